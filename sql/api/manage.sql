@@ -1,0 +1,78 @@
+-- What an object's owner does with its models. All of it runs with the caller's rights.
+
+CREATE FUNCTION sqldi.deploy(object regclass, version integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    chosen uuid;
+BEGIN
+    PERFORM sqldi._require_owner(object);
+    -- The lock keeps a concurrent clean-up from removing the version under us.
+    SELECT m.model_id INTO chosen FROM sqldi._owned_models m
+    WHERE (m.object, m.version) = (deploy.object, deploy.version) FOR SHARE;
+    IF NOT FOUND THEN
+        RAISE undefined_object USING
+            MESSAGE = format('%s has no model version %s', object, coalesce(version::text, 'NULL')),
+            HINT = 'sqldi.models lists the versions.';
+    END IF;
+    UPDATE sqldi._owned_objects o SET previous_model = deployed_model, deployed_model = chosen
+    WHERE o.object = deploy.object AND deployed_model IS DISTINCT FROM chosen;
+END
+$$;
+COMMENT ON FUNCTION sqldi.deploy IS 'Serve this version of the object''s model from now on';
+
+CREATE FUNCTION sqldi._require_trained(object regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM sqldi._require_owner(object);
+    PERFORM FROM sqldi._owned_objects o WHERE o.object = _require_trained.object;
+    IF NOT FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('%s has no model', object), HINT = sqldi._train_hint(object);
+    END IF;
+END
+$$;
+
+CREATE FUNCTION sqldi.disable_ai_query(object regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM sqldi._require_trained(object);
+    DELETE FROM sqldi._owned_objects o WHERE o.object = disable_ai_query.object;
+    PERFORM sqldi._discard_model(m.model_id)
+    FROM sqldi._owned_models m WHERE m.object = disable_ai_query.object;
+END
+$$;
+COMMENT ON FUNCTION sqldi.disable_ai_query IS 'Drop every version of the object''s model';
+
+CREATE FUNCTION sqldi.share(object regclass, role name) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM sqldi._require_trained(object);
+    IF role IS DISTINCT FROM 'public' AND NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) THEN
+        RAISE undefined_object USING
+            MESSAGE = format('role "%s" does not exist', role),
+            HINT = 'Give the name as it is stored, without quotes, or public for everyone.';
+    END IF;
+    UPDATE sqldi._owned_objects o SET shared_with = array_remove(shared_with, role) || role
+    WHERE o.object = share.object;
+END
+$$;
+COMMENT ON FUNCTION sqldi.share IS
+    'Let a role use the object''s models, and so see every trained value, whatever its grants';
+
+CREATE FUNCTION sqldi.unshare(object regclass, role name) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM sqldi._require_trained(object);
+    UPDATE sqldi._owned_objects o SET shared_with = array_remove(shared_with, role)
+    WHERE o.object = unshare.object AND role = ANY (shared_with);
+    IF NOT FOUND THEN
+        RAISE WARNING 'the model of % was not shared with "%"', object, role;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION sqldi.unshare IS 'Undo sqldi.share';

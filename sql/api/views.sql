@@ -1,0 +1,47 @@
+-- The public face of the catalog. Each view shows only what its caller may use or owns.
+
+CREATE VIEW sqldi.objects AS
+SELECT object,
+       max(version) FILTER (WHERE is_deployed) AS deployed_version,
+       max(version) FILTER (WHERE is_previous) AS previous_version,
+       max(trained_at) FILTER (WHERE is_deployed) AS trained_at,
+       max(source_rows) FILTER (WHERE is_deployed) AS source_rows,
+       shared_with
+FROM sqldi._listed_models
+GROUP BY object, shared_with;
+COMMENT ON VIEW sqldi.objects IS 'Tables and views that have a model';
+
+CREATE VIEW sqldi.models AS
+SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.source_rows, m.dimensions,
+       (SELECT sum(c.tokens)::bigint FROM sqldi._readable_columns c
+        WHERE (c.object, c.model_id) = (m.object, m.model_id)) AS tokens,
+       pg_total_relation_size(sqldi._vector_table(m.model_id)) AS size_bytes,
+       m.options, m.model_id, sqldi._vector_table(m.model_id) AS vector_table
+FROM sqldi._listed_models m;
+COMMENT ON VIEW sqldi.models IS 'Model versions';
+
+CREATE VIEW sqldi.columns AS
+SELECT object, version, is_deployed AS deployed, column_id, column_name, kind, column_type,
+       tokens, rows
+FROM sqldi._readable_columns;
+COMMENT ON VIEW sqldi.columns IS 'The trained columns of each model version';
+
+CREATE VIEW sqldi.buckets AS
+SELECT c.object, c.version, c.is_deployed AS deployed, c.column_name, b.bucket::integer, b.token,
+       b.rows, b.low, b.high,
+       coalesce(c.cuts[b.bucket - 1], '-Infinity') AS lower_bound,
+       coalesce(c.cuts[b.bucket], 'Infinity') AS upper_bound,
+       c.origin
+FROM sqldi._readable_columns c,
+     unnest(c.bucket_tokens, c.bucket_rows, c.bucket_lows, c.bucket_highs)
+         WITH ORDINALITY AS b (token, rows, low, high, bucket);
+COMMENT ON VIEW sqldi.buckets IS 'The buckets of numeric columns: lower_bound <= value < upper_bound';
+
+CREATE VIEW sqldi.training_jobs AS
+SELECT job_id, object, state, phase, percent, version, requested_by, queued_at, started_at,
+       finished_at, phase_seconds, cpu_seconds, peak_memory_bytes, error, options
+FROM sqldi._owned_jobs;
+COMMENT ON VIEW sqldi.training_jobs IS 'Training runs on the caller''s own objects';
+
+GRANT SELECT ON sqldi.objects, sqldi.models, sqldi.columns, sqldi.buckets, sqldi.training_jobs
+    TO PUBLIC;

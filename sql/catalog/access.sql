@@ -1,0 +1,195 @@
+-- Who may read and write the catalog. Nobody is granted its tables for daily use: they go through
+-- the views here, whose checks run with the caller's rights. Row policies on the tables would do
+-- as well, but pg_dump refuses those to a database owner who is no superuser.
+
+CREATE FUNCTION sqldi._owns(object regclass) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_has_role(relowner, 'USAGE'));
+
+-- A security_invoker view, at any depth, reads its sources with the caller's rights.
+CREATE FUNCTION sqldi._may_read_view_sources(view_id regclass) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    WITH RECURSIVE source (relation, column_number, as_caller) AS (
+        SELECT view_id::oid, 0, false
+        UNION
+        SELECT d.refobjid, d.refobjsubid,
+               EXISTS (SELECT FROM pg_options_to_table(v.reloptions)
+                       WHERE CASE option_name WHEN 'security_invoker' THEN option_value::boolean END)
+        FROM source
+        JOIN pg_class v ON v.oid = source.relation AND v.relkind = 'v'
+        JOIN pg_rewrite r ON r.ev_class = v.oid AND r.ev_type = '1'
+        JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+        WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid <> v.oid
+    )
+    SELECT NOT EXISTS (
+        SELECT FROM source
+        WHERE as_caller
+          AND (row_security_active(relation)
+               OR NOT CASE column_number
+                   WHEN 0 THEN has_table_privilege(relation, 'SELECT')
+                   ELSE has_column_privilege(relation, column_number::smallint, 'SELECT')
+               END));
+END;
+
+-- A model is a copy of its columns' values, so reading it takes the right to read all of them.
+CREATE FUNCTION sqldi._may_read(object regclass, column_names name[], shared_with name[])
+RETURNS boolean
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    relation record;
+BEGIN
+    SELECT relkind, relnamespace INTO relation FROM pg_class WHERE oid = object;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    IF shared_with <> '{}' THEN
+        IF 'public' = ANY (shared_with) OR EXISTS (
+            SELECT FROM pg_roles WHERE rolname = ANY (shared_with) AND pg_has_role(oid, 'USAGE'))
+        THEN
+            RETURN true;
+        END IF;
+    END IF;
+    IF row_security_active(object) OR NOT has_schema_privilege(relation.relnamespace, 'USAGE') THEN
+        RETURN false;
+    END IF;
+    IF NOT has_table_privilege(object, 'SELECT') THEN
+        -- A trained column that is gone can be granted no longer, so it counts as refused.
+        IF column_names = '{}' OR cardinality(column_names) <> (
+            SELECT count(*) FROM pg_attribute
+            WHERE attrelid = object AND attname = ANY (column_names)
+              AND has_column_privilege(object, attnum, 'SELECT'))
+        THEN
+            RETURN false;
+        END IF;
+    END IF;
+    IF relation.relkind = 'v' THEN
+        RETURN sqldi._may_read_view_sources(object);
+    END IF;
+    RETURN true;
+END
+$$;
+
+-- The owner can list a model even where forced row security keeps them from using it.
+CREATE VIEW sqldi._listed_models WITH (security_barrier) AS
+SELECT m.*, o.shared_with,
+       m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
+       m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous
+FROM sqldi._models m
+JOIN sqldi._objects o USING (object)
+WHERE m.version IS NOT NULL
+  AND (sqldi._may_read(m.object, m.column_names, o.shared_with) OR sqldi._owns(m.object));
+
+CREATE VIEW sqldi._readable_columns WITH (security_barrier) AS
+SELECT c.*, m.version, m.dimensions, m.token_version, m.source_rows,
+       m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed
+FROM sqldi._objects o
+JOIN sqldi._models m USING (object)
+JOIN sqldi._columns c USING (object, model_id)
+WHERE m.version IS NOT NULL AND sqldi._may_read(m.object, m.column_names, o.shared_with);
+
+GRANT SELECT ON sqldi._listed_models, sqldi._readable_columns TO PUBLIC;
+
+CREATE VIEW sqldi._owned_objects WITH (security_barrier) AS
+SELECT * FROM sqldi._objects WHERE sqldi._owns(object) WITH CHECK OPTION;
+
+CREATE VIEW sqldi._owned_models WITH (security_barrier) AS
+SELECT * FROM sqldi._models WHERE sqldi._owns(object) WITH CHECK OPTION;
+
+CREATE VIEW sqldi._owned_columns WITH (security_barrier) AS
+SELECT * FROM sqldi._columns WHERE sqldi._owns(object) WITH CHECK OPTION;
+
+CREATE VIEW sqldi._owned_jobs WITH (security_barrier) AS
+SELECT * FROM sqldi._jobs WHERE sqldi._owns(object) WITH CHECK OPTION;
+
+GRANT SELECT, INSERT, DELETE
+    ON sqldi._owned_objects, sqldi._owned_models, sqldi._owned_columns, sqldi._owned_jobs TO PUBLIC;
+GRANT UPDATE (deployed_model, previous_model, last_version, shared_with)
+    ON sqldi._owned_objects TO PUBLIC;
+GRANT UPDATE (version, column_names, source_rows, trained_at) ON sqldi._owned_models TO PUBLIC;
+GRANT UPDATE ON sqldi._owned_jobs TO PUBLIC;
+
+-- The database's owner must be able to dump the catalog, and to restore their own objects' rows.
+GRANT SELECT, INSERT ON sqldi._objects, sqldi._models, sqldi._columns, sqldi._jobs
+    TO pg_database_owner;
+GRANT SELECT, UPDATE ON SEQUENCE sqldi._jobs_job_id_seq TO pg_database_owner;
+
+CREATE FUNCTION sqldi._refuse_foreign_row() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT sqldi._owns(TG_RELID) THEN
+        PERFORM sqldi._require_owner(NEW.object);
+    END IF;
+    RETURN NEW;
+END
+$$;
+
+CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._objects
+    FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
+CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._models
+    FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
+CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._columns
+    FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
+CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._jobs
+    FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
+
+CREATE FUNCTION sqldi._require_owner(object regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    owner regrole := (SELECT relowner FROM pg_class WHERE oid = object);
+BEGIN
+    IF owner IS NULL THEN
+        RAISE undefined_table USING
+            MESSAGE = format('relation %s does not exist', coalesce(object::text, 'NULL')),
+            HINT = 'Name a table or a view.';
+    END IF;
+    IF NOT pg_has_role(owner, 'USAGE') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('only the owner of %s can manage its models', object),
+            HINT = format('Connect as %s, or make a view of your own over it and train that.', owner);
+    END IF;
+END
+$$;
+
+CREATE FUNCTION sqldi._refuse_access(object regclass) RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE insufficient_privilege USING
+        MESSAGE = 'permission denied for ' || coalesce('the model of ' || object::text, 'this model'),
+        DETAIL = 'Using a model takes SELECT on every trained column, and no row security.',
+        HINT = format('Ask its owner for those grants, or to run: SELECT sqldi.share(%L, %L);',
+                      coalesce(object::text, 'table'), current_user);
+END
+$$;
+
+CREATE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ('m_' || replace(model_id::text, '-', ''))::name;
+
+-- Looked up by name, because a regclass in the catalog would tie a restore to the table.
+CREATE FUNCTION sqldi._vector_table(model_id uuid) RETURNS regclass
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN to_regclass('sqldi_models.' || sqldi._vector_table_name(model_id));
+
+-- The row policy of a vector table: "column_id > this". Written as a comparison, it becomes an
+-- index condition and so raises before the scan. As a mere filter it would raise only for a token
+-- that exists, and tell which do.
+CREATE FUNCTION sqldi._zero_if_readable(model_id uuid) RETURNS smallint
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- The owners must match, or anyone could claim a stray vector table for a table of their own.
+    PERFORM FROM sqldi._listed_models m
+    JOIN pg_class source ON source.oid = m.object
+    JOIN pg_class vectors ON vectors.oid = sqldi._vector_table(_zero_if_readable.model_id)
+    WHERE m.model_id = _zero_if_readable.model_id AND vectors.relowner = source.relowner;
+    IF NOT FOUND THEN
+        PERFORM sqldi._refuse_access(NULL);
+    END IF;
+    RETURN 0;
+END
+$$;

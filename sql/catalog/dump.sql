@@ -1,0 +1,8 @@
+-- pg_dump leaves out the rows of an extension's tables unless they are registered. One call a
+-- statement: two would update the same row of pg_extension.
+
+SELECT pg_extension_config_dump('sqldi._objects', '');
+SELECT pg_extension_config_dump('sqldi._models', '');
+SELECT pg_extension_config_dump('sqldi._columns', '');
+SELECT pg_extension_config_dump('sqldi._jobs', '');
+SELECT pg_extension_config_dump('sqldi._jobs_job_id_seq', '');

@@ -1,0 +1,59 @@
+-- How a value of a numeric column becomes a position, the double that buckets are cut on: a number
+-- is its own position, and a date or a time is its seconds since 1970 or since midnight.
+--
+-- A column whose values differ only in digits that a double loses has an origin, which is taken
+-- off first.
+
+CREATE FUNCTION sqldi._numeric_position(value numeric) RETURNS double precision
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN abs(value) < 1e-300 THEN 0
+    WHEN abs(value) < 1e300 THEN value::float8
+    WHEN abs(value) < 'Infinity' THEN sign(value)::float8 * 1e300::float8
+END;
+
+-- An SQL expression for the position; it yields NULL for NaN and infinity. NULL for a type that
+-- has no positions.
+CREATE FUNCTION sqldi._position_sql(expression text, type regtype, origin numeric) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN format(
+    CASE
+        WHEN type = ANY ('{int2, int4, int8, numeric}'::regtype[]) AND origin IS NOT NULL
+            THEN 'sqldi._numeric_position(%s - %L::pg_catalog.numeric)'
+        WHEN type = ANY ('{int2, int4, int8}'::regtype[])
+            THEN '%s::pg_catalog.float8'
+        WHEN type = ANY ('{numeric, money}'::regtype[])
+            THEN 'sqldi._numeric_position(%s::pg_catalog.numeric)'
+        WHEN type = ANY ('{float4, float8}'::regtype[])
+            THEN 'CASE WHEN pg_catalog.abs(%1$s) < ''Infinity'' THEN %1$s::pg_catalog.float8 END'
+        WHEN type = 'date'::regtype
+            THEN 'CASE WHEN pg_catalog.isfinite(%1$s) '
+                 'THEN (%1$s - DATE ''1970-01-01'') * 86400::pg_catalog.float8 END'
+        WHEN type = ANY ('{timestamp, timestamptz, interval}'::regtype[])
+            THEN 'CASE WHEN pg_catalog.isfinite(%1$s) THEN pg_catalog.date_part(''epoch'', %1$s) END'
+        WHEN type = ANY ('{time, timetz}'::regtype[])
+            THEN 'pg_catalog.date_part(''epoch'', %s)'
+    END, expression, origin);
+
+-- The position of a value that is given as text. It is not rounded to the column's type first.
+CREATE FUNCTION sqldi._position_of(value text, type regtype, origin numeric)
+RETURNS double precision
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    result float8;
+BEGIN
+    IF type = ANY ('{int2, int4, int8, numeric}'::regtype[])
+        OR type = ANY ('{float4, float8}'::regtype[]) AND NOT pg_input_is_valid(value, 'float8')
+    THEN
+        RETURN sqldi._numeric_position(value::numeric - coalesce(origin, 0));
+    ELSIF type = 'float4'::regtype AND NOT pg_input_is_valid(value, 'float4') THEN
+        type := 'float8';
+    ELSIF type = 'date'::regtype AND pg_input_is_valid(value, 'timestamp') THEN
+        type := 'timestamp';
+    END IF;
+    EXECUTE 'SELECT ' || sqldi._position_sql(format('$1::%s', type), type, origin)
+        INTO result USING value;
+    RETURN result;
+END
+$$;

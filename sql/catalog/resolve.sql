@@ -1,0 +1,132 @@
+-- From an object and a column's name to all that scoring needs. Both editions come through here,
+-- so they share one access check and one set of errors.
+
+-- extension/src/model/column.c reads these fields by name.
+CREATE TYPE sqldi._model_column AS (
+    model_id       uuid,
+    vector_table   regclass,
+    dimensions     integer,
+    source_rows    bigint,
+    column_id      smallint,
+    kind           text,
+    column_type    regtype,
+    tokens         bigint,
+    centroid       real[],
+    origin         numeric,
+    cuts           double precision[],
+    bucket_tokens  text[],
+    null_positions double precision[]
+);
+
+CREATE FUNCTION sqldi._train_hint(object regclass) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN 'Run: sqldi train ' || CASE
+    WHEN object::text ~ '^[a-z0-9_.]+$' THEN object::text
+    ELSE '''' || replace(object::text, '''', '''\''''') || ''''
+END;
+
+-- That an object has a model is no secret; it tells "no model" from "not for you".
+CREATE FUNCTION sqldi._has_model(object regclass) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+RETURN EXISTS (
+    SELECT FROM sqldi._objects o WHERE o.object = _has_model.object AND deployed_model IS NOT NULL);
+
+CREATE FUNCTION sqldi._refuse_column(object regclass, column_name text) RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    trained text;
+BEGIN
+    IF object IS NULL OR column_name IS NULL THEN
+        RAISE null_value_not_allowed USING
+            MESSAGE = 'the object and the column name must not be NULL',
+            HINT = 'sqldi.columns lists the trained columns.';
+    END IF;
+    IF NOT sqldi._has_model(object) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('%s has no model', object), HINT = sqldi._train_hint(object);
+    END IF;
+    SELECT string_agg(quote_ident(c.column_name), ', ' ORDER BY c.column_id) INTO trained
+    FROM sqldi._readable_columns c WHERE c.object = _refuse_column.object AND c.is_deployed;
+    IF trained IS NULL THEN
+        PERFORM sqldi._refuse_access(object);
+    END IF;
+    RAISE undefined_column USING
+        MESSAGE = format('column "%s" is not in the model of %s', column_name, object),
+        DETAIL = format('The trained columns are %s.', trained),
+        HINT = format('Use one of them, or train it with --categorical or --numeric. %s',
+                      sqldi._train_hint(object));
+END
+$$;
+
+CREATE FUNCTION sqldi._refuse_vector_table(object regclass, model_id uuid) RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    vector_table regclass := sqldi._vector_table(model_id);
+BEGIN
+    IF (SELECT relkind FROM pg_class WHERE oid = vector_table) = 'r' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('%s and its model have different owners', object),
+            HINT = format('Run: ALTER TABLE %s OWNER TO %s;', vector_table,
+                          (SELECT relowner::regrole FROM pg_class WHERE oid = object));
+    ELSIF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE serialization_failure USING
+            MESSAGE = format('the model of %s that this transaction sees has been removed', object),
+            HINT = 'Retry the transaction.';
+    END IF;
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('the vectors of the model of %s are missing', object),
+        HINT = sqldi._train_hint(object);
+END
+$$;
+
+CREATE FUNCTION sqldi._resolve(object regclass, column_name text) RETURNS sqldi._model_column
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    trained record;
+    current_type regtype;
+    vector_table regclass;
+BEGIN
+    SELECT * INTO trained FROM sqldi._readable_columns c
+    WHERE c.object = _resolve.object AND c.column_name = _resolve.column_name::name COLLATE "C"
+      AND c.is_deployed;
+    IF NOT FOUND THEN
+        PERFORM sqldi._refuse_column(object, column_name);
+    END IF;
+
+    IF trained.token_version <> sqldi._token_version() THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('the model of %s has tokens of version %s, and this sqldi reads %s',
+                             object, trained.token_version, sqldi._token_version()),
+            HINT = 'Upgrade sqldi, or train again. ' || sqldi._train_hint(object);
+    END IF;
+
+    SELECT atttypid INTO current_type FROM pg_attribute
+    WHERE attrelid = object AND attname = trained.column_name;
+    IF current_type IS DISTINCT FROM trained.column_type
+        AND sqldi._base_type(current_type) IS DISTINCT FROM trained.column_type
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('column "%s" of %s has been dropped or changed since it was trained',
+                             column_name, object),
+            HINT = sqldi._train_hint(object);
+    END IF;
+
+    -- Anyone can create a table in sqldi_models, so its name alone proves nothing.
+    vector_table := sqldi._vector_table(trained.model_id);
+    PERFORM FROM pg_class vectors, pg_class source
+    WHERE vectors.oid = vector_table AND source.oid = object
+      AND vectors.relkind = 'r' AND vectors.relowner = source.relowner;
+    IF NOT FOUND THEN
+        PERFORM sqldi._refuse_vector_table(object, trained.model_id);
+    END IF;
+
+    RETURN (trained.model_id, vector_table, trained.dimensions, trained.source_rows,
+            trained.column_id, trained.kind, trained.column_type, trained.tokens, trained.centroid,
+            trained.origin, trained.cuts, trained.bucket_tokens, trained.null_positions);
+END
+$$;

@@ -1,0 +1,154 @@
+-- The life of a model version: staged, filled, sealed, and one day discarded. A trainer holds the
+-- object's lock throughout, so whatever is staged or running without that lock is a leftover.
+
+-- The first half of our advisory lock keys: "sqdi" in ASCII.
+CREATE FUNCTION sqldi._lock_space() RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN x'73716469'::integer;
+
+-- Holds until the connection ends.
+CREATE FUNCTION sqldi._lock_for_training(object regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM sqldi._require_owner(object);
+    PERFORM FROM pg_class
+    WHERE oid = object AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't';
+    IF NOT FOUND THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('%s is not a permanent table or view', object),
+            HINT = 'Train a table, a partitioned table, a view or a materialized view.';
+    END IF;
+    IF NOT pg_try_advisory_lock(sqldi._lock_space(), object::oid::integer) THEN
+        RAISE object_in_use USING
+            MESSAGE = format('%s is being trained already', object),
+            HINT = 'Wait for that run to end; sqldi.training_jobs shows how far it is.';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION sqldi._is_being_trained(object regclass) RETURNS boolean
+LANGUAGE sql
+RETURN EXISTS (
+    SELECT FROM pg_locks
+    WHERE locktype = 'advisory' AND granted AND objsubid = 2
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND classid = sqldi._lock_space()::oid AND objid = object::oid);
+
+-- Registers a version and creates its empty vector table. Commit this before filling it.
+CREATE FUNCTION sqldi._stage_model(object regclass, dimensions integer, options jsonb) RETURNS uuid
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    new_id uuid := gen_random_uuid();
+    vectors text := format('sqldi_models.%I', sqldi._vector_table_name(new_id));
+BEGIN
+    PERFORM sqldi._require_owner(object);
+    INSERT INTO sqldi._owned_objects (object) VALUES (object) ON CONFLICT DO NOTHING;
+    INSERT INTO sqldi._owned_models (model_id, object, dimensions, token_version, options)
+    VALUES (new_id, object, dimensions, sqldi._token_version(), options);
+
+    -- The hash is a column, not an index expression, so that row security lets the index be used.
+    EXECUTE format($ddl$
+        CREATE TABLE %s (
+            token_hash bigint NOT NULL GENERATED ALWAYS AS (hashtextextended(token, 0)) STORED,
+            rows       bigint NOT NULL,
+            column_id  smallint NOT NULL,
+            token      text COLLATE "C" NOT NULL,
+            embedding  @extschema:vector@.vector(%s) NOT NULL,
+            working    @extschema:vector@.vector(%s)
+        )$ddl$, vectors, dimensions, dimensions - 1);
+    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, OWNER TO %s',
+                   vectors, (SELECT relowner::regrole FROM pg_class WHERE oid = object));
+    RETURN new_id;
+END
+$$;
+
+-- Makes a filled model a version that can be deployed, and returns its number.
+CREATE FUNCTION sqldi._seal_model(model_id uuid, source_rows bigint) RETURNS integer
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    vectors regclass := sqldi._vector_table(model_id);
+    source regclass;
+    new_version integer;
+BEGIN
+    SELECT m.object INTO source FROM sqldi._owned_models m
+    WHERE m.model_id = _seal_model.model_id AND m.version IS NULL;
+    IF NOT FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'the table or its models were dropped during training',
+            HINT = 'Train again.';
+    END IF;
+
+    EXECUTE format('CREATE INDEX ON %s (column_id, token_hash)', vectors);
+    EXECUTE format('CREATE POLICY model_access ON %s FOR SELECT '
+                   'USING (column_id > (SELECT sqldi._zero_if_readable(%L)))', vectors, model_id);
+    EXECUTE format('GRANT SELECT ON %s TO PUBLIC', vectors);
+    EXECUTE format('ANALYZE %s (column_id, token_hash, rows)', vectors);
+
+    UPDATE sqldi._owned_objects SET last_version = last_version + 1 WHERE object = source
+    RETURNING last_version INTO new_version;
+    UPDATE sqldi._owned_models m
+    SET version = new_version, source_rows = _seal_model.source_rows, trained_at = now(),
+        column_names = ARRAY(SELECT c.column_name FROM sqldi._owned_columns c
+                             WHERE (c.object, c.model_id) = (source, _seal_model.model_id)
+                             ORDER BY c.column_id)
+    WHERE m.model_id = _seal_model.model_id;
+    RETURN new_version;
+END
+$$;
+
+CREATE FUNCTION sqldi._discard_model(model_id uuid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    vectors regclass := sqldi._vector_table(model_id);
+    source regclass;
+BEGIN
+    DELETE FROM sqldi._owned_models m WHERE m.model_id = _discard_model.model_id
+    RETURNING m.object INTO source;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    DELETE FROM sqldi._owned_columns c
+    WHERE (c.object, c.model_id) = (source, _discard_model.model_id);
+    DELETE FROM sqldi._owned_objects o
+    WHERE o.object = source AND o.last_version = 0
+      AND NOT EXISTS (SELECT FROM sqldi._owned_models m WHERE m.object = source);
+    IF sqldi._owns(vectors) THEN
+        EXECUTE format('DROP TABLE %s', vectors);
+    END IF;
+END
+$$;
+
+-- Removes what dead trainers staged, and versions older than both the deployed one and the one
+-- before it. A version that a reader still holds, or a view depends on, waits for the next call.
+-- Call it before _lock_for_training: under that lock, leftovers look like work in progress.
+CREATE FUNCTION sqldi._prune() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
+AS $$
+DECLARE
+    unwanted uuid;
+BEGIN
+    UPDATE sqldi._owned_jobs
+    SET state = 'failed', finished_at = now(), error = 'The trainer stopped before it was done.'
+    WHERE state = 'running' AND NOT sqldi._is_being_trained(object);
+
+    FOR unwanted IN
+        SELECT m.model_id
+        FROM sqldi._owned_models m
+        JOIN sqldi._owned_objects o USING (object)
+        LEFT JOIN sqldi._owned_models deployed ON deployed.model_id = o.deployed_model
+        WHERE CASE WHEN m.version IS NULL THEN NOT sqldi._is_being_trained(m.object)
+                   ELSE m.version < deployed.version
+                        AND m.model_id IS DISTINCT FROM o.previous_model END
+    LOOP
+        BEGIN
+            PERFORM sqldi._discard_model(unwanted);
+        EXCEPTION WHEN lock_not_available OR dependent_objects_still_exist THEN
+            NULL;
+        END;
+    END LOOP;
+END
+$$;

@@ -1,0 +1,86 @@
+-- The catalog: the only contract between the trainer and the scoring functions.
+--
+-- There are no foreign keys, because they lose rows in a parallel restore. Columns are stored by
+-- name, because their numbers shift in one. Every row carries its object, which decides who may
+-- write it, so every join between these tables must match the object as well as the model.
+
+CREATE SCHEMA sqldi;
+COMMENT ON SCHEMA sqldi IS 'Catalog and functions of sqldi';
+GRANT USAGE ON SCHEMA sqldi TO PUBLIC;
+
+CREATE SCHEMA sqldi_models;
+COMMENT ON SCHEMA sqldi_models IS 'One vector table per sqldi model version';
+GRANT USAGE, CREATE ON SCHEMA sqldi_models TO PUBLIC;
+
+CREATE FUNCTION sqldi.schema_version() RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN 1;
+COMMENT ON FUNCTION sqldi.schema_version IS 'Version of the catalog format';
+
+CREATE TABLE sqldi._objects (
+    object         regclass PRIMARY KEY,
+    deployed_model uuid,
+    previous_model uuid,
+    last_version   integer NOT NULL DEFAULT 0,
+    -- Names, not regrole: a dump must restore where a role is missing.
+    shared_with    name[] NOT NULL DEFAULT '{}'
+);
+
+CREATE TABLE sqldi._models (
+    model_id      uuid PRIMARY KEY,
+    object        regclass NOT NULL,
+    -- NULL while the model is staged, that is registered but not complete.
+    version       integer CHECK (version > 0),
+    dimensions    integer NOT NULL CHECK (dimensions BETWEEN 2 AND 2000),
+    token_version integer NOT NULL,
+    column_names  name[] NOT NULL DEFAULT '{}',
+    source_rows   bigint,
+    options       jsonb NOT NULL,
+    trained_at    timestamptz NOT NULL DEFAULT now(),
+    UNIQUE (object, version)
+);
+
+CREATE TABLE sqldi._columns (
+    object         regclass NOT NULL,
+    model_id       uuid NOT NULL,
+    column_id      smallint NOT NULL CHECK (column_id > 0),
+    column_name    name NOT NULL,
+    kind           text NOT NULL CHECK (kind IN ('key', 'categorical', 'numeric', 'text')),
+    -- The base type, where the column has a domain.
+    column_type    regtype NOT NULL,
+    tokens         bigint NOT NULL,
+    rows           bigint NOT NULL,
+    -- NULL for a column without tokens.
+    centroid       real[],
+    -- The rest is for numeric columns, in positions (see positions.sql). Bucket i holds
+    -- cuts[i - 1] <= position < cuts[i]; lows and highs are the extremes seen in it.
+    origin         numeric,
+    cuts           double precision[],
+    bucket_tokens  text[],
+    bucket_lows    double precision[],
+    bucket_highs   double precision[],
+    bucket_rows    bigint[],
+    null_positions double precision[],
+    PRIMARY KEY (object, model_id, column_id),
+    UNIQUE (object, model_id, column_name)
+);
+
+CREATE TABLE sqldi._jobs (
+    job_id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    object            regclass NOT NULL,
+    state             text NOT NULL
+        CHECK (state IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')),
+    options           jsonb NOT NULL,
+    phase             text,
+    percent           real,
+    version           integer,
+    requested_by      name NOT NULL DEFAULT current_user,
+    queued_at         timestamptz NOT NULL DEFAULT now(),
+    started_at        timestamptz,
+    finished_at       timestamptz,
+    phase_seconds     jsonb,
+    cpu_seconds       real,
+    peak_memory_bytes bigint,
+    error             text
+);
+CREATE INDEX ON sqldi._jobs (object);

@@ -1,0 +1,47 @@
+-- Functions that return a column's vocabulary.
+
+CREATE FUNCTION sqldi.most_similar(
+    object regclass, column_name text, value text, k integer DEFAULT 10, among text DEFAULT NULL)
+RETURNS TABLE (neighbor text, score double precision, rows bigint)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+    candidates sqldi._model_column := sqldi._resolve(object, coalesce(among, column_name));
+    query @extschema:vector@.vector := (sqldi._vectors_of(model, value))[1];
+BEGIN
+    IF k < 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'k must not be negative',
+            HINT = 'Give the number of neighbors to return, or NULL for all.';
+    END IF;
+    IF query IS NULL THEN
+        RETURN;
+    END IF;
+    RETURN QUERY EXECUTE format($query$
+        SELECT token COLLATE "default", sqldi._cosine(embedding, $1) AS score, rows
+        FROM ONLY %s
+        WHERE column_id = $2 AND token IS DISTINCT FROM $3 COLLATE "C"
+        ORDER BY score DESC NULLS LAST, token COLLATE "C"
+        LIMIT $4$query$, candidates.vector_table)
+    USING query, candidates.column_id,
+          CASE WHEN candidates.column_id = model.column_id THEN sqldi._token_in(model, value) END, k;
+END
+$$;
+COMMENT ON FUNCTION sqldi.most_similar IS
+    'The k values most like this one, exactly, from its own column or the one that among names';
+
+CREATE FUNCTION sqldi.embeddings(object regclass, column_name text)
+RETURNS TABLE (value text, rows bigint, embedding @extschema:vector@.vector)
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+BEGIN
+    RETURN QUERY EXECUTE format(
+        'SELECT token, rows, embedding::%s FROM ONLY %s WHERE column_id = $1',
+        pg_typeof(embedding), model.vector_table)
+    USING model.column_id;
+END
+$$;
+COMMENT ON FUNCTION sqldi.embeddings IS 'Every trained value of a column, with its stored vector';

@@ -1,0 +1,50 @@
+-- From a value, given as text, to its stored vector.
+
+CREATE FUNCTION sqldi._token_in(model sqldi._model_column, value text) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    place float8;
+BEGIN
+    IF value IS NULL THEN
+        RETURN NULL;
+    ELSIF model.kind <> 'numeric' THEN
+        RETURN sqldi._token_of(value, model.column_type);
+    END IF;
+    place := sqldi._position_of(value, model.column_type, model.origin);
+    IF place = ANY (model.null_positions) THEN
+        RETURN NULL;
+    END IF;
+    RETURN model.bucket_tokens[width_bucket(place, model.cuts) + 1];
+END
+$$;
+
+-- The vectors of some values of one column, in their order, by one query. NULL for an unknown one.
+CREATE FUNCTION sqldi._vectors_of(model sqldi._model_column, VARIADIC inputs text[])
+RETURNS @extschema:vector@.vector[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    tokens text[] := '{}';
+    value text;
+    vectors @extschema:vector@.vector[];
+BEGIN
+    FOREACH value IN ARRAY inputs LOOP
+        tokens := tokens || sqldi._token_in(model, value);
+    END LOOP;
+    EXECUTE format($query$
+        SELECT ARRAY(
+            SELECT (SELECT embedding FROM ONLY %s
+                    WHERE column_id = $1 AND token_hash = hashtextextended(wanted COLLATE "C", 0)
+                      AND token = wanted COLLATE "C")
+            FROM unnest($2) AS wanted)$query$, model.vector_table)
+    INTO vectors USING model.column_id, tokens;
+    RETURN vectors;
+END
+$$;
+
+-- pgvector keeps the result within -1 and 1, but gives NaN for a vector of length zero.
+CREATE FUNCTION sqldi._cosine(a @extschema:vector@.vector, b @extschema:vector@.vector)
+RETURNS double precision
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN nullif(1 - @extschema:vector@.cosine_distance(a, b), 'NaN');
