@@ -1,0 +1,29 @@
+"""The errors that sqldi reports to its users."""
+
+
+class SqldiError(Exception):
+    """A failure that the user can act on: `message` says what happened, `hint` what to do."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\nHint: {self.hint}" if self.hint else self.message
+
+
+class InputError(SqldiError):
+    """An argument, or the data that it names, cannot be used."""
+
+
+class ConnectError(SqldiError):
+    """The database cannot be reached."""
+
+
+class ServerError(SqldiError):
+    """The embedded server cannot be installed, started or stopped."""
+
+
+class BuildError(SqldiError):
+    """The extension cannot be compiled or installed."""
