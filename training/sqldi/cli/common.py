@@ -1,0 +1,36 @@
+"""What all commands share: the consoles and the way to connect."""
+
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from sqldi.connection import Target, open_connection, resolve_target
+
+# Names and values come from users' data, so nothing is read as markup. Soft wrapping keeps paths
+# and commands on one line, fit to be copied.
+stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+DsnOption = Annotated[
+    str | None,
+    typer.Option(
+        "--dsn",
+        metavar="DSN",
+        help="Connection string or URL. Default: SQLDI_DSN, else libpq's variables if PGHOST, "
+        "PGSERVICE or PGDATABASE is set, else the embedded server.",
+        show_default=False,
+    ),
+]
+
+
+def report_progress(step: str) -> None:
+    stderr.print(f"{step}...", style="dim")
+
+
+def connect(dsn: str | None) -> Target:
+    """Find the database, check that it answers, and say on stderr which one it is."""
+    target = resolve_target(dsn, on_progress=report_progress)
+    open_connection(target.dsn).close()
+    stderr.print(f"Connected to {target.description}", style="dim")
+    return target

@@ -1,0 +1,57 @@
+"""The command tree, and the one place where failures become messages and exit codes."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import psycopg
+import typer
+from rich.text import Text
+
+from sqldi.cli import server
+from sqldi.cli.common import stderr, stdout
+from sqldi.cli.install import install
+from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
+from sqldi.errors import SqldiError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)
+app.command()(install)
+app.add_typer(server.app, name="server")
+
+
+def _print_version(requested: bool) -> None:
+    if requested:
+        stdout.print(f"sqldi {version('sqldi')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Learn what the values in a PostgreSQL table mean, and query them by similarity in SQL."""
+
+
+def main() -> None:
+    # typer itself ends quietly on Ctrl-C (status 130) and on a closed pipe (status 1).
+    try:
+        app(prog_name="sqldi")
+    except SqldiError as error:
+        _fail(error.message, error.hint)
+    except psycopg.Error as error:
+        _fail(error.diag.message_primary or str(error), error.diag.message_hint)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("Out of memory.")
+
+
+def _fail(message: str, hint: str | None = None) -> NoReturn:
+    stderr.print(Text.assemble(("Error: ", "bold red"), message))
+    if hint:
+        stderr.print(Text.assemble(("Hint: ", "bold"), hint))
+    sys.exit(1)

@@ -1,0 +1,68 @@
+"""`sqldi server`: the embedded server."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from sqldi.cli.common import report_progress, stderr, stdout
+from sqldi.server import EmbeddedServer, default_home
+
+# The status that pg_ctl and init scripts use for "not running".
+_EXIT_NOT_RUNNING = 3
+
+app = typer.Typer(no_args_is_help=True, help="Manage the embedded PostgreSQL server.")
+
+
+def _server() -> EmbeddedServer:
+    return EmbeddedServer(default_home(), on_progress=report_progress)
+
+
+@app.command()
+def start() -> None:
+    """Start the server, creating it first if need be."""
+    server = _server()
+    server.start()
+    stderr.print(f"The embedded server in {server.home} is running. Open it with: sqldi psql")
+
+
+@app.command()
+def stop() -> None:
+    """Stop the server. Its data stays."""
+    server = _server()
+    outcome = "has stopped" if server.status().running else "was not running"
+    server.stop()
+    stderr.print(f"The embedded server in {server.home} {outcome}.")
+
+
+@app.command()
+def status(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Say whether the server is running. The exit status is 3 if it is not."""
+    server = _server()
+    found = server.status()
+    report = {
+        "state": "running" if found.running else "stopped" if found.created else "not created",
+        "home": str(server.home),
+        "postgres": server.major,
+        "pid": found.pid,
+        "dsn": server.dsn() if found.running else None,
+        "log": str(found.log) if found.created else None,
+    }
+    if as_json:
+        stdout.print(json.dumps(report, indent=2))
+    else:
+        for name, value in report.items():
+            if value is not None:
+                stdout.print(f"{name + ':':<10}{value}")
+    if not found.running:
+        raise typer.Exit(_EXIT_NOT_RUNNING)
+
+
+@app.command()
+def dsn() -> None:
+    """Print the server's connection string, starting it first if need be."""
+    server = _server()
+    server.start()
+    stdout.print(server.dsn())

@@ -1,0 +1,49 @@
+"""Installing PostgreSQL and pgvector from conda-forge.
+
+The installer runs in a child process, with this file as its script. That gives
+it a known umask and keeps its native threads out of the process that trains.
+"""
+
+import asyncio
+import shutil
+import sys
+from pathlib import Path
+
+from sqldi.errors import ServerError
+from sqldi.server.programs import last_lines, run_program
+
+_FINISHED_MARKER = ".sqldi-installed-at"
+
+
+def is_downloaded(prefix: Path) -> bool:
+    """Tell whether an installation was finished here. A moved one has stale paths inside."""
+    marker = prefix / _FINISHED_MARKER
+    return marker.is_file() and marker.read_bytes() == bytes(prefix)
+
+
+def download_postgres(prefix: Path, major: int) -> None:
+    """Install into `prefix`, in place of whatever an interrupted attempt left there."""
+    shutil.rmtree(prefix, ignore_errors=True)
+    result = run_program(sys.executable, "-P", __file__, prefix, str(major))
+    if result.returncode != 0:
+        raise ServerError(
+            f"Cannot download PostgreSQL {major} and pgvector from conda-forge:\n"
+            + last_lines(result.stderr, 1),
+            "Check the network and try again, or name a server of your own with --dsn.",
+        )
+    (prefix / _FINISHED_MARKER).write_bytes(bytes(prefix))
+
+
+async def _install(prefix: Path, major: int) -> None:
+    from rattler import VirtualPackage, install, solve
+
+    records = await solve(
+        ["conda-forge"],
+        [f"postgresql {major}.*", "pgvector"],
+        virtual_packages=VirtualPackage.detect(),
+    )
+    await install(records, target_prefix=prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(_install(Path(sys.argv[1]), int(sys.argv[2])))

@@ -1,0 +1,156 @@
+"""A private PostgreSQL server with pgvector and sqldi, set up on first use."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sqldi.errors import InputError, ServerError
+from sqldi.server.build import built_extension, install_files, require_build_tools
+from sqldi.server.cluster import Cluster
+from sqldi.server.download import download_postgres, is_downloaded
+from sqldi.server.installation import SUPPORTED_MAJORS, Installation
+from sqldi.server.layout import Layout
+from sqldi.server.programs import ServerUser
+from sqldi.server.settings import render_settings
+from sqldi.server.sources import source_digest
+
+_DATABASE = "sqldi"
+_DIGEST_FILE = ".sqldi-source-digest"
+
+
+@dataclass(frozen=True)
+class ServerStatus:
+    created: bool
+    pid: int | None
+    log: Path
+
+    @property
+    def running(self) -> bool:
+        return self.pid is not None
+
+
+class EmbeddedServer:
+    """The server under `home`. It outlives this object, and any number of processes may share it.
+
+    `settings` override postgresql.conf. Servers that name one `build_cache` compile only once.
+    """
+
+    def __init__(
+        self,
+        home: Path,
+        major: int = 18,
+        preload: bool = True,
+        *,
+        settings: Mapping[str, str] | None = None,
+        build_cache: Path | None = None,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> None:
+        if major not in SUPPORTED_MAJORS:
+            raise InputError(f"PostgreSQL {major} is not supported.", "Use 17 or 18.")
+        self.home = home.resolve()
+        self.major = major
+        self.preload = preload
+        self._layout = Layout(self.home, major)
+        self._user = ServerUser.current()
+        self._cluster = Cluster(self._layout, self._user)
+        self._settings = render_settings(self._layout.socket_dir, preload, settings or {})
+        self._build_cache = build_cache or self._layout.root / "builds"
+        self._on_progress = on_progress
+
+    @property
+    def bin_dir(self) -> Path:
+        return self._cluster.bin_dir
+
+    def dsn(self, database: str = _DATABASE) -> str:
+        return self._cluster.dsn(database)
+
+    def libpq_environment(self) -> dict[str, str]:
+        """Return the same address as `dsn()`, as environment variables."""
+        return self._cluster.libpq_environment(_DATABASE)
+
+    def status(self) -> ServerStatus:
+        self._layout.require_own_data(self._user)
+        if not self._cluster.exists():
+            return ServerStatus(created=False, pid=None, log=self._layout.log)
+        return ServerStatus(created=True, pid=self._cluster.running_pid(), log=self._layout.log)
+
+    def start(self) -> None:
+        """Do whatever remains to be done for the server to run with the current extension."""
+        if not is_downloaded(self._layout.prefix):
+            require_build_tools()  # Before the download, which would be of no use without them.
+        self._layout.create_root(self._user)
+        with self._locked():
+            self._ensure_postgres()
+            self._ensure_extension()
+            self._ensure_running()
+            self._ensure_database()
+
+    def stop(self) -> None:
+        if self._cluster.exists():
+            with self._locked():
+                self._cluster.stop()
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self._layout.require_own_data(self._user)
+        lock = FileLock(self._layout.lock)
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            self._report("Waiting for another sqldi command to finish with the server")
+            lock.acquire()
+        except OSError as error:
+            raise ServerError(
+                f"Cannot write to {self._layout.root}: {error.strerror}.",
+                "Set SQLDI_HOME to a directory of your own.",
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _ensure_postgres(self) -> None:
+        if not is_downloaded(self._layout.prefix):
+            self._report(f"Installing PostgreSQL {self.major} and pgvector in {self.home}")
+            download_postgres(self._layout.prefix, self.major)
+
+    def _ensure_extension(self) -> None:
+        digest = source_digest()
+        installed_digest = self._layout.prefix / _DIGEST_FILE
+        if installed_digest.is_file() and installed_digest.read_text() == digest:
+            return
+        self._report("Building the sqldi extension")
+        installation = Installation.inspect(self.bin_dir / "pg_config")
+        # Built before the stop, so that a failed build leaves the server serving.
+        with built_extension(installation, self._build_cache) as build:
+            self._cluster.stop()
+            installed_digest.unlink(missing_ok=True)
+            install_files(build, installation)
+        installed_digest.write_text(digest)
+
+    def _ensure_running(self) -> None:
+        if not self._cluster.exists():
+            self._cluster.create()
+        if not self._cluster.has_settings(self._settings):
+            self._cluster.stop()
+            self._cluster.write_settings(self._settings)
+        if self._cluster.running_pid() is None:
+            self._report("Starting the embedded server")
+            self._cluster.start()
+
+    def _ensure_database(self) -> None:
+        query = self._cluster.query
+        if not query("postgres", f"SELECT 1 FROM pg_database WHERE datname = '{_DATABASE}'"):
+            query("postgres", f"CREATE DATABASE {_DATABASE}")
+        query(_DATABASE, "CREATE EXTENSION IF NOT EXISTS sqldi CASCADE")
+
+    def _report(self, step: str) -> None:
+        if self._on_progress:
+            self._on_progress(step)

@@ -1,0 +1,36 @@
+"""The embedded server's postgresql.conf settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from sqldi.server.layout import PORT
+
+_TUNING = {
+    "shared_buffers": "256MB",
+    "work_mem": "64MB",
+    "maintenance_work_mem": "256MB",
+    "max_wal_size": "2GB",
+    # conda-forge's build comes without the JIT library.
+    "jit": "off",
+}
+
+
+def render_settings(socket_dir: Path, preload: bool, overrides: Mapping[str, str]) -> str:
+    settings = {
+        # Authentication is "trust": the private socket is all that keeps others out.
+        "listen_addresses": "",
+        "unix_socket_directories": f'"{socket_dir}"',
+        "unix_socket_permissions": "0700",
+        "port": str(PORT),
+        "shared_preload_libraries": "sqldi" if preload else "",
+        **_TUNING,
+        **overrides,
+    }
+    lines = ["# sqldi rewrites this file. Use ALTER SYSTEM for settings of your own."]
+    lines += [f"{name} = {_quote(value)}" for name, value in settings.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _quote(value: str) -> str:
+    escaped = value.replace("\\", "\\\\").replace("'", "''")
+    return f"'{escaped}'"

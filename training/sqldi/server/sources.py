@@ -1,0 +1,39 @@
+"""Where the extension's C and SQL sources are, and whether they have changed."""
+
+import hashlib
+from pathlib import Path
+
+from sqldi.errors import BuildError
+
+_BUILD_INPUTS = (
+    "extension/Makefile",
+    "extension/*.mk",
+    "extension/*.control",
+    "extension/compat/*.h",
+    "extension/src/**/*.[ch]",
+    "sql/*.manifest",
+    "sql/**/*.sql",
+    "udfs/**/*.sql",
+)
+
+
+def source_root() -> Path:
+    """Return the directory that holds extension/, sql/ and udfs/."""
+    package = Path(__file__).resolve().parents[1]
+    in_wheel, in_checkout = package / "_sources", package.parents[1]
+    for root in (in_wheel, in_checkout):
+        if (root / "extension" / "sqldi.control").is_file():
+            return root
+    raise BuildError(f"The extension's sources are missing from {package}.", "Reinstall sqldi.")
+
+
+def source_digest() -> str:
+    """Return a digest of every file that the build reads."""
+    root = source_root()
+    digest = hashlib.sha256()
+    for pattern in _BUILD_INPUTS:
+        for path in sorted(root.glob(pattern)):
+            if path.is_file():
+                digest.update(path.relative_to(root).as_posix().encode())
+                digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()[:24]
