@@ -1,0 +1,52 @@
+"""Fixtures that give every test a real PostgreSQL."""
+
+import os
+
+import psycopg
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import cli  # noqa: E402
+from support.databases import fresh_database  # noqa: E402
+from support.servers import temporary_server  # noqa: E402
+
+
+def pytest_configure():
+    # PGOPTIONS, PGTZ and their like would change what the tests' own connections see.
+    for name in [name for name in os.environ if name.startswith("PG")]:
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A server that preloads the library."""
+    with temporary_server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def cold_server():
+    """A server where each session loads the library on first use."""
+    with temporary_server(preload=False) as running:
+        yield running
+
+
+@pytest.fixture
+def dsn(server):
+    """A new database with the extension."""
+    with fresh_database(server) as created:
+        yield created
+
+
+@pytest.fixture
+def db(dsn):
+    """An autocommit connection to the `dsn` database."""
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="session")
+def run_cli():
+    """`support.cli.run_cli`, for tests that would rather not import it."""
+    return cli.run_cli
