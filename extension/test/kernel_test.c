@@ -1,0 +1,229 @@
+/*
+ * Property tests for the kernels.
+ *
+ *   kernel_test NAME    tests one kernel; exits with 77 if it cannot run here
+ *   kernel_test --best  prints the name of the kernel that dispatch picks
+ */
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "kernels/kernels.h"
+
+#define EXIT_UNAVAILABLE 77
+#define MAX_DIMENSIONS 2000
+#define MAX_BATCH 9
+#define TRIALS 12
+
+/* Every length up to this one is tried, which covers each remainder of each kernel's loops. */
+#define DENSE_DIMENSIONS 130
+static const size_t large_dimensions[] = {255, 256, 257, 320, 767, 1023, MAX_DIMENSIONS};
+
+/* Readable memory between two pages that fault when touched. */
+typedef struct GuardedBuffer
+{
+    float *start;
+    float *end;
+} GuardedBuffer;
+
+typedef struct Trial
+{
+    const Kernel *kernel;
+    size_t dimensions;
+    size_t count;
+    float *query;
+    float *vectors;
+    float *products;
+} Trial;
+
+static uint64_t random_state = 20240613;
+
+/* Knuth's MMIX generator: the same numbers on every platform, unlike rand(). */
+static uint32_t
+random_bits(void)
+{
+    random_state = random_state * 6364136223846793005ULL + 1442695040888963407ULL;
+    return (uint32_t) (random_state >> 32);
+}
+
+static float
+random_unit(void)
+{
+    return (float) (random_bits() / 2147483648.0 - 1.0);
+}
+
+static float
+random_any_magnitude(void)
+{
+    float fraction = random_unit();
+
+    return ldexpf(fraction, (int) (random_bits() % 41) - 20);
+}
+
+static float
+random_small_integer(void)
+{
+    return (float) (random_bits() % 17) - 8.0f;
+}
+
+static GuardedBuffer
+guarded_buffer(size_t floats)
+{
+    size_t page = (size_t) sysconf(_SC_PAGESIZE);
+    size_t size = (floats * sizeof(float) / page + 1) * page;
+    char *memory = mmap(NULL, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (memory == MAP_FAILED || mprotect(memory + page, size, PROT_READ | PROT_WRITE) != 0)
+    {
+        perror("cannot map a guarded buffer");
+        exit(EXIT_FAILURE);
+    }
+    return (GuardedBuffer){(float *) (memory + page), (float *) (memory + page + size)};
+}
+
+/* Lying against the end also gives every alignment, as the length varies. */
+static float *
+place(GuardedBuffer buffer, size_t floats, bool against_end)
+{
+    return against_end ? buffer.end - floats : buffer.start;
+}
+
+static void
+fill(const Trial *trial, float (*draw)(void))
+{
+    for (size_t i = 0; i < trial->dimensions; i++)
+        trial->query[i] = draw();
+    for (size_t i = 0; i < trial->count * trial->dimensions; i++)
+        trial->vectors[i] = draw();
+}
+
+static void
+require(const Trial *trial, bool holds, const char *property, double got, double expected)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "%s at %zu dimensions: %s: got %.9g, expected %.9g\n", trial->kernel->name,
+            trial->dimensions, property, got, expected);
+    exit(EXIT_FAILURE);
+}
+
+static void
+require_same_bits(const Trial *trial, const char *property, float got, float expected)
+{
+    require(trial, memcmp(&got, &expected, sizeof(float)) == 0, property, got, expected);
+}
+
+/*
+ * `tolerance` is relative to the sum of the products' magnitudes, which is what bounds the
+ * rounding error of a sum whose terms may cancel.
+ */
+static void
+check_pair(const Trial *trial, const float *vector, double tolerance)
+{
+    const float *query = trial->query;
+    double sum = 0.0;
+    double magnitude = 0.0;
+
+    for (size_t i = 0; i < trial->dimensions; i++)
+    {
+        sum += (double) query[i] * vector[i];
+        magnitude += fabs((double) query[i] * vector[i]);
+    }
+
+    float reference = kernel_named("scalar")->dot(query, vector, trial->dimensions);
+    float product = trial->kernel->dot(query, vector, trial->dimensions);
+
+    require(trial, fabs(reference - sum) <= FLT_EPSILON * magnitude,
+            "the reference matches a double-precision sum", reference, sum);
+    require(trial, fabs((double) product - reference) <= tolerance * magnitude,
+            "dot matches the reference", product, reference);
+    require_same_bits(trial, "dot is symmetric",
+                      trial->kernel->dot(vector, query, trial->dimensions), product);
+}
+
+static void
+check_batch(const Trial *trial, double tolerance)
+{
+    const Kernel *kernel = trial->kernel;
+
+    kernel->dot_many(trial->query, trial->vectors, trial->count, trial->dimensions,
+                     trial->products);
+    for (size_t i = 0; i < trial->count; i++)
+    {
+        const float *vector = trial->vectors + i * trial->dimensions;
+
+        check_pair(trial, vector, tolerance);
+        require_same_bits(trial, "dot_many matches dot", trial->products[i],
+                          kernel->dot(trial->query, vector, trial->dimensions));
+    }
+}
+
+static void
+check_dimensions(const Kernel *kernel, size_t dimensions, const GuardedBuffer buffers[3])
+{
+    for (size_t number = 0; number < TRIALS; number++)
+    {
+        size_t count = number % (MAX_BATCH + 1);
+        bool against_end = number % 3 != 0;
+        Trial trial = {
+            .kernel = kernel,
+            .dimensions = dimensions,
+            .count = count,
+            .query = place(buffers[0], dimensions, against_end),
+            .vectors = place(buffers[1], count * dimensions, against_end),
+            .products = place(buffers[2], count, against_end),
+        };
+
+        fill(&trial, random_unit);
+        check_batch(&trial, 1e-6);
+        fill(&trial, random_any_magnitude);
+        check_batch(&trial, 1e-6);
+
+        /* These sums are exact in any order, so one lost or repeated term shows. */
+        fill(&trial, random_small_integer);
+        check_batch(&trial, 0.0);
+    }
+}
+
+static void
+check_kernel(const Kernel *kernel)
+{
+    const GuardedBuffer buffers[3] = {
+        guarded_buffer(MAX_DIMENSIONS),
+        guarded_buffer(MAX_BATCH * MAX_DIMENSIONS),
+        guarded_buffer(MAX_BATCH),
+    };
+
+    for (size_t dimensions = 0; dimensions <= DENSE_DIMENSIONS; dimensions++)
+        check_dimensions(kernel, dimensions, buffers);
+    for (size_t i = 0; i < sizeof(large_dimensions) / sizeof(large_dimensions[0]); i++)
+        check_dimensions(kernel, large_dimensions[i], buffers);
+}
+
+int
+main(int argc, char **argv)
+{
+    if (argc != 2)
+    {
+        fprintf(stderr, "usage: %s NAME | --best\n", argv[0]);
+        return EXIT_FAILURE;
+    }
+    if (strcmp(argv[1], "--best") == 0)
+    {
+        puts(kernel_best()->name);
+        return EXIT_SUCCESS;
+    }
+
+    const Kernel *kernel = kernel_named(argv[1]);
+
+    if (kernel == NULL)
+        return EXIT_UNAVAILABLE;
+    check_kernel(kernel);
+    printf("%s passed\n", kernel->name);
+    return EXIT_SUCCESS;
+}
