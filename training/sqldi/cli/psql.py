@@ -35,7 +35,7 @@ def psql(context: typer.Context, dsn: DsnOption = None) -> None:
 
     stderr.print(f"Connecting to {target.description}", style="dim")
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that.
-    os.execve(program, [program, *arguments], environment)
+    os.execve(program, [str(program), *arguments], environment)
 
 
 def _find_psql(target: Target) -> Path:

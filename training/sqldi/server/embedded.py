@@ -1,5 +1,6 @@
 """A private PostgreSQL server with pgvector and sqldi, set up on first use."""
 
+import platform
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -79,6 +80,10 @@ class EmbeddedServer:
 
     def start(self) -> None:
         """Do whatever remains to be done for the server to run with the current extension."""
+        if platform.system() != "Linux":
+            raise ServerError(
+                "The embedded server runs only on Linux.", "Name a server of your own with --dsn."
+            )
         if not is_downloaded(self._layout.prefix):
             require_build_tools()  # Before the download, which would be of no use without them.
         self._layout.create_root(self._user)
