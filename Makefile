@@ -1,0 +1,71 @@
+# Each target sets up what it needs, in .venv/ and build/. See docs/development.md.
+
+PYTHON ?= python3
+PYTEST_ARGS ?=
+
+bin := .venv/bin
+pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check
+postgres_majors := 17 18
+c_files := $(shell find extension/src extension/test extension/compat -name '*.[ch]')
+
+.PHONY: help demo test test-neon lint lint-python lint-c format clean
+
+help:
+	@echo 'make demo       load a year of flights, train a model and query it'
+	@echo 'make test       run the tests against a real PostgreSQL'
+	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
+	@echo 'make lint       check style, types and compiler warnings'
+	@echo 'make format     format the Python and the C'
+	@echo 'make clean      remove build products'
+
+demo: .venv/.runtime-installed
+	$(bin)/sqldi demo
+
+test: .venv/.dev-installed
+	$(bin)/pytest $(PYTEST_ARGS)
+
+test-neon: .venv/.dev-installed
+	$(bin)/pytest -m emulated tests/kernels
+
+lint: lint-python lint-c
+
+lint-python: .venv/.dev-installed
+	$(bin)/ruff check .
+	$(bin)/ruff format --check .
+	$(bin)/mypy
+
+lint-c: .venv/.dev-installed $(postgres_majors:%=compile-strictly-%)
+	@echo clang-format --dry-run
+	@$(bin)/clang-format --dry-run --Werror $(c_files)
+
+compile-strictly-%: build/postgres-%/.installed
+	@mkdir -p build/lint-$*
+	$(MAKE) --silent -C build/lint-$* -f ../../extension/Makefile WERROR=1 \
+		PG_CONFIG=../postgres-$*/bin/pg_config
+
+format: .venv/.dev-installed
+	$(bin)/ruff check --select I --fix .
+	$(bin)/ruff format .
+	@$(bin)/clang-format -i $(c_files)
+
+clean:
+	rm -rf build dist extension/build
+
+.PRECIOUS: build/postgres-%/.installed
+build/postgres-%/.installed: | .venv/.dev-installed
+	rm -rf $(@D)
+	$(bin)/python -P training/sqldi/server/download.py '$(CURDIR)/$(@D)' $*
+	@touch $@
+
+$(bin)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'sqldi needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...' >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime-installed: pyproject.toml | $(bin)/pip
+	$(pip_install) --editable .
+	@touch $@
+
+.venv/.dev-installed: pyproject.toml | $(bin)/pip
+	$(pip_install) --editable '.[dev]'
+	@touch $@ .venv/.runtime-installed
