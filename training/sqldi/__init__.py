@@ -1,0 +1,1 @@
+"""Similarity, cluster, analogy and outlier queries over PostgreSQL tables, in plain SQL."""

@@ -1,0 +1,1 @@
+"""The drivers that run the model's passes over a source's rows."""

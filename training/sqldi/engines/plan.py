@@ -1,0 +1,97 @@
+"""Deciding which columns to train and how. Bad input is refused here, before anything changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from sqldi.errors import InputError
+from sqldi.model.columns import Column, Kind
+from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, examine_strings
+from sqldi.model.kinds import Choice, Family, choose_kinds
+from sqldi.options import TrainOptions
+from sqldi.store.source import Source
+
+_SAMPLE_ROWS = 50_000
+_SAMPLE_CELLS = 1_000_000
+_LISTED_COLUMNS = 30
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: str
+    # Every column of the source, ignored ones included.
+    choices: list[Choice]
+    # The trained columns, in the order of their ids.
+    columns: list[Column]
+
+
+def make_plan(source: Source, options: TrainOptions) -> Plan:
+    table = source.relation.name
+    given = options.given_kinds()
+    _require_columns(source, given)
+    if not source.has_rows():
+        raise InputError(f"{table} has no rows.", "Load some rows, then train again.")
+
+    facts = [column.facts for column in source.columns.values()]
+    choices = choose_kinds(facts, _gather_evidence(source, given), given)
+    columns = [_column(source, choice) for choice in choices if choice.kind is not Kind.IGNORED]
+    values = [column for column in columns if column.kind is not Kind.KEY]
+    if not values:
+        found = _list(
+            [f"{choice.name}: {choice.kind}, {choice.reason}" for choice in choices], "; "
+        )
+        raise InputError(
+            f"{table} has no column to learn from ({found or 'it has none at all'}).",
+            "A model needs a column besides its key. Name one with --categorical or --numeric.",
+        )
+    if not source.has_values(values):
+        raise InputError(
+            f"{table} has no values to learn from: every row is NULL, NaN or infinite in "
+            f"{_list([column.name for column in values])}.",
+            "Fill in some values, or name other columns with --categorical or --numeric.",
+        )
+    return Plan(table, choices, columns)
+
+
+def _require_columns(source: Source, given: Mapping[str, Kind]) -> None:
+    for name in given:
+        if name not in source.columns:
+            by_lower_case = {stored.lower(): stored for stored in source.columns}
+            close = get_close_matches(name.lower(), by_lower_case, n=1)
+            guess = f'Did you mean "{by_lower_case[close[0]]}"? ' if close else ""
+            raise InputError(
+                f'{source.relation.name} has no column "{name}".',
+                f"{guess}Its columns, as they are stored: {_list(list(source.columns))}.",
+            )
+
+
+def _gather_evidence(source: Source, given: Mapping[str, Kind]) -> dict[str, Evidence]:
+    families = {
+        name: column.facts.family
+        for name, column in source.columns.items()
+        if name not in given and column.facts.family in (Family.NUMBER, Family.STRING, Family.UUID)
+    }
+    rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(families), 1))
+    return {
+        name: examine_numbers(name, sample, max(source.expected_rows, len(sample)))
+        if families[name] is Family.NUMBER
+        else examine_strings(name, sample)
+        for name, sample in source.sample_text(list(families), rows, SAMPLED_CHARACTERS).items()
+    }
+
+
+def _column(source: Source, choice: Choice) -> Column:
+    if choice.kind is not Kind.NUMERIC:
+        return Column(choice.name, choice.kind)
+    scale = source.columns[choice.name].scale
+    if scale is None:
+        raise InputError(
+            f'Column "{choice.name}" has the type {choice.type_name}, which cannot be numeric.',
+            "Train it with --categorical, or train a view that casts it to a number or a date.",
+        )
+    return Column(choice.name, choice.kind, scale, source.find_origin(choice.name))
+
+
+def _list(items: list[str], separator: str = ", ") -> str:
+    more = [f"and {len(items) - _LISTED_COLUMNS} more"] if len(items) > _LISTED_COLUMNS else []
+    return separator.join(items[:_LISTED_COLUMNS] + more)

@@ -1,0 +1,71 @@
+"""The phases of a run: how far it is, and how long each took."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from enum import StrEnum, auto
+from typing import Protocol, TypeVar
+
+from sqldi.engines.plan import Plan
+
+_Item = TypeVar("_Item")
+
+
+class Phase(StrEnum):
+    INSPECT = auto()
+    READ = auto()
+    ENCODE = auto()
+    FACTORIZE = auto()
+    SKIPGRAM = auto()
+    FOLD = auto()
+    WRITE = auto()
+
+
+# Each phase's usual part of a run, in percent.
+_PERCENT = {
+    Phase.INSPECT: 2,
+    Phase.READ: 12,
+    Phase.ENCODE: 3,
+    Phase.FACTORIZE: 8,
+    Phase.SKIPGRAM: 60,
+    Phase.FOLD: 10,
+    Phase.WRITE: 5,
+}
+
+
+class Progress(Protocol):
+    """Hears how a run goes. An exception from either method ends the run."""
+
+    def planned(self, plan: Plan) -> None: ...
+
+    def advanced(self, phase: Phase, percent: float) -> None:
+        """`percent` is of the whole run."""
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[Phase, float], None]] = []
+        self._finished: dict[str, float] = {}
+        self._phase = Phase.INSPECT
+        self._phase_began = time.perf_counter()
+
+    def phase_seconds(self) -> dict[str, float]:
+        return self._finished | {self._phase.value: time.perf_counter() - self._phase_began}
+
+    def begin(self, phase: Phase) -> None:
+        self._finished = self.phase_seconds()
+        self._phase, self._phase_began = phase, time.perf_counter()
+        self.advance(0)
+
+    def advance(self, share_of_phase: float) -> None:
+        phases = list(Phase)
+        before = sum(_PERCENT[phase] for phase in phases[: phases.index(self._phase)])
+        for listener in self.listeners:
+            listener(self._phase, before + _PERCENT[self._phase] * min(share_of_phase, 1))
+
+    def over(
+        self, items: Iterable[_Item], count: int, start: float = 0, end: float = 1
+    ) -> Iterator[_Item]:
+        """Yield the items, and advance from one share of the phase to another as they are done."""
+        for done, item in enumerate(items, 1):
+            yield item
+            self.advance(start + (end - start) * done / count)

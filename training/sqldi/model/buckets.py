@@ -1,0 +1,88 @@
+"""Base-10 clustering: positions are grouped by decade, and each decade is split by k-means."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from sqldi.model.arrays import Doubles, Integers
+from sqldi.model.histogram import Histogram, decades, run_starts
+
+TARGET_BUCKETS = 20
+_KMEANS_ITERATIONS = 20
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """Bucket i holds cuts[i - 1] <= position < cuts[i]; lows and highs are the extremes seen."""
+
+    cuts: Doubles
+    lows: Doubles
+    highs: Doubles
+    rows: Integers
+
+    def locate(self, positions: Doubles) -> Integers:
+        """The same as SQL's width_bucket, which scoring uses."""
+        return np.searchsorted(self.cuts, positions, side="right")
+
+
+def cluster(histogram: Histogram, *, by_decade: bool) -> Buckets:
+    if len(histogram.rows) <= TARGET_BUCKETS:
+        lows, highs, rows = histogram.lows, histogram.highs, histogram.rows
+    else:
+        starts = _bucket_starts(histogram, by_decade)
+        lows = histogram.lows[starts]
+        highs = np.maximum.reduceat(histogram.highs, starts)
+        rows = np.add.reduceat(histogram.rows, starts)
+    return Buckets(_cuts_between(highs[:-1], lows[1:]), lows, highs, rows)
+
+
+def _bucket_starts(histogram: Histogram, by_decade: bool) -> Integers:
+    rows = histogram.rows
+    centres = np.clip(histogram.lows / 2 + histogram.highs / 2, histogram.lows, histogram.highs)
+    groups = _decade_starts(histogram).tolist() if by_decade else [0]
+    starts = []
+    for first, end in pairwise([*groups, len(rows)]):
+        share = rows[first:end].sum() / rows.sum()
+        wanted = max(1, round(TARGET_BUCKETS * share))
+        starts.append(first + _kmeans_starts(centres[first:end], rows[first:end], wanted))
+    return np.concatenate(starts)
+
+
+def _decade_starts(histogram: Histogram) -> Integers:
+    """Find the decades, merging the sparsest neighbours of one sign until few enough are left.
+
+    Rounding its share up gains a group at most one bucket, so TARGET_BUCKETS groups never make
+    more than twice that many buckets.
+    """
+    starts = run_starts(decades(histogram.lows))
+    while len(starts) > TARGET_BUCKETS:
+        rows = np.add.reduceat(histogram.rows, starts)
+        same_sign = np.diff(np.sign(histogram.lows[starts])) == 0
+        merged_rows = np.where(same_sign, rows[:-1] + rows[1:], np.inf)
+        starts = np.delete(starts, merged_rows.argmin() + 1)
+    return starts
+
+
+def _kmeans_starts(points: Doubles, weights: Integers, clusters: int) -> Integers:
+    """Weighted Lloyd's algorithm from a quantile start. Sorted points make each cluster a run."""
+    if len(points) <= clusters:
+        return np.arange(len(points))
+    # Scaling by a power of two loses nothing, and keeps the sums below from overflowing.
+    points = np.ldexp(points, -np.frexp(np.abs(points).max())[1])
+    points = points - points[0]
+    quantiles = (np.arange(clusters) + 0.5) / clusters
+    means = np.unique(points[np.searchsorted(np.cumsum(weights) / weights.sum(), quantiles)])
+
+    def assign(means: Doubles) -> Integers:
+        return run_starts(np.searchsorted((means[:-1] + means[1:]) / 2, points))
+
+    for _ in range(_KMEANS_ITERATIONS):
+        starts = assign(means)
+        means = np.add.reduceat(points * weights, starts) / np.add.reduceat(weights, starts)
+    return assign(means)
+
+
+def _cuts_between(highs: Doubles, next_lows: Doubles) -> Doubles:
+    """Midpoints, with high < cut <= next low even where the two are adjacent doubles."""
+    return np.clip(highs / 2 + next_lows / 2, np.nextafter(highs, next_lows), next_lows)

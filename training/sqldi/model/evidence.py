@@ -1,0 +1,103 @@
+"""What a column's name and a sample of its values suggest about it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqldi.model.arrays import Doubles, Tokens
+
+# Longer values are cut to this many characters before they are judged.
+SAMPLED_CHARACTERS = 300
+
+_NAME_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_IDENTIFIER_WORDS = {"id", "uuid", "guid", "key", "pk", "no", "nr", "nbr", "num", "number"}
+_CODE_WORDS = {"code", "cd", "fk", "ref", "sku", "zip", "type", "status", "category", "phone"}
+_RUN_TOGETHER_ENDINGS = ("code", "userid", "customerid", "productid", "orderid", "itemid")
+
+# In fewer values than this, having no duplicate may well be chance.
+_ENOUGH_FOR_UNIQUE = 20
+_ENOUGH_FOR_DISTRIBUTION = 50
+
+
+@dataclass(frozen=True)
+class Evidence:
+    is_unique: bool = False
+    is_prose: bool = False
+    is_whole: bool = False
+    is_serial: bool = False
+    is_spread_like_codes: bool = False
+
+
+def is_named_as_identifier(name: str) -> bool:
+    return _last_word(name) in _IDENTIFIER_WORDS or _last_word(name).endswith("id")
+
+
+def is_named_as_code(name: str) -> bool:
+    word = _last_word(name)
+    return word in _IDENTIFIER_WORDS | _CODE_WORDS or word.endswith(_RUN_TOGETHER_ENDINGS)
+
+
+def examine_strings(name: str, sample: Tokens) -> Evidence:
+    values = sample.drop_null()
+    return Evidence(is_unique=_is_unique(name, sample), is_prose=_is_prose(values))
+
+
+def examine_numbers(name: str, sample: Tokens, source_rows: int) -> Evidence:
+    values = sample.drop_null()
+    if not pc.all(pc.match_substring_regex(values, r"^-?[0-9]+$")).as_py():
+        return Evidence()
+    numbers = values.cast(pa.float64()).to_numpy()
+    return Evidence(
+        is_unique=_is_unique(name, sample),
+        is_whole=True,
+        is_serial=bool(np.ptp(numbers) < 1.5 * source_rows),
+        is_spread_like_codes=_is_spread_like_codes(numbers),
+    )
+
+
+def _last_word(name: str) -> str:
+    words = _NAME_WORDS.findall(name)
+    word = words[-1].lower() if words else ""
+    # Common names of quantities that only happen to end in "id".
+    return "" if word.endswith(("paid", "bid", "acid", "valid")) else word
+
+
+def _is_unique(name: str, sample: Tokens) -> bool:
+    count = len(sample) - sample.null_count
+    enough = 1 if name.lower() == "id" else _ENOUGH_FOR_UNIQUE
+    return bool(
+        count >= max(enough, 0.9 * len(sample)) and pc.count_distinct(sample).as_py() == count
+    )
+
+
+def _is_prose(values: Tokens) -> bool:
+    # However long, a value that keeps coming back is a label.
+    if pc.count_distinct(values).as_py() <= len(values) / 2:
+        return False
+    words = pc.mean(pc.count_substring_regex(values, r"\S+")).as_py()
+    characters = pc.mean(pc.utf8_length(values)).as_py()
+    unspaced = pc.mean(
+        pc.count_substring_regex(values, r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+    ).as_py()
+    return bool(words >= 5 or unspaced >= 15 or characters >= SAMPLED_CHARACTERS / 2)
+
+
+def _is_spread_like_codes(numbers: Doubles) -> bool:
+    """Tell whether n and n + 1 are both in use but have nothing to do with each other.
+
+    A measurement has about as many rows at n as at n + 1, unless people round it, and that shows
+    in the last digit. Values that are far apart, such as the lengths of routes, prove nothing.
+    """
+    distinct, rows = np.unique(numbers, return_counts=True)
+    adjacent = np.diff(distinct) == 1
+    if len(distinct) < _ENOUGH_FOR_DISTRIBUTION or distinct[0] < 0 or adjacent.mean() < 0.5:
+        return False
+    here, after = rows[:-1][adjacent], rows[1:][adjacent]
+    # Chi-squared with one degree of freedom, whose median by chance alone is 0.45.
+    is_erratic = np.median((here - after) ** 2 / (here + after)) > 2
+    digit_shares = np.bincount((numbers % 10).astype(np.int64), minlength=10) / len(numbers)
+    is_rounded = digit_shares.max() > 0.2 or digit_shares[::5].sum() > 0.3
+    return bool(is_erratic and not is_rounded)

@@ -1,0 +1,92 @@
+"""Refining token vectors with gensim's skip-gram, where a row is a sentence."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from gensim.models import Word2Vec
+from numpy.typing import NDArray
+
+from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Vectors
+
+_NEGATIVE_SAMPLES = 5
+_FIRST_RATE = 0.05
+_LAST_RATE = 0.0001
+# Tokens with many more rows than this are mostly skipped: they are learned early, and costly.
+_SUBSAMPLING_ROWS = 100
+# gensim is called on a round of rows at a time. That bounds the Python lists which it needs, and
+# the work that its threads go on with after an interrupt.
+_ROUND_TOKENS_PER_THREAD = 500_000
+
+
+def refine(
+    vectors: Vectors,
+    sample: TokenMatrix,
+    token_rows: Integers,
+    *,
+    epochs: int,
+    seed: int,
+    threads: int,
+    on_progress: Callable[[float], None],
+) -> Vectors:
+    """Return the output vectors of a skip-gram model whose two layers both start as `vectors`."""
+    longest_row = int(np.diff(sample.indptr).max(initial=0))
+    if longest_row < 2:
+        return vectors
+    model = Word2Vec(
+        vector_size=vectors.shape[1],
+        sg=1,
+        window=longest_row,
+        shrink_windows=False,
+        negative=_NEGATIVE_SAMPLES,
+        sample=0,
+        min_count=1,
+        workers=threads,
+        seed=seed,
+    )
+    words = np.arange(len(vectors)).astype(str).astype(object)
+    model.build_vocab_from_freq(dict(zip(words, token_rows.tolist(), strict=True)))
+    slots = np.argsort(np.array(model.wv.index_to_key, dtype=np.int64))
+    model.wv.vectors[slots] = model.syn1neg[slots] = vectors
+
+    rng = np.random.default_rng(seed)
+    rarity = _SUBSAMPLING_ROWS / token_rows
+    keep_probability = np.sqrt(rarity) + rarity
+    rounds_per_epoch = -(-sample.nnz // (_ROUND_TOKENS_PER_THREAD * threads))
+    rounds = epochs * rounds_per_epoch
+    rates = np.linspace(_FIRST_RATE, _LAST_RATE, rounds + 1)
+    for done, rows in enumerate(_shuffled(sample, epochs, rounds_per_epoch, rng)):
+        if sentences := _sentences(rows, words, keep_probability, rng):
+            model.min_alpha_yet_reached = _FIRST_RATE  # Or gensim warns of a restarted schedule.
+            model.train(
+                sentences,
+                total_examples=len(sentences),
+                epochs=1,
+                start_alpha=rates[done],
+                end_alpha=rates[done + 1],
+            )
+        on_progress((done + 1) / rounds)
+    refined: Vectors = model.syn1neg[slots]
+    return refined
+
+
+def _shuffled(
+    sample: TokenMatrix, epochs: int, rounds_per_epoch: int, rng: np.random.Generator
+) -> Iterator[TokenMatrix]:
+    for _ in range(epochs):
+        for chosen in np.array_split(rng.permutation(sample.shape[0]), rounds_per_epoch):
+            yield sample[chosen]
+
+
+def _sentences(
+    rows: TokenMatrix,
+    words: NDArray[np.object_],
+    keep_probability: Doubles,
+    rng: np.random.Generator,
+) -> list[list[str]]:
+    """Subsample here rather than in gensim, so that only kept tokens become Python objects."""
+    kept = rng.random(rows.nnz, np.float32) < keep_probability[rows.indices]
+    bounds = np.r_[0, np.cumsum(kept)][rows.indptr]
+    has_pair = np.diff(bounds) > 1
+    text = words[rows.indices[kept]].tolist()
+    spans = map(slice, bounds[:-1][has_pair].tolist(), bounds[1:][has_pair].tolist())
+    return list(map(text.__getitem__, spans))

@@ -1,0 +1,106 @@
+"""A table or view, and its columns, as PostgreSQL's catalog describes them."""
+
+from dataclasses import dataclass
+
+from psycopg import errors, sql
+
+from sqldi.errors import InputError
+from sqldi.model.columns import Scale
+from sqldi.model.kinds import ColumnFacts, Family
+from sqldi.store.session import Connection
+
+_SCALES = {
+    **dict.fromkeys(("int2", "int4", "int8", "numeric", "float4", "float8", "money"), Scale.NUMBER),
+    "date": Scale.DATE,
+    "timestamp": Scale.TIMESTAMP,
+    "timestamptz": Scale.TIMESTAMP,
+    "time": Scale.TIME,
+    "timetz": Scale.TIME,
+    "interval": Scale.INTERVAL,
+}
+# pg_type.typcategory: boolean, enum, network address, "char", and numbers such as oid.
+_LABEL_CATEGORIES = "BEIZN"
+
+_FIND = """
+SELECT c.oid, c.oid::regclass::text, n.nspname, c.relname, c.relkind::text
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.oid = to_regclass(%s)
+"""
+
+_COLUMNS = """
+SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.oid, t.typname, t.typcategory::text,
+       coalesce(i.is_primary, false), i.is_primary IS NOT NULL,
+       EXISTS (SELECT FROM pg_constraint
+               WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
+FROM pg_attribute a
+JOIN pg_type t ON t.oid = sqldi._base_type(a.atttypid)
+CROSS JOIN LATERAL (
+    SELECT bool_or(indisprimary) FROM pg_index
+    WHERE indrelid = a.attrelid AND indisunique AND indisvalid AND indpred IS NULL
+      AND indnkeyatts = 1 AND indkey[0] = a.attnum) AS i (is_primary)
+WHERE a.attrelid = %s::oid AND a.attnum > 0 AND NOT a.attisdropped
+ORDER BY a.attnum
+"""
+
+
+@dataclass(frozen=True)
+class Relation:
+    oid: int
+    # As it is written in SQL under the caller's search path.
+    name: str
+    identifier: sql.Identifier
+    relkind: str
+
+    @property
+    def is_stored(self) -> bool:
+        """Tell whether a scan is cheap and can be sampled, unlike a view's or a foreign table's."""
+        return self.relkind in "rpm"
+
+
+@dataclass(frozen=True)
+class SourceColumn:
+    facts: ColumnFacts
+    # The base type, where the column has a domain.
+    type_oid: int
+    base_type: str
+    scale: Scale | None
+
+
+def find_relation(connection: Connection, table: str) -> Relation:
+    hint = (
+        "Write the name as in SQL: with its schema if that is not on the search path, and in "
+        "double quotes if it has capitals or blanks, as in '\"Sales Dept\".orders'."
+    )
+    try:
+        found = connection.execute(_FIND, [table]).fetchone()
+    except (errors.SyntaxError, errors.InvalidName, errors.FeatureNotSupported, UnicodeError):
+        raise InputError(f"{table!r} is not a valid table name.", hint) from None
+    if found is None:
+        raise InputError(f"There is no table or view {table}.", hint)
+    oid, name, schema, relation, relkind = found
+    return Relation(oid, name, sql.Identifier(schema, relation), relkind)
+
+
+def describe_columns(connection: Connection, relation: Relation) -> dict[str, SourceColumn]:
+    rows = connection.execute(_COLUMNS, [relation.oid])
+    return {
+        name: SourceColumn(
+            ColumnFacts(name, type_name, _family(base_type, category), *constraints),
+            type_oid,
+            base_type,
+            _SCALES.get(base_type),
+        )
+        for name, type_name, type_oid, base_type, category, *constraints in rows
+    }
+
+
+def _family(base_type: str, category: str) -> Family:
+    if base_type in _SCALES:
+        return Family.NUMBER if _SCALES[base_type] is Scale.NUMBER else Family.TEMPORAL
+    if category == "S":
+        return Family.STRING
+    if base_type == "uuid":
+        return Family.UUID
+    if category in _LABEL_CATEGORIES or base_type in ("macaddr", "macaddr8"):
+        return Family.LABEL
+    return Family.STRUCTURED

@@ -1,0 +1,82 @@
+"""Connections that are set up for training, and the errors that they raise."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any, TypeAlias
+
+import psycopg
+from psycopg import errors
+from psycopg.abc import Params, QueryNoTemplate
+from psycopg.rows import TupleRow
+
+from sqldi.connection import open_connection
+from sqldi.errors import InputError, SqldiError
+
+Connection: TypeAlias = psycopg.Connection[TupleRow]
+
+SCHEMA_VERSION = 1
+
+_SETTINGS = {
+    # Limits that are meant for a role's queries would end a training run midway.
+    "statement_timeout": "0",
+    "transaction_timeout": "0",
+    "idle_session_timeout": "0",
+    "idle_in_transaction_session_timeout": "0",
+    "default_transaction_isolation": "read committed",
+    "extra_float_digits": "1",
+}
+
+_HINTS: dict[type[psycopg.Error], str] = {
+    errors.InsufficientPrivilege: "Train as a role that may read every row of the trained columns.",
+    errors.ReadOnlySqlTransaction: "Training stores a model, so connect to a writable primary.",
+}
+
+
+@contextmanager
+def training_session(dsn: str) -> Iterator[Connection]:
+    """Yield an autocommit connection to a database that has sqldi."""
+    try:
+        with closing(open_connection(dsn)) as connection:
+            _require_catalog(connection)
+            configure(connection, _SETTINGS)
+            yield connection
+    except psycopg.Error as error:
+        raise explain(error) from error
+
+
+def explain(error: psycopg.Error) -> SqldiError:
+    return SqldiError(
+        error.diag.message_primary or str(error), error.diag.message_hint or _HINTS.get(type(error))
+    )
+
+
+def configure(connection: Connection, settings: Mapping[str, str]) -> None:
+    connection.execute(
+        "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) s (name, value)",
+        [list(settings), list(settings.values())],
+    )
+
+
+def fetch_row(
+    connection: Connection, query: QueryNoTemplate, params: Params | None = None
+) -> tuple[Any, ...]:
+    """Run a query that returns exactly one row."""
+    (row,) = connection.execute(query, params).fetchall()
+    return row
+
+
+def _require_catalog(connection: Connection) -> None:
+    try:
+        (version,) = fetch_row(connection, "SELECT sqldi.schema_version()")
+    except (errors.InvalidSchemaName, errors.UndefinedFunction):
+        raise InputError(
+            f'sqldi is not installed in the database "{connection.info.dbname}".',
+            "As a superuser, run there: CREATE EXTENSION sqldi CASCADE; "
+            "if the server lacks the extension, run `sqldi install` on its machine first.",
+        ) from None
+    if version != SCHEMA_VERSION:
+        raise InputError(
+            f"The database has version {version} of sqldi's catalog, "
+            f"and this program writes version {SCHEMA_VERSION}.",
+            "Upgrade the older of the two.",
+        )

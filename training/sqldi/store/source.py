@@ -1,0 +1,162 @@
+"""Reading a table or view, all from one snapshot."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+
+import pyarrow as pa
+from psycopg import sql
+from psycopg.rows import TupleRow
+
+from sqldi.model.arrays import Batch, Tokens
+from sqldi.model.columns import Column, Kind
+from sqldi.store.copy_out import BATCH_ROWS, stream_columns
+from sqldi.store.relation import Relation, describe_columns
+from sqldi.store.session import Connection, configure, fetch_row, training_session
+
+_SETTINGS = {
+    # Fail rather than learn from the part of a table that a policy lets through.
+    "row_security": "off",
+    # Either of these two would change the order of rows from one run to the next.
+    "synchronize_seqscans": "off",
+    "max_parallel_workers_per_gather": "0",
+    # Compiling an expression for each of many columns takes longer than it saves.
+    "jit": "off",
+}
+
+# The types that hold more digits than a double.
+_PRECISE_TYPES = ("int8", "numeric")
+_DOUBLE_INTEGERS = 2**53
+# A range counts as tiny when it is this many times smaller than the values.
+_TINY_RANGE = 10**9
+_GLANCE_ROWS = 1000
+
+_EXPRESSIONS = """
+SELECT CASE WHEN is_numeric THEN sqldi._position_sql(quote_ident(name), type, origin)
+            ELSE sqldi._token_sql(quote_ident(name), type) END
+FROM unnest(%s::text[], %s::oid[], %s::boolean[], %s::numeric[])
+    WITH ORDINALITY AS c (name, type, is_numeric, origin, place)
+ORDER BY place
+"""
+
+_EXTREMES = """
+(SELECT ARRAY[min(x), max(x), max(min_scale(x))]
+ FROM (SELECT {column}::numeric FROM {relation} LIMIT {limit}) AS source (x)
+ WHERE abs(x) < 'Infinity')
+"""
+
+
+class Source:
+    def __init__(self, connection: Connection, relation: Relation) -> None:
+        self._connection = connection
+        self.relation = relation
+        self.columns = describe_columns(connection, relation)
+
+    @cached_property
+    def expected_rows(self) -> int:
+        """The number of rows; for a view, which may be costly to run, the planner's guess."""
+        if self.relation.is_stored:
+            return int(self._fetch("SELECT count(*) FROM {relation}")[0])
+        (plan,) = self._fetch("EXPLAIN (FORMAT json) SELECT FROM {relation}")
+        return int(plan[0]["Plan"]["Plan Rows"])
+
+    def has_rows(self) -> bool:
+        return bool(self._fetch("SELECT EXISTS (SELECT FROM {relation})")[0])
+
+    def has_values(self, columns: Sequence[Column]) -> bool:
+        """Tell whether any row has a token or a position in one of these columns."""
+        tests = [sql.SQL("({}) IS NOT NULL").format(value) for value in self._expressions(columns)]
+        query = "SELECT EXISTS (SELECT FROM {relation} WHERE {condition})"
+        return bool(self._fetch(query, condition=sql.SQL(" OR ").join(tests))[0])
+
+    def sample_text(self, names: Sequence[str], rows: int, characters: int) -> dict[str, Tokens]:
+        """Return the text of some columns in about `rows` rows: random ones, or a view's first."""
+        if not names:
+            return {}
+        sampling = sql.SQL("LIMIT {}").format(rows)
+        if self.relation.is_stored and self.expected_rows > rows:
+            sampling = sql.SQL("TABLESAMPLE BERNOULLI ({}) REPEATABLE (0) LIMIT {}").format(
+                100 * rows / self.expected_rows, 2 * rows
+            )
+        texts = [sql.SQL("left({}::text, {})").format(sql.Identifier(n), characters) for n in names]
+        query = sql.SQL("{} {}").format(self._select(texts), sampling)
+        batches = list(stream_columns(self._connection, query, [pa.large_string()] * len(names)))
+        return {
+            name: pa.chunked_array([b[index] for b in batches], pa.large_string()).combine_chunks()
+            for index, name in enumerate(names)
+        }
+
+    def find_origin(self, name: str) -> Decimal | None:
+        """Return the least value of a column whose values only differ beyond a double's digits."""
+        if self.columns[name].base_type not in _PRECISE_TYPES:
+            return None
+        # A glance shows that most columns have a wide range, and saves them the full scan.
+        for limit in (_GLANCE_ROWS, None):
+            ((low, high, decimals),) = self._fetch(
+                "SELECT" + _EXTREMES, column=sql.Identifier(name), limit=sql.Literal(limit)
+            )
+            if low is None:
+                continue
+            spread, magnitude = Fraction(high) - Fraction(low), abs(Fraction(low))
+            if spread * _TINY_RANGE > magnitude:
+                return None
+        if low is None or not spread:
+            return None
+        too_precise = (magnitude + spread) * 10 ** int(decimals) > _DOUBLE_INTEGERS
+        return Decimal(low) if too_precise else None
+
+    def read(
+        self, columns: Sequence[Column], batch_rows: int = BATCH_ROWS
+    ) -> Generator[Batch, None, None]:
+        """Yield every row's tokens and positions."""
+        values = [column for column in columns if column.kind is not Kind.KEY]
+        expressions = self._expressions(values)
+        types = [pa.float64() if c.kind is Kind.NUMERIC else pa.large_string() for c in values]
+        keys = self._expressions([column for column in columns if column.kind is Kind.KEY])
+        for key in keys:
+            hashed = sql.SQL('coalesce(pg_catalog.hashtext(({}) COLLATE "C"), 0)').format(key)
+            expressions += [key, hashed]
+            types += [pa.large_string(), pa.int64()]
+        query = self._select(expressions)
+        with closing(stream_columns(self._connection, query, types, batch_rows)) as batches:
+            for arrays in batches:
+                if keys:
+                    yield Batch(arrays[:-2], arrays[-2], arrays[-1].to_numpy())
+                else:
+                    yield Batch(arrays)
+
+    def _expressions(self, columns: Sequence[Column]) -> list[sql.Composable]:
+        """Ask the server, so that training and scoring share one definition of a token."""
+        rows = self._connection.execute(
+            _EXPRESSIONS,
+            [
+                [column.name for column in columns],
+                [self.columns[column.name].type_oid for column in columns],
+                [column.kind is Kind.NUMERIC for column in columns],
+                [column.origin for column in columns],
+            ],
+        )
+        return [sql.SQL(expression) for (expression,) in rows]
+
+    def _select(self, expressions: Sequence[sql.Composable]) -> sql.Composed:
+        return sql.SQL("SELECT {} FROM {}").format(
+            sql.SQL(", ").join(expressions), self.relation.identifier
+        )
+
+    def _fetch(self, template: str, **parts: sql.Composable) -> TupleRow:
+        query = sql.SQL(template).format(relation=self.relation.identifier, **parts)
+        return fetch_row(self._connection, query)
+
+
+@contextmanager
+def open_source(dsn: str, relation: Relation) -> Iterator[Source]:
+    """Hold a snapshot on a connection of its own, which ends with the block."""
+    with training_session(dsn) as connection:
+        configure(connection, _SETTINGS)
+        connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        if relation.relkind in "rp":
+            # Before the snapshot is taken, or a table that is being rewritten would look empty.
+            connection.execute(sql.SQL("LOCK {} IN ACCESS SHARE MODE").format(relation.identifier))
+        yield Source(connection, relation)

@@ -1,0 +1,91 @@
+"""Writing vectors to a model's table by binary COPY, built in bulk."""
+
+import struct
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from psycopg import sql
+
+from sqldi.model.arrays import Integers, Tokens, Vectors
+from sqldi.model.fold import Folded
+from sqldi.store.session import Connection
+
+_HEADER = b"PGCOPY\n\xff\r\n\0" + struct.pack(">ii", 0, 0)
+_TRAILER = struct.pack(">h", -1)
+_COPY = sql.SQL("COPY {} (column_id, rows, token, embedding, working) FROM STDIN (FORMAT binary)")
+
+# libpq buffers without limit what the server has yet to read. Ending a statement drains it.
+_FLOATS_PER_STATEMENT = 1 << 20
+
+# A tuple up to the bytes of its token. Each field is its size followed by its value.
+_TUPLE_HEAD = np.dtype(
+    [
+        ("fields", ">i2"),
+        ("column_id_size", ">i4"),
+        ("column_id", ">i2"),
+        ("rows_size", ">i4"),
+        ("rows", ">i8"),
+        ("token_size", ">i4"),
+    ]
+)
+_NULL_FIELD = pa.scalar(struct.pack(">i", -1), pa.large_binary())
+_NO_SEPARATOR = pa.scalar(b"", pa.large_binary())
+
+
+def copy_vectors(
+    connection: Connection, table: sql.Identifier, column_id: int, folded: Folded, constant: float
+) -> None:
+    embeddings = folded.embeddings(constant)
+    step = _FLOATS_PER_STATEMENT // embeddings.shape[1]
+    for start in range(0, len(embeddings), step):
+        part = slice(start, start + step)
+        working = None if folded.working is None else folded.working[part]
+        tuples = _encode(
+            column_id, folded.tokens[part], folded.rows[part], embeddings[part], working
+        )
+        with connection.cursor() as cursor, cursor.copy(_COPY.format(table)) as copy:
+            for data in (_HEADER, tuples, _TRAILER):
+                copy.write(data)
+
+
+def _encode(
+    column_id: int, tokens: Tokens, rows: Integers, embeddings: Vectors, working: Vectors | None
+) -> bytes:
+    heads = np.empty(len(tokens), _TUPLE_HEAD)
+    heads[:] = (5, 2, column_id, 8, 0, 0)
+    heads["rows"] = rows
+    heads["token_size"] = pc.binary_length(tokens).to_numpy()
+    tuples = pc.binary_join_element_wise(
+        _as_binary(heads),
+        tokens.cast(pa.large_binary()),
+        _vector_fields(embeddings),
+        _NULL_FIELD if working is None else _vector_fields(working),
+        _NO_SEPARATOR,
+    )
+    # The values of a new Arrow array lie end to end in its last buffer.
+    return bytes(tuples.buffers()[-1][: tuples.total_values_length])
+
+
+def _vector_fields(vectors: Vectors) -> pa.Array:
+    """Lay out each vector as pgvector's vector_recv reads it."""
+    count, dimensions = vectors.shape
+    layout = [
+        ("size", ">i4"),
+        ("length", ">i2"),
+        ("unused", ">i2"),
+        ("values", ">f4", (dimensions,)),
+    ]
+    fields = np.zeros(count, layout)
+    fields["size"] = fields.itemsize - 4
+    fields["length"] = dimensions
+    fields["values"] = vectors
+    return _as_binary(fields)
+
+
+def _as_binary(records: NDArray[Any]) -> pa.Array:
+    buffers = [None, pa.py_buffer(records.view(np.uint8))]
+    fixed = pa.Array.from_buffers(pa.binary(records.itemsize), len(records), buffers)
+    return fixed.cast(pa.large_binary())
