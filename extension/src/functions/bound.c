@@ -1,0 +1,163 @@
+/*
+ * The bound functions, which the executor calls for each row. Anyone can call them directly, so
+ * they trust nothing about their arguments, and column_resolve checks the caller's rights.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "functions/signatures.h"
+
+typedef struct CallSite
+{
+    Statement *statement;
+    uint64 generation;
+    Scorer *scorer;
+
+    /* What the scorer was made for. */
+    Oid object;
+    Bytes column_names;
+
+    /*
+     * An operand without a column in it, such as $1 or a sub-select, is taken to be fixed until it
+     * is seen to change. Only constants need no watching.
+     */
+    bool needs_watching;
+    bool is_fixed[FUNC_MAX_ARGS];
+} CallSite;
+
+static CallSite *
+create_call_site(FunctionCallInfo fcinfo, const Signature *signature)
+{
+    FmgrInfo *function = fcinfo->flinfo;
+    FuncExpr *call = (FuncExpr *) function->fn_expr;
+    int count = PG_NARGS() - BOUND_FIRST_OPERAND;
+
+    if (call == NULL || !IsA(call, FuncExpr) || call->funcvariadic ||
+        list_length(call->args) != PG_NARGS() || count < signature->min_operands ||
+        count > signature->max_operands)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("wrong arguments for sqldi.%s", signature->bound_name),
+                errhint("Call %s instead.", signature->name));
+
+    CallSite *site = MemoryContextAllocZero(function->fn_mcxt, sizeof(CallSite));
+
+    site->statement = statement_in(function->fn_mcxt);
+    for (int i = 0; i < PG_NARGS(); i++)
+    {
+        Node *argument = list_nth(call->args, i);
+        bool is_fixed = i < BOUND_FIRST_OPERAND || !contain_var_clause(argument);
+
+        if (i >= BOUND_FIRST_OPERAND)
+            site->is_fixed[i - BOUND_FIRST_OPERAND] = is_fixed;
+        site->needs_watching |= is_fixed && !IsA(argument, Const);
+    }
+    return site;
+}
+
+static Datum *
+read_column_names(FunctionCallInfo fcinfo, int count)
+{
+    Datum *names = NULL;
+    int name_count = 0;
+
+    if (!PG_ARGISNULL(BOUND_OBJECT) && !PG_ARGISNULL(BOUND_COLUMN_NAMES) &&
+        !array_contains_nulls(PG_GETARG_ARRAYTYPE_P(BOUND_COLUMN_NAMES)))
+        deconstruct_array_builtin(PG_GETARG_ARRAYTYPE_P(BOUND_COLUMN_NAMES), TEXTOID, &names, NULL,
+                                  &name_count);
+    if (name_count != count)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("every value needs a model column"),
+                errhint("The name given to using_model_column must not be NULL."));
+    return names;
+}
+
+static void
+find_scorer(CallSite *site, FunctionCallInfo fcinfo, const Signature *signature)
+{
+    int count = PG_NARGS() - BOUND_FIRST_OPERAND;
+    ValueReader *readers[FUNC_MAX_ARGS] = {0};
+
+    site->scorer = NULL;
+
+    Datum *names = read_column_names(fcinfo, count);
+
+    site->object = PG_GETARG_OID(BOUND_OBJECT);
+    for (int i = 0; i < count; i++)
+    {
+        ModelColumn *column =
+            column_resolve(site->statement, site->object, TextDatumGetCString(names[i]));
+        Oid type = get_fn_expr_argtype(fcinfo->flinfo, BOUND_FIRST_OPERAND + i);
+
+        readers[i] = signature->ends_in_array && i == count - 1 ? reader_for_mean(column, type)
+                                                                : reader_for(column, type);
+    }
+
+    Bytes column_names =
+        bytes_copy(bytes_of_varlena(PG_GETARG_DATUM(BOUND_COLUMN_NAMES)), fcinfo->flinfo->fn_mcxt);
+
+    if (site->column_names.data)
+        pfree(unconstify(char *, site->column_names.data));
+    site->column_names = column_names;
+    site->generation = site->statement->generation;
+    site->scorer = scorer_for(signature->function, count, readers, site->is_fixed,
+                              &fcinfo->args[BOUND_FIRST_OPERAND]);
+}
+
+/* Also notes which operands have turned out to vary. */
+static bool
+fixed_arguments_changed(CallSite *site, FunctionCallInfo fcinfo)
+{
+    bool changed =
+        PG_ARGISNULL(BOUND_OBJECT) || PG_ARGISNULL(BOUND_COLUMN_NAMES) ||
+        PG_GETARG_OID(BOUND_OBJECT) != site->object ||
+        !bytes_equal(bytes_of_varlena(PG_GETARG_DATUM(BOUND_COLUMN_NAMES)), site->column_names);
+
+    for (int i = 0; i < site->scorer->operand_count; i++)
+    {
+        if (site->is_fixed[i] &&
+            !scorer_has_fixed_value(site->scorer, i, &fcinfo->args[BOUND_FIRST_OPERAND + i]))
+        {
+            site->is_fixed[i] = false;
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+static Datum
+score_call(FunctionCallInfo fcinfo, const Signature *signature)
+{
+    CallSite *site = fcinfo->flinfo->fn_extra;
+
+    if (unlikely(site == NULL))
+        site = fcinfo->flinfo->fn_extra = create_call_site(fcinfo, signature);
+
+    statement_revalidate(site->statement);
+    if (unlikely(site->scorer == NULL || site->generation != site->statement->generation ||
+                 (site->needs_watching && fixed_arguments_changed(site, fcinfo))))
+        find_scorer(site, fcinfo, signature);
+
+    float score = scorer_score(site->scorer, &fcinfo->args[BOUND_FIRST_OPERAND]);
+
+    if (isnan(score))
+        PG_RETURN_NULL();
+    PG_RETURN_FLOAT8(score);
+}
+
+#define BOUND_FUNCTION(symbol, signature)                                                          \
+    PG_FUNCTION_INFO_V1(symbol);                                                                   \
+    Datum symbol(PG_FUNCTION_ARGS)                                                                 \
+    {                                                                                              \
+        return score_call(fcinfo, &signature);                                                     \
+    }
+
+BOUND_FUNCTION(sqldi_similarity, similarity_signature)
+BOUND_FUNCTION(sqldi_semantic_cluster, cluster_signature)
+BOUND_FUNCTION(sqldi_semantic_cluster_of_array, cluster_of_array_signature)
+BOUND_FUNCTION(sqldi_analogy, analogy_signature)
+BOUND_FUNCTION(sqldi_commonality, commonality_signature)

@@ -1,0 +1,45 @@
+/* A run of bytes that belongs to someone else: a token, or the image of a value. */
+#ifndef SQLDI_BYTES_H
+#define SQLDI_BYTES_H
+
+#include "fmgr.h"
+#include "varatt.h"
+
+typedef struct Bytes
+{
+    const char *data; /* NULL stands for no token at all */
+    uint32 length;
+} Bytes;
+
+#define NO_BYTES ((Bytes) {NULL, 0})
+
+static inline Bytes
+bytes_of_string(const char *string)
+{
+    return (Bytes) {string, strlen(string)};
+}
+
+static inline Bytes
+bytes_of_varlena(Datum value)
+{
+    struct varlena *flat = (struct varlena *) DatumGetPointer(value);
+
+    if (unlikely(VARATT_IS_COMPRESSED(flat) || VARATT_IS_EXTERNAL(flat)))
+        flat = pg_detoast_datum_packed(flat);
+    return (Bytes) {VARDATA_ANY(flat), VARSIZE_ANY_EXHDR(flat)};
+}
+
+static inline bool
+bytes_equal(Bytes a, Bytes b)
+{
+    return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+}
+
+static inline Bytes
+bytes_copy(Bytes bytes, MemoryContext memory)
+{
+    return (Bytes) {memcpy(MemoryContextAlloc(memory, bytes.length), bytes.data, bytes.length),
+                    bytes.length};
+}
+
+#endif

@@ -1,0 +1,139 @@
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "model/catalog.h"
+#include "model/column.h"
+#include "model/unit_vector.h"
+
+void
+column_report_damage(const ModelColumn *column, const char *detail)
+{
+    char *hint = catalog_train_hint(column->object);
+
+    ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+            errmsg("the model of %s is damaged", get_rel_name(column->object)),
+            errdetail_internal("%s", detail), errhint("%s", hint));
+}
+
+static NullableDatum
+optional_field(HeapTupleHeader row, const char *name)
+{
+    NullableDatum field;
+
+    field.value = GetAttributeByName(row, name, &field.isnull);
+    return field;
+}
+
+static Datum
+field(HeapTupleHeader row, const char *name)
+{
+    NullableDatum found = optional_field(row, name);
+
+    if (found.isnull)
+        elog(ERROR, "sqldi._resolve returned no %s", name);
+    return found.value;
+}
+
+/* A NULL array counts as an empty one. */
+static ArrayType *
+array_field(const ModelColumn *column, HeapTupleHeader row, const char *name, Oid type, int *length)
+{
+    NullableDatum found = optional_field(row, name);
+    ArrayType *array =
+        found.isnull ? construct_empty_array(type) : DatumGetArrayTypePCopy(found.value);
+
+    if (ARR_ELEMTYPE(array) != type || ARR_NDIM(array) > 1 || array_contains_nulls(array))
+        column_report_damage(column, psprintf("Its catalog entry has malformed %s.", name));
+    *length = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+    return array;
+}
+
+static float *
+read_centroid(const ModelColumn *column, HeapTupleHeader row)
+{
+    int length;
+    float *centroid =
+        (float *) ARR_DATA_PTR(array_field(column, row, "centroid", FLOAT4OID, &length));
+
+    if (length == 0)
+        return NULL;
+    if (length != column->dimensions || !unit_vector(centroid, length, centroid))
+        column_report_damage(column, "Its catalog entry has a malformed centroid.");
+    return centroid;
+}
+
+static Buckets *
+read_buckets(const ModelColumn *column, HeapTupleHeader row)
+{
+    Buckets *buckets = palloc(sizeof(Buckets));
+    ArrayType *token_array = array_field(column, row, "bucket_tokens", TEXTOID, &buckets->count);
+    Datum *tokens;
+    int cut_count;
+
+    deconstruct_array_builtin(token_array, TEXTOID, &tokens, NULL, &buckets->count);
+    buckets->tokens = palloc_array(Bytes, buckets->count);
+    for (int i = 0; i < buckets->count; i++)
+        buckets->tokens[i] = bytes_of_varlena(tokens[i]);
+
+    buckets->cuts =
+        (double *) ARR_DATA_PTR(array_field(column, row, "cuts", FLOAT8OID, &cut_count));
+    if (cut_count != Max(buckets->count - 1, 0))
+        column_report_damage(column, "Its buckets and their bounds do not match.");
+
+    buckets->null_positions = (double *) ARR_DATA_PTR(
+        array_field(column, row, "null_positions", FLOAT8OID, &buckets->null_position_count));
+    buckets->origin = optional_field(row, "origin");
+    if (!buckets->origin.isnull)
+        buckets->origin.value = datumCopy(buckets->origin.value, false, -1);
+    return buckets;
+}
+
+static ModelColumn *
+read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader row)
+{
+    ModelColumn *column = palloc0(sizeof(ModelColumn));
+
+    column->statement = statement;
+    column->object = object;
+    column->name = pstrdup(name);
+    column->model_id = *DatumGetUUIDP(field(row, "model_id"));
+    column->vector_table = DatumGetObjectId(field(row, "vector_table"));
+    column->dimensions = DatumGetInt32(field(row, "dimensions"));
+    column->id = DatumGetInt16(field(row, "column_id"));
+    column->type = DatumGetObjectId(field(row, "column_type"));
+    column->token_count = DatumGetInt64(field(row, "tokens"));
+    if (column->dimensions < 1 || column->dimensions > MAX_DIMENSIONS || column->token_count < 0)
+        column_report_damage(column, "Its catalog entry has impossible sizes.");
+
+    column->centroid = read_centroid(column, row);
+    if (strcmp(TextDatumGetCString(field(row, "kind")), "numeric") == 0)
+        column->buckets = read_buckets(column, row);
+    return column;
+}
+
+ModelColumn *
+column_resolve(Statement *statement, Oid object, const char *name)
+{
+    foreach_ptr (ModelColumn, known, statement->columns)
+    {
+        if (known->object == object && strcmp(known->name, name) == 0)
+            return known;
+    }
+
+    /* The function is STABLE, so it reads the catalog under this statement's snapshot. */
+    Datum row = OidFunctionCall2Coll(catalog_function("_resolve"), DEFAULT_COLLATION_OID,
+                                     ObjectIdGetDatum(object), CStringGetTextDatum(name));
+    MemoryContext caller = MemoryContextSwitchTo(statement->memory);
+    ModelColumn *column = read_column(statement, object, name, DatumGetHeapTupleHeader(row));
+
+    statement->columns = lappend(statement->columns, column);
+    MemoryContextSwitchTo(caller);
+    return column;
+}

@@ -1,0 +1,46 @@
+/* One column of the model version that a statement sees. */
+#ifndef SQLDI_COLUMN_H
+#define SQLDI_COLUMN_H
+
+#include "utils/uuid.h"
+
+#include "model/bytes.h"
+#include "model/statement.h"
+
+/* The catalog has the same limit. */
+#define MAX_DIMENSIONS 2000
+
+typedef struct Buckets
+{
+    int count;
+    Bytes *tokens;
+    double *cuts; /* count - 1 of them, ascending */
+    int null_position_count;
+    double *null_positions;
+    NullableDatum origin;
+} Buckets;
+
+typedef struct ModelColumn
+{
+    Statement *statement;
+    Oid object;
+    char *name;
+
+    pg_uuid_t model_id;
+    Oid vector_table;
+    int dimensions;
+    int16 id;
+    Oid type;
+    int64 token_count;
+    float *centroid;  /* of length 1; NULL if the column has no tokens */
+    Buckets *buckets; /* NULL unless the column is numeric */
+} ModelColumn;
+
+/* Raises if there is no such column, or if the current role may not use it. */
+extern ModelColumn *column_resolve(Statement *statement, Oid object, const char *name);
+
+/* The catalog and the vectors are their owner's to write, so nothing in them is trusted. */
+extern void column_report_damage(const ModelColumn *column, const char *detail)
+    __attribute__((noreturn));
+
+#endif

@@ -1,0 +1,26 @@
+/* Remembers a score or a vector per value, for as long as the statement has room in work_mem. */
+#ifndef SQLDI_MEMO_H
+#define SQLDI_MEMO_H
+
+#include "model/bytes.h"
+#include "model/statement.h"
+
+typedef union Memoized
+{
+    float score;
+    const float *vector;
+} Memoized;
+
+typedef struct Memo Memo;
+
+extern Memo *memo_create(Statement *statement);
+
+/* NULL if the key is not there. The pointer holds until the next memo_add. */
+extern const Memoized *memo_find(Memo *memo, Bytes key);
+
+/* Whether there is room for the key, and for what the caller will allocate beside it. */
+extern bool memo_has_room(Memo *memo, Bytes key, Size extra);
+
+extern void memo_add(Memo *memo, Bytes key, Memoized value);
+
+#endif

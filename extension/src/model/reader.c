@@ -1,0 +1,134 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "model/reader.h"
+#include "model/unit_vector.h"
+#include "model/vector_table.h"
+
+static ValueReader *
+find_or_create(ModelColumn *column, Oid type, ValueReader *elements)
+{
+    Statement *statement = column->statement;
+
+    foreach_ptr (ValueReader, known, statement->readers)
+    {
+        if (known->column == column && known->type == type && known->elements == elements)
+            return known;
+    }
+
+    MemoryContext caller = MemoryContextSwitchTo(statement->memory);
+    ValueReader *reader = palloc0(sizeof(ValueReader));
+
+    reader->column = column;
+    reader->type = type;
+    get_typlenbyval(type, &reader->type_length, &reader->type_by_value);
+    reader->elements = elements;
+    if (elements == NULL)
+        reader->tokenizer = tokenizer_create(column, type);
+    reader->vectors_by_value = memo_create(statement);
+    if (column->buckets)
+        reader->vectors_by_bucket = memo_create(statement);
+    statement->readers = lappend(statement->readers, reader);
+    MemoryContextSwitchTo(caller);
+    return reader;
+}
+
+ValueReader *
+reader_for(ModelColumn *column, Oid type)
+{
+    return find_or_create(column, getBaseType(type), NULL);
+}
+
+ValueReader *
+reader_for_mean(ModelColumn *column, Oid array_type)
+{
+    Oid element_type = get_base_element_type(array_type);
+
+    if (!OidIsValid(element_type))
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("VARIADIC takes an array, not %s", format_type_be(array_type)));
+    return find_or_create(column, getBaseType(array_type), reader_for(column, element_type));
+}
+
+static void
+memoize(const ModelColumn *column, Memo *memo, Bytes key, const float *vector)
+{
+    Size size = column->dimensions * sizeof(float);
+
+    if (!memo_has_room(memo, key, size))
+        return;
+    if (vector)
+        vector = memcpy(MemoryContextAlloc(column->statement->memo_memory, size), vector, size);
+    memo_add(memo, key, (Memoized){.vector = vector});
+}
+
+static const float *
+token_vector(ValueReader *reader, Bytes token, float *scratch)
+{
+    Memo *by_bucket = reader->vectors_by_bucket;
+    const Memoized *known = by_bucket ? memo_find(by_bucket, token) : NULL;
+
+    if (known)
+        return known->vector;
+
+    const float *vector = vector_table_find(reader->column, token, scratch) ? scratch : NULL;
+
+    if (by_bucket)
+        memoize(reader->column, by_bucket, token, vector);
+    return vector;
+}
+
+static const float *
+mean_vector(ValueReader *elements, Datum value, float *mean)
+{
+    int dimensions = elements->column->dimensions;
+    ArrayType *array = DatumGetArrayTypeP(value);
+    int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+    const float **units = palloc_array(const float *, count);
+    ArrayIterator iterator = array_create_iterator(array, 0, NULL);
+    bool all_known = count > 0;
+    Datum element;
+    bool is_null;
+
+    /* No early exit: an element that cannot be parsed raises wherever it stands. */
+    for (int i = 0; array_iterate(iterator, &element, &is_null); i++)
+    {
+        CHECK_FOR_INTERRUPTS();
+        units[i] = is_null
+                       ? NULL
+                       : reader_memoized_vector(elements, element, palloc_array(float, dimensions));
+        all_known &= units[i] != NULL;
+    }
+    return all_known && unit_mean(units, count, dimensions, mean) ? mean : NULL;
+}
+
+const float *
+reader_vector(ValueReader *reader, Datum value, float *scratch)
+{
+    if (reader->elements)
+        return mean_vector(reader->elements, value, scratch);
+
+    Bytes token = tokenizer_token(reader->tokenizer, value);
+
+    return token.data ? token_vector(reader, token, scratch) : NULL;
+}
+
+const float *
+reader_memoized_vector(ValueReader *reader, Datum value, float *scratch)
+{
+    Bytes image = reader_image(reader, &value);
+    const Memoized *known = memo_find(reader->vectors_by_value, image);
+
+    if (known)
+        return known->vector;
+
+    const float *vector = reader_vector(reader, value, scratch);
+
+    memoize(reader->column, reader->vectors_by_value, image, vector);
+    return vector;
+}

@@ -1,0 +1,47 @@
+/* From the values of one SQL type to the unit vectors of one model column. */
+#ifndef SQLDI_READER_H
+#define SQLDI_READER_H
+
+#include "model/column.h"
+#include "model/memo.h"
+#include "model/tokenizer.h"
+
+typedef struct ValueReader
+{
+    ModelColumn *column;
+    Oid type;
+    int16 type_length;
+    bool type_by_value;
+
+    /* Either each value is a token, or it is an array that stands for its elements' mean. */
+    Tokenizer *tokenizer;
+    struct ValueReader *elements;
+
+    Memo *vectors_by_value;
+    Memo *vectors_by_bucket;
+} ValueReader;
+
+/* A statement has one reader for each column and type. */
+extern ValueReader *reader_for(ModelColumn *column, Oid type);
+extern ValueReader *reader_for_mean(ModelColumn *column, Oid array_type);
+
+/* NULL if the model does not know the value. The vector may be written to scratch. */
+extern const float *reader_vector(ValueReader *reader, Datum value, float *scratch);
+
+/* The same, for a value that may well come again. */
+extern const float *reader_memoized_vector(ValueReader *reader, Datum value, float *scratch);
+
+/* Equal images mean equal values. The image may point into *value itself. */
+static inline Bytes
+reader_image(const ValueReader *reader, const Datum *value)
+{
+    if (reader->type_length == -1)
+        return bytes_of_varlena(*value);
+    if (reader->type_by_value)
+        return (Bytes) {(const char *) value, sizeof(Datum)};
+    if (reader->type_length == -2)
+        return bytes_of_string(DatumGetCString(*value));
+    return (Bytes) {DatumGetPointer(*value), reader->type_length};
+}
+
+#endif

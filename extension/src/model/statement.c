@@ -1,0 +1,97 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/proc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "model/statement.h"
+#include "settings.h"
+
+/* Small, so that the last block cannot overshoot work_mem by much. */
+#define MEMO_MAX_BLOCK_SIZE (64 * 1024)
+
+static dlist_head open_statements = DLIST_STATIC_INIT(open_statements);
+
+/* With xmax fixed, running transactions only get fewer, so their count stands for their list. */
+static inline Viewpoint
+current_viewpoint(void)
+{
+    if (!ActiveSnapshotSet())
+        elog(ERROR, "cannot score without a snapshot");
+
+    Snapshot snapshot = GetActiveSnapshot();
+
+    return (Viewpoint){
+        .transaction = MyProc->vxid.lxid,
+        .xmin = snapshot->xmin,
+        .xmax = snapshot->xmax,
+        .running = snapshot->xcnt + snapshot->subxcnt,
+        .command = snapshot->curcid,
+        .role = GetUserId(),
+    };
+}
+
+static void
+start_afresh(Statement *statement, Viewpoint viewpoint)
+{
+    statement->generation++;
+    statement->columns = statement->readers = statement->scorers = NIL;
+    statement->viewpoint = (Viewpoint){0};
+    MemoryContextReset(statement->memory);
+    statement->memo_memory = BumpContextCreate(statement->memory, "sqldi memos", 0,
+                                               ALLOCSET_DEFAULT_INITSIZE, MEMO_MAX_BLOCK_SIZE);
+    statement->kernel = settings_kernel();
+    statement->viewpoint = viewpoint;
+}
+
+static void
+forget_statement(void *statement)
+{
+    dlist_delete(&((Statement *) statement)->link);
+}
+
+Statement *
+statement_in(MemoryContext owner)
+{
+    dlist_iter iter;
+    Statement *statement;
+
+    dlist_foreach (iter, &open_statements)
+    {
+        statement = dlist_container(Statement, link, iter.cur);
+        if (statement->owner == owner)
+        {
+            statement_revalidate(statement);
+            return statement;
+        }
+    }
+
+    statement = MemoryContextAllocZero(owner, sizeof(Statement));
+    statement->owner = owner;
+    statement->memory = AllocSetContextCreate(owner, "sqldi statement", ALLOCSET_SMALL_SIZES);
+    statement->on_owner_reset.func = forget_statement;
+    statement->on_owner_reset.arg = statement;
+    MemoryContextRegisterResetCallback(owner, &statement->on_owner_reset);
+    dlist_push_head(&open_statements, &statement->link);
+    start_afresh(statement, current_viewpoint());
+    return statement;
+}
+
+void
+statement_revalidate(Statement *statement)
+{
+    Viewpoint now = current_viewpoint();
+    const Viewpoint *then = &statement->viewpoint;
+
+    if (unlikely(now.transaction != then->transaction || now.xmin != then->xmin ||
+                 now.xmax != then->xmax || now.running != then->running ||
+                 now.command != then->command || now.role != then->role))
+        start_afresh(statement, now);
+}
+
+bool
+statement_has_room(const Statement *statement, Size bytes)
+{
+    return MemoryContextMemAllocated(statement->memory, true) + bytes <= (Size) work_mem * 1024;
+}

@@ -1,0 +1,209 @@
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "model/buckets.h"
+#include "model/catalog.h"
+#include "model/tokenizer.h"
+
+typedef Bytes (*TokenMethod)(Tokenizer *tokenizer, Datum value);
+
+struct Tokenizer
+{
+    ModelColumn *column;
+    Oid type;
+    TokenMethod method;
+
+    /* The first two are looked up when first needed. */
+    FmgrInfo canonical; /* sqldi.token */
+    FmgrInfo convert;   /* sqldi._token_of or sqldi._position_of */
+    FmgrInfo output;
+    bool prints_exactly;
+    char digits[MAXINT8LEN + 1];
+};
+
+static bool
+is_integer(Oid type)
+{
+    return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+static bool
+is_string(Oid type)
+{
+    return type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
+}
+
+static NullableDatum
+call_sql(FmgrInfo *function, int count, const NullableDatum *arguments)
+{
+    LOCAL_FCINFO(call, 3);
+    NullableDatum result;
+
+    InitFunctionCallInfoData(*call, function, count, DEFAULT_COLLATION_OID, NULL, NULL);
+    memcpy(call->args, arguments, count * sizeof(NullableDatum));
+    result.value = FunctionCallInvoke(call);
+    result.isnull = call->isnull;
+    return result;
+}
+
+static Bytes
+bytes_or_none(NullableDatum string)
+{
+    return string.isnull ? NO_BYTES : bytes_of_varlena(string.value);
+}
+
+static Bytes
+string_token(Tokenizer *tokenizer, Datum value)
+{
+    return bytes_of_varlena(value);
+}
+
+static Bytes
+unpadded_token(Tokenizer *tokenizer, Datum value)
+{
+    Bytes token = bytes_of_varlena(value);
+
+    while (token.length > 0 && token.data[token.length - 1] == ' ')
+        token.length--;
+    return token;
+}
+
+static Bytes
+integer_token(Tokenizer *tokenizer, Datum value)
+{
+    int64 number = tokenizer->type == INT2OID   ? DatumGetInt16(value)
+                   : tokenizer->type == INT4OID ? DatumGetInt32(value)
+                                                : DatumGetInt64(value);
+
+    return (Bytes){tokenizer->digits, pg_lltoa(number, tokenizer->digits)};
+}
+
+static Bytes
+printed_token(Tokenizer *tokenizer, Datum value)
+{
+    return bytes_of_string(OutputFunctionCall(&tokenizer->output, value));
+}
+
+static Bytes
+canonical_token(Tokenizer *tokenizer, Datum value)
+{
+    if (!OidIsValid(tokenizer->canonical.fn_oid))
+    {
+        MemoryContext caller = MemoryContextSwitchTo(tokenizer->column->statement->memory);
+        Oid function = catalog_function("token");
+
+        /* A polymorphic function learns its argument's type from the expression. */
+        FuncExpr *call = makeFuncExpr(function, TEXTOID,
+                                      list_make1(makeNullConst(tokenizer->type, -1, InvalidOid)),
+                                      InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+
+        fmgr_info(function, &tokenizer->canonical);
+        fmgr_info_set_expr((Node *) call, &tokenizer->canonical);
+        MemoryContextSwitchTo(caller);
+    }
+    return bytes_or_none(call_sql(&tokenizer->canonical, 1, &(NullableDatum){value, false}));
+}
+
+/* Calls sqldi._token_of or sqldi._position_of, which read text as the column's type. */
+static NullableDatum
+convert_as_text(Tokenizer *tokenizer, Datum value)
+{
+    const ModelColumn *column = tokenizer->column;
+    Bytes spelling = tokenizer->type == BPCHAROID ? unpadded_token(tokenizer, value)
+                     : tokenizer->prints_exactly  ? printed_token(tokenizer, value)
+                                                  : canonical_token(tokenizer, value);
+
+    if (spelling.data == NULL)
+        return (NullableDatum){0, true};
+    if (!OidIsValid(tokenizer->convert.fn_oid))
+        fmgr_info_cxt(catalog_function(column->buckets ? "_position_of" : "_token_of"),
+                      &tokenizer->convert, column->statement->memory);
+
+    NullableDatum arguments[] = {
+        {PointerGetDatum(cstring_to_text_with_len(spelling.data, spelling.length)), false},
+        {ObjectIdGetDatum(column->type), false},
+        column->buckets ? column->buckets->origin : (NullableDatum){0, true},
+    };
+
+    return call_sql(&tokenizer->convert, tokenizer->convert.fn_nargs, arguments);
+}
+
+static Bytes
+converted_token(Tokenizer *tokenizer, Datum value)
+{
+    return bytes_or_none(convert_as_text(tokenizer, value));
+}
+
+static Bytes
+bucket_token(Tokenizer *tokenizer, Datum value)
+{
+    double position;
+
+    if (!position_shortcut(tokenizer->column, tokenizer->type, value, &position))
+    {
+        NullableDatum converted = convert_as_text(tokenizer, value);
+
+        if (converted.isnull)
+            return NO_BYTES;
+        position = DatumGetFloat8(converted.value);
+    }
+    return bucket_at(tokenizer->column->buckets, position);
+}
+
+static TokenMethod
+choose_method(const ModelColumn *column, Oid type)
+{
+    if (column->buckets)
+        return bucket_token;
+    if (is_string(type) && is_string(column->type))
+        return type == BPCHAROID || column->type == BPCHAROID ? unpadded_token : string_token;
+    if (is_integer(type) && (is_integer(column->type) || column->type == NUMERICOID))
+        return integer_token;
+    if (type != column->type)
+        return converted_token;
+    return type == UUIDOID || type_is_enum(type) ? printed_token : canonical_token;
+}
+
+/*
+ * Whether the type's own output, read back in this session, loses nothing. If not, sqldi.token
+ * spells the value. A timestamptz must meet a date or a timestamp in the session's time zone.
+ */
+static bool
+prints_exactly(Oid type, Oid column_type)
+{
+    char category;
+    bool is_preferred;
+
+    if (type == TIMESTAMPTZOID)
+        return column_type == DATEOID || column_type == TIMESTAMPOID;
+    get_type_category_preferred(type, &category, &is_preferred);
+    return category == TYPCATEGORY_STRING || type == UNKNOWNOID || type == CSTRINGOID ||
+           type == NUMERICOID || type == MONEYOID;
+}
+
+Tokenizer *
+tokenizer_create(ModelColumn *column, Oid type)
+{
+    Tokenizer *tokenizer = MemoryContextAllocZero(column->statement->memory, sizeof(Tokenizer));
+    Oid output;
+    bool is_varlena;
+
+    tokenizer->column = column;
+    tokenizer->type = type;
+    tokenizer->method = choose_method(column, type);
+    tokenizer->prints_exactly = prints_exactly(type, column->type);
+    getTypeOutputInfo(type, &output, &is_varlena);
+    fmgr_info_cxt(output, &tokenizer->output, column->statement->memory);
+    return tokenizer;
+}
+
+Bytes
+tokenizer_token(Tokenizer *tokenizer, Datum value)
+{
+    return tokenizer->method(tokenizer, value);
+}

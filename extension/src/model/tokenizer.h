@@ -1,0 +1,20 @@
+/*
+ * Turns the values of one SQL type into the tokens of one model column.
+ *
+ * sql/catalog/tokens.sql and positions.sql define the result. The common types have shortcuts
+ * here, which tests hold to that definition; all others call it.
+ */
+#ifndef SQLDI_TOKENIZER_H
+#define SQLDI_TOKENIZER_H
+
+#include "model/column.h"
+
+typedef struct Tokenizer Tokenizer;
+
+/* The type must not be a domain. */
+extern Tokenizer *tokenizer_create(ModelColumn *column, Oid type);
+
+/* NO_BYTES if the value has no token. The result holds until the next call, or the next row. */
+extern Bytes tokenizer_token(Tokenizer *tokenizer, Datum value);
+
+#endif

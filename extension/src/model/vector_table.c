@@ -1,0 +1,154 @@
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "model/unit_vector.h"
+#include "model/vector_table.h"
+
+/* The table's columns, as sqldi._stage_model creates them. */
+enum
+{
+    TOKEN_HASH = 1,
+    ROWS,
+    COLUMN_ID,
+    TOKEN,
+    EMBEDDING,
+};
+
+/* What follows the length word of a pgvector value. */
+typedef struct VectorBody
+{
+    int16 dimensions;
+    int16 unused;
+    float values[FLEXIBLE_ARRAY_MEMBER];
+} VectorBody;
+
+static Form_pg_attribute
+attribute(Relation table, AttrNumber number)
+{
+    return TupleDescAttr(RelationGetDescr(table), number - 1);
+}
+
+/* A dropped column has no type, but keeps its length. The vector's size is checked per row. */
+static bool
+has_expected_columns(Relation table)
+{
+    return table->rd_rel->relkind == RELKIND_RELATION &&
+           RelationGetNumberOfAttributes(table) >= EMBEDDING &&
+           attribute(table, TOKEN_HASH)->atttypid == INT8OID &&
+           attribute(table, ROWS)->atttypid == INT8OID &&
+           attribute(table, COLUMN_ID)->atttypid == INT2OID &&
+           attribute(table, TOKEN)->atttypid == TEXTOID &&
+           attribute(table, EMBEDDING)->attlen == -1 && !attribute(table, EMBEDDING)->attisdropped;
+}
+
+/* The lock stays until the transaction ends, so that the version cannot go in mid-statement. */
+static Relation
+open_table(const ModelColumn *column)
+{
+    Relation table = try_table_open(column->vector_table, AccessShareLock);
+
+    if (table == NULL)
+        ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                errmsg("the model version that this statement sees has been removed"),
+                errhint("Retry the transaction."));
+    if (!has_expected_columns(table))
+        column_report_damage(column, "The columns of its vector table have been changed.");
+    return table;
+}
+
+static bool
+is_token_index(Relation index)
+{
+    Form_pg_index form = index->rd_index;
+
+    return index->rd_rel->relam == BTREE_AM_OID && form->indisvalid && form->indnkeyatts == 2 &&
+           form->indkey.values[0] == COLUMN_ID && form->indkey.values[1] == TOKEN_HASH &&
+           index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
+           index->rd_opfamily[1] == INTEGER_BTREE_FAM_OID &&
+           RelationGetIndexPredicate(index) == NIL;
+}
+
+static Relation
+open_token_index(const ModelColumn *column, Relation table)
+{
+    foreach_oid (id, RelationGetIndexList(table))
+    {
+        Relation index = index_open(id, AccessShareLock);
+
+        if (is_token_index(index))
+            return index;
+        index_close(index, AccessShareLock);
+    }
+    column_report_damage(column, "Its vector table has lost its index.");
+}
+
+static Datum
+required(const ModelColumn *column, TupleTableSlot *row, AttrNumber number)
+{
+    bool is_null;
+    Datum value = slot_getattr(row, number, &is_null);
+
+    if (is_null)
+        column_report_damage(column, "Its vector table holds a NULL.");
+    return value;
+}
+
+static void
+read_unit_vector(const ModelColumn *column, TupleTableSlot *row, float *unit)
+{
+    Bytes stored = bytes_of_varlena(required(column, row, EMBEDDING));
+    Size size = column->dimensions * sizeof(float);
+
+    if (stored.length != offsetof(VectorBody, values) + size)
+        column_report_damage(column, "Its vector table holds a vector of the wrong size.");
+    memcpy(unit, stored.data + offsetof(VectorBody, values), size);
+    if (!unit_vector(unit, column->dimensions, unit))
+        column_report_damage(column, "Its vector table holds a vector without a direction.");
+}
+
+bool
+vector_table_find(const ModelColumn *column, Bytes token, float *unit)
+{
+    Relation table = open_table(column);
+    Relation index = open_token_index(column, table);
+    TupleTableSlot *row = table_slot_create(table, NULL);
+    ScanKeyData keys[2];
+    bool found = false;
+
+    /* The same hash as hashtextextended(token, 0). */
+    ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(column->id));
+    ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_INT8EQ,
+                hash_any_extended((const unsigned char *) token.data, token.length, 0));
+
+#if PG_VERSION_NUM >= 180000
+    IndexScanDesc scan = index_beginscan(table, index, GetActiveSnapshot(), NULL, 2, 0);
+#else
+    IndexScanDesc scan = index_beginscan(table, index, GetActiveSnapshot(), 2, 0);
+#endif
+
+    index_rescan(scan, keys, 2, NULL, 0);
+    while (!found && index_getnext_slot(scan, ForwardScanDirection, row))
+    {
+        CHECK_FOR_INTERRUPTS();
+        found = bytes_equal(bytes_of_varlena(required(column, row, TOKEN)), token);
+    }
+    if (found)
+        read_unit_vector(column, row, unit);
+
+    index_endscan(scan);
+    ExecDropSingleTupleTableSlot(row);
+    index_close(index, NoLock);
+    table_close(table, NoLock);
+    return found;
+}

@@ -1,0 +1,13 @@
+/*
+ * Reads a model version's table, below SQL. Row security does not apply at this level:
+ * column_resolve has made the same check.
+ */
+#ifndef SQLDI_VECTOR_TABLE_H
+#define SQLDI_VECTOR_TABLE_H
+
+#include "model/column.h"
+
+/* Writes the token's unit vector. False if the column has no such token. */
+extern bool vector_table_find(const ModelColumn *column, Bytes token, float *unit);
+
+#endif

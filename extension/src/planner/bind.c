@@ -1,0 +1,242 @@
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "model/catalog.h"
+#include "planner/bind.h"
+
+typedef struct Binding
+{
+    const Signature *signature;
+    const Scope *scope;
+    int location;
+
+    Oid object;
+    Oid object_of_marked_value; /* the last resort for a column that is named by a string */
+    Oid relation_without_model; /* what to suggest training */
+
+    List *values;
+    List *column_names; /* an expression per value; NULL while it has none */
+} Binding;
+
+static Node *
+text_constant(const char *string)
+{
+    return (Node *) makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(string),
+                              false, false);
+}
+
+static void
+report_no_model(Oid relation)
+{
+    char *hint = catalog_train_hint(relation);
+
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("%s has no model", quote_identifier(get_rel_name(relation))),
+            errhint("%s", hint));
+}
+
+/* The name of the expression's own model column, or NULL. */
+static Node *
+own_column(Binding *binding, Node *expression)
+{
+    Origin origin = origin_of(expression, binding->scope, binding->location);
+
+    if (origin.kind == ORIGIN_CONFLICT)
+        ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+                errmsg("an argument of %s mixes values of different model columns",
+                       binding->signature->name),
+                errhint("Score within each branch, or choose one column with "
+                        "using_model_column(value, column)."));
+    if (origin.kind == ORIGIN_NO_MODEL && !OidIsValid(binding->relation_without_model))
+        binding->relation_without_model = origin.relation;
+    if (origin.kind != ORIGIN_MODEL)
+        return NULL;
+
+    if (OidIsValid(binding->object) && binding->object != origin.relation)
+        ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+                errmsg("the arguments of %s come from two models, those of %s and %s",
+                       binding->signature->name, quote_identifier(get_rel_name(binding->object)),
+                       quote_identifier(get_rel_name(origin.relation))),
+                errhint("Look one value up in the other's model with using_model_column(value, "
+                        "column), or train a view that joins the two."));
+    binding->object = origin.relation;
+    return text_constant(origin.column);
+}
+
+/* Drops the cast that an overload with a text parameter brought in, and types a bare literal. */
+static Node *
+as_written(Node *value)
+{
+    if (IsA(value, Const) && exprType(value) == UNKNOWNOID)
+        return coerce_type(NULL, value, UNKNOWNOID, TEXTOID, -1, COERCION_IMPLICIT,
+                           COERCE_IMPLICIT_CAST, -1);
+    return exprType(value) == TEXTOID ? strip_implicit_coercions(value) : value;
+}
+
+static Node *
+column_named_by_string(Binding *binding, Node *name, Node *value)
+{
+    Origin origin = origin_of(value, binding->scope, binding->location);
+
+    if (origin.kind == ORIGIN_MODEL)
+    {
+        /* With two such values of different models, there is nothing to choose by. */
+        bool is_first = !OidIsValid(binding->object_of_marked_value);
+
+        binding->object_of_marked_value =
+            is_first || binding->object_of_marked_value == origin.relation ? origin.relation
+                                                                           : OID_MAX;
+    }
+    return (Node *) makeFuncExpr(catalog_function("_column_name"), TEXTOID, list_make1(name),
+                                 DEFAULT_COLLATION_OID, DEFAULT_COLLATION_OID,
+                                 COERCE_EXPLICIT_CALL);
+}
+
+static Node *
+marked_column(Binding *binding, Node *model_column, Node *value)
+{
+    if (!IsA(strip_transparent(model_column), Var) && exprType(model_column) == TEXTOID &&
+        !contain_var_clause(model_column))
+        return column_named_by_string(binding, model_column, value);
+
+    Node *name = own_column(binding, model_column);
+
+    if (name != NULL)
+        return name;
+
+    Origin origin = origin_of(model_column, binding->scope, binding->location);
+
+    if (origin.kind == ORIGIN_NO_MODEL)
+        report_no_model(origin.relation);
+    ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+            errmsg("the second argument of using_model_column is not a model column"),
+            errhint("Give a column of a table or view that has a model, or its name as a string."));
+}
+
+static void
+add_argument(Binding *binding, Node *argument)
+{
+    Node *value = argument;
+    Node *name;
+
+    if (is_marker_call(argument))
+    {
+        value = linitial(((FuncExpr *) argument)->args);
+        name = marked_column(binding, lsecond(((FuncExpr *) argument)->args), value);
+    }
+    else
+        name = own_column(binding, argument);
+    binding->values = lappend(binding->values, as_written(value));
+    binding->column_names = lappend(binding->column_names, name);
+}
+
+static int
+lender_of(ScoreFunction function, int borrower)
+{
+    switch (function)
+    {
+        case SCORE_SIMILARITY:
+            return 1 - borrower;
+        case SCORE_ANALOGY:
+            return (borrower + 2) % 4;
+        default:
+            return 0;
+    }
+}
+
+static void
+borrow_columns(Binding *binding)
+{
+    ListCell *cell;
+    bool is_complete = true;
+
+    foreach (cell, binding->column_names)
+    {
+        int lender = lender_of(binding->signature->function, foreach_current_index(cell));
+
+        if (lfirst(cell) == NULL)
+            lfirst(cell) = copyObjectImpl(list_nth(binding->column_names, lender));
+        is_complete &= lfirst(cell) != NULL;
+    }
+    if (!OidIsValid(binding->object) && binding->object_of_marked_value != OID_MAX)
+        binding->object = binding->object_of_marked_value;
+    if (is_complete && OidIsValid(binding->object))
+        return;
+    if (!OidIsValid(binding->object) && OidIsValid(binding->relation_without_model))
+        report_no_model(binding->relation_without_model);
+    report_no_column(binding->signature);
+}
+
+static Node *
+text_array(List *elements)
+{
+    ArrayExpr *array = makeNode(ArrayExpr);
+
+    array->array_typeid = TEXTARRAYOID;
+    array->array_collid = DEFAULT_COLLATION_OID;
+    array->element_typeid = TEXTOID;
+    array->elements = elements;
+    array->location = -1;
+    return eval_const_expressions(NULL, (Node *) array);
+}
+
+/* Whether the call can take so many values one by one. */
+static bool
+is_unpackable(const ArrayExpr *array)
+{
+    return IsA(array, ArrayExpr) && !array->multidims && array->elements != NIL &&
+           BOUND_FIRST_OPERAND + 1 + list_length(array->elements) <= FUNC_MAX_ARGS;
+}
+
+List *
+unpacked_arguments(const FuncExpr *call, bool *ends_in_array)
+{
+    const ArrayExpr *last = llast(call->args);
+
+    *ends_in_array = call->funcvariadic && !is_unpackable(last);
+    if (!call->funcvariadic || *ends_in_array)
+        return call->args;
+    return list_concat(list_copy_head(call->args, list_length(call->args) - 1), last->elements);
+}
+
+void
+bind_call(FuncExpr *call, const Signature *signature, const Scope *scope)
+{
+    Binding binding = {.signature = signature, .scope = scope, .location = call->location};
+    bool ends_in_array;
+    List *arguments = unpacked_arguments(call, &ends_in_array);
+
+    if (BOUND_FIRST_OPERAND + list_length(arguments) > FUNC_MAX_ARGS)
+        ereport(ERROR, errcode(ERRCODE_TOO_MANY_ARGUMENTS),
+                errmsg("%s has too many arguments", signature->name),
+                errhint("Pass the values as one array: VARIADIC ARRAY[...]."));
+
+    foreach_ptr (Node, argument, arguments)
+    {
+        if (ends_in_array && argument == llast(arguments))
+        {
+            binding.values = lappend(binding.values, argument);
+            binding.column_names = lappend(binding.column_names, NULL);
+        }
+        else
+            add_argument(&binding, argument);
+    }
+    borrow_columns(&binding);
+
+    Const *object = makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
+                              ObjectIdGetDatum(binding.object), false, true);
+
+    call->funcid =
+        catalog_function((ends_in_array ? &cluster_of_array_signature : signature)->bound_name);
+    call->funcvariadic = false;
+    call->inputcollid = InvalidOid;
+    call->args = list_concat(list_make2(object, text_array(binding.column_names)), binding.values);
+}

@@ -1,0 +1,174 @@
+/*
+ * Binds calls before planning, while views can still be told from their base tables. Binding at
+ * parse time instead would freeze the model into stored views.
+ *
+ * The public functions' support function catches the calls that the hook does not see: those in
+ * inlined SQL functions, and those of the statement whose planning loads this library.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/planner.h"
+#include "utils/syscache.h"
+
+#include "model/catalog.h"
+#include "planner/bind.h"
+#include "planner/hooks.h"
+#include "planner/late_binding.h"
+#include "planner/parameters.h"
+
+typedef struct Planning
+{
+    const Scope *scope;
+    bool has_bound_calls;
+    bool may_inline_calls; /* the query reads a set-returning SQL function */
+    bool has_inlined_calls;
+    bool forbids_inlining;
+} Planning;
+
+static planner_hook_type next_planner;
+static needs_fmgr_hook_type next_needs_fmgr_hook;
+
+/* The innermost query that is being planned through our hook. */
+static Planning *current_planning;
+
+static bool
+is_set_returning_sql(Oid function)
+{
+    HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+
+    if (!HeapTupleIsValid(row))
+        return false;
+
+    Form_pg_proc form = (Form_pg_proc) GETSTRUCT(row);
+    bool matches = form->proretset && form->prolang == SQLlanguageId;
+
+    ReleaseSysCache(row);
+    return matches;
+}
+
+static bool
+bind_calls(Node *node, Planning *planning)
+{
+    if (node == NULL)
+        return false;
+    if (IsA(node, Query))
+    {
+        Scope scope = {(Query *) node, planning->scope};
+
+        planning->scope = &scope;
+        query_tree_walker(scope.query, bind_calls, planning, 0);
+        planning->scope = scope.outer;
+        return false;
+    }
+    if (IsA(node, FuncExpr))
+    {
+        FuncExpr *call = (FuncExpr *) node;
+        const Signature *signature = signature_of_public_call(node);
+
+        if (signature != NULL)
+        {
+            bind_call(call, signature, planning->scope);
+            planning->has_bound_calls = true;
+        }
+        else if (call->funcretset && is_set_returning_sql(call->funcid))
+            planning->may_inline_calls = true;
+    }
+    return expression_tree_walker(node, bind_calls, planning);
+}
+
+/* The planner does not inline a function that a hook wants to see called. */
+static bool
+needs_real_call(Oid function)
+{
+    return (current_planning && current_planning->forbids_inlining &&
+            is_set_returning_sql(function)) ||
+           (next_needs_fmgr_hook && next_needs_fmgr_hook(function));
+}
+
+static PlannedStmt *
+plan(Planning *planning, Query *query, const char *text, int options, ParamListInfo parameters)
+{
+    Planning *outer = current_planning;
+    PlannedStmt *planned;
+
+    current_planning = planning;
+    PG_TRY();
+    {
+        planned =
+            (next_planner ? next_planner : standard_planner)(query, text, options, parameters);
+    }
+    PG_FINALLY();
+    {
+        current_planning = outer;
+    }
+    PG_END_TRY();
+    return planned;
+}
+
+static PlannedStmt *
+bind_and_plan(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+    Planning planning = {0};
+
+    bind_calls((Node *) query, &planning);
+
+    Query *untouched = planning.may_inline_calls ? copyObject(query) : NULL;
+    PlannedStmt *planned = plan(&planning, query, text, options, parameters);
+
+    /* Run as a function, its body comes through this hook like any other query. */
+    if (planning.has_inlined_calls)
+    {
+        planning.forbids_inlining = true;
+        planned = plan(&planning, untouched, text, options, parameters);
+    }
+    if (planning.has_bound_calls)
+        planned->relationOids = lappend_oid(planned->relationOids, catalog_objects_table());
+    return planned;
+}
+
+PG_FUNCTION_INFO_V1(sqldi_unbound_support);
+
+Datum
+sqldi_unbound_support(PG_FUNCTION_ARGS)
+{
+    SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
+
+    if (!IsA(request, SupportRequestSimplify))
+        PG_RETURN_POINTER(NULL);
+
+    const Signature *signature = signature_of_public_call((Node *) request->fcall);
+
+    if (signature == NULL)
+        PG_RETURN_POINTER(NULL);
+
+    /* A constraint, a default or a PL/pgSQL expression: there is no query to take a column from. */
+    if (request->root == NULL || request->root->parse == NULL)
+        report_no_column(signature);
+    if (current_planning == NULL)
+        PG_RETURN_POINTER(bind_late(request->root, request->fcall, signature));
+
+    /* In a scalar function, the arguments are parameters, whether or not it has been inlined. */
+    if (!current_planning->may_inline_calls || current_planning->forbids_inlining)
+        report_no_column(signature);
+
+    /* This plan will be thrown away. */
+    current_planning->has_inlined_calls = true;
+    PG_RETURN_POINTER(makeNullConst(FLOAT8OID, -1, InvalidOid));
+}
+
+void
+planner_hooks_install(void)
+{
+    next_planner = planner_hook;
+    planner_hook = bind_and_plan;
+    next_needs_fmgr_hook = needs_fmgr_hook;
+    needs_fmgr_hook = needs_real_call;
+    parameter_hook_install();
+}

@@ -1,0 +1,80 @@
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/plannodes.h"
+#include "utils/syscache.h"
+
+#include "model/catalog.h"
+#include "planner/bind.h"
+#include "planner/late_binding.h"
+
+static const Scope *
+scope_of(const PlannerInfo *root)
+{
+    if (root == NULL)
+        return NULL;
+
+    Scope *scope = palloc(sizeof(Scope));
+
+    scope->query = root->parse;
+    scope->outer = scope_of(root->parent_root);
+    return scope;
+}
+
+/* The columns of a view that has been merged into the query look like its base table's. */
+static bool
+has_merged_view_with_model(const Scope *scope)
+{
+    for (; scope != NULL; scope = scope->outer)
+    {
+        foreach_node (RangeTblEntry, entry, scope->query->rtable)
+        {
+            if (entry->relkind == RELKIND_VIEW && entry->subquery == NULL &&
+                catalog_has_model(entry->relid))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* An inlined function's parameters look like columns. At this stage, only inlining adds these. */
+static bool
+has_inlined_function(const PlannerInfo *root)
+{
+    foreach_node (PlanInvalItem, item, root->glob->invalItems)
+    {
+        if (item->cacheId == PROCOID)
+            return true;
+    }
+    return false;
+}
+
+/* The merged column of a FULL JOIN has become a COALESCE that is not in the statement's text. */
+static bool
+has_merged_join_column(Node *node, void *unused)
+{
+    if (node == NULL)
+        return false;
+    if (IsA(node, CoalesceExpr) && ((CoalesceExpr *) node)->location < 0)
+        return true;
+    return expression_tree_walker(node, has_merged_join_column, NULL);
+}
+
+FuncExpr *
+bind_late(PlannerInfo *root, const FuncExpr *call, const Signature *signature)
+{
+    const Scope *scope = scope_of(root);
+    FuncExpr *bound = copyObjectImpl(call);
+
+    if (has_merged_view_with_model(scope) || has_inlined_function(root) ||
+        has_merged_join_column((Node *) call->args, NULL))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("sqldi was loaded too late to find the model for %s", signature->name),
+                errhint("Run the statement again. To avoid this, preload the library: add sqldi to "
+                        "shared_preload_libraries or session_preload_libraries."));
+
+    bind_call(bound, signature, scope);
+    root->glob->relationOids = lappend_oid(root->glob->relationOids, catalog_objects_table());
+    return bound;
+}

@@ -1,0 +1,53 @@
+#include "postgres.h"
+
+#include "utils/guc.h"
+
+#include "settings.h"
+
+#define KERNEL_AUTO 0
+
+/* Each value is its own index. */
+static const struct config_enum_entry kernel_choices[] = {
+    {"auto", KERNEL_AUTO, false}, {"scalar", 1, false}, {"avx2", 2, false},
+    {"avx512", 3, false},         {"neon", 4, false},   {NULL, 0, false},
+};
+
+static int kernel_choice = KERNEL_AUTO;
+
+static const Kernel *
+kernel_for(int choice)
+{
+    return choice == KERNEL_AUTO ? kernel_best() : kernel_named(kernel_choices[choice].name);
+}
+
+const Kernel *
+settings_kernel(void)
+{
+    return kernel_for(kernel_choice);
+}
+
+static bool
+check_kernel(int *choice, void **extra, GucSource source)
+{
+    if (kernel_for(*choice) != NULL)
+        return true;
+    GUC_check_errdetail("This CPU cannot run the %s kernel.", kernel_choices[*choice].name);
+    GUC_check_errhint("Use auto, which picks %s here.", kernel_best()->name);
+    return false;
+}
+
+static const char *
+show_kernel(void)
+{
+    return settings_kernel()->name;
+}
+
+void
+settings_define(void)
+{
+    DefineCustomEnumVariable("sqldi.kernel", "The instruction set that computes scores.",
+                             "auto picks the fastest that the CPU has; SHOW gives the one in use.",
+                             &kernel_choice, KERNEL_AUTO, kernel_choices, PGC_USERSET, 0,
+                             check_kernel, NULL, show_kernel);
+    MarkGUCPrefixReserved("sqldi");
+}

@@ -1,0 +1,12 @@
+/* The sqldi.* settings. */
+#ifndef SQLDI_SETTINGS_H
+#define SQLDI_SETTINGS_H
+
+#include "kernels/kernels.h"
+
+extern void settings_define(void);
+
+/* The kernel that sqldi.kernel selects. */
+extern const Kernel *settings_kernel(void);
+
+#endif

@@ -1,0 +1,16 @@
+/* The library's entry point. */
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "planner/hooks.h"
+#include "settings.h"
+
+PG_MODULE_MAGIC;
+
+void
+_PG_init(void)
+{
+    settings_define();
+    planner_hooks_install();
+}

@@ -1,0 +1,83 @@
+-- The native scoring functions. The planner replaces each call of a public one with its bound
+-- form, which names the object and the columns (see extension/src/planner).
+
+CREATE FUNCTION sqldi._unbound_support(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sqldi_unbound_support';
+
+-- "any" takes every value, but leaves a driver's untyped $1 without a type. So each function has
+-- an overload for every way of putting text in place of "any".
+DO $$
+DECLARE
+    overload record;
+BEGIN
+    FOR overload IN
+        SELECT name, result, description,
+               (SELECT string_agg(
+                    CASE WHEN n = arity AND name = 'ai_semantic_cluster'
+                         THEN 'VARIADIC ' || CASE WHEN is_text THEN 'text[]' ELSE '"any"' END
+                         WHEN is_text THEN 'text'
+                         ELSE '"any"' END, ', ' ORDER BY n)
+                FROM generate_series(1, arity) AS n,
+                     LATERAL (SELECT (mask >> (n - 1)) & 1 = 1) AS bit (is_text)) AS parameters
+        FROM (VALUES
+            ('ai_similarity', 2, 'double precision', '(a, b): cosine of two values, from -1 to 1'),
+            ('ai_semantic_cluster', 2, 'double precision',
+             '(member, v1, v2, ...): cosine of the member and the mean of the others'),
+            ('ai_analogy', 4, 'double precision',
+             '(source1, target1, source2, target2): how well the second pair is like the first'),
+            ('ai_commonality', 1, 'double precision',
+             '(x): cosine of a value and the centroid of its column; low means outlier'),
+            ('using_model_column', 2, 'text',
+             '(value, model_column): as an argument of an ai_ function, look the value up there')
+        ) AS function (name, arity, result, description),
+        generate_series(0, (1 << arity) - 1) AS mask
+    LOOP
+        EXECUTE format(
+            'CREATE FUNCTION @extschema@.%I(%s) RETURNS %s LANGUAGE c STABLE PARALLEL SAFE '
+            'SUPPORT sqldi._unbound_support AS %L, %L',
+            overload.name, overload.parameters, overload.result,
+            'MODULE_PATHNAME', 'sqldi_' || overload.name);
+        EXECUTE format('COMMENT ON FUNCTION @extschema@.%I(%s) IS %L',
+                       overload.name, overload.parameters, overload.description);
+    END LOOP;
+END
+$$;
+
+-- Not STRICT: a missing model or right is an error whatever the values are.
+CREATE FUNCTION sqldi._similarity(regclass, text[], VARIADIC "any") RETURNS double precision
+LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_similarity';
+
+CREATE FUNCTION sqldi._semantic_cluster(regclass, text[], VARIADIC "any") RETURNS double precision
+LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_semantic_cluster';
+
+CREATE FUNCTION sqldi._semantic_cluster_of_array(regclass, text[], "any", "any")
+RETURNS double precision
+LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_semantic_cluster_of_array';
+
+CREATE FUNCTION sqldi._analogy(regclass, text[], VARIADIC "any") RETURNS double precision
+LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_analogy';
+
+CREATE FUNCTION sqldi._commonality(regclass, text[], VARIADIC "any") RETURNS double precision
+LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_commonality';
+
+-- The string form of using_model_column's second argument.
+CREATE FUNCTION sqldi._column_name(identifier text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    parts text[] := parse_ident(identifier);
+BEGIN
+    IF cardinality(parts) <> 1 THEN
+        RAISE invalid_name USING
+            MESSAGE = format('%L is not the name of one column', identifier),
+            HINT = 'Leave out the table, or pass the column itself instead of a string.';
+    END IF;
+    RETURN parts[1];
+END
+$$;
+
+CREATE FUNCTION sqldi._invalidate_plans() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'sqldi_invalidate_plans';
+
+CREATE TRIGGER invalidate_plans AFTER INSERT OR UPDATE OF deployed_model OR DELETE ON sqldi._objects
+    FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();
