@@ -10,11 +10,15 @@ from rich.text import Text
 
 from sqldi.cli import server
 from sqldi.cli.common import stderr, stdout
+from sqldi.cli.demo import demo
 from sqldi.cli.install import install
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
+from sqldi.cli.train import train
 from sqldi.errors import SqldiError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
+app.command()(train)
 app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)
 app.command()(install)
 app.add_typer(server.app, name="server")

@@ -98,10 +98,10 @@ def _ordinary_kind(column: ColumnFacts, evidence: Evidence) -> tuple[Kind, str]:
         return Kind.NUMERIC, "date or time"
     if column.family is Family.NUMBER:
         if evidence.is_whole and is_named_as_code(column.name):
-            return Kind.CATEGORICAL, "integer code, by its name"
+            return Kind.CATEGORICAL, "code, by its name"
         if evidence.is_spread_like_codes:
-            return Kind.CATEGORICAL, "integer code, by its values"
+            return Kind.CATEGORICAL, "code, by its values"
         return Kind.NUMERIC, "quantity"
     if evidence.is_prose:
-        return Kind.IGNORED, "prose, which is not split into words yet"
+        return Kind.IGNORED, "prose, not supported yet"
     return Kind.CATEGORICAL, "label"

@@ -65,6 +65,11 @@ def fetch_row(
     return row
 
 
+def has_native_functions(connection: Connection) -> bool:
+    query = "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'sqldi')"
+    return bool(fetch_row(connection, query)[0])
+
+
 def _require_catalog(connection: Connection) -> None:
     try:
         (version,) = fetch_row(connection, "SELECT sqldi.schema_version()")

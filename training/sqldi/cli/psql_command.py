@@ -1,0 +1,41 @@
+"""The shell command that opens psql on a database, fit to be pasted into a new terminal."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from sqldi.connection import Target
+from sqldi.server import default_home
+
+_ADDRESS_VARIABLES = ("PGSERVICE", "PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER")
+
+
+def psql_command(target: Target) -> str:
+    """Secrets are left out; psql asks for a password when it needs one."""
+    variables = {"SQLDI_HOME": str(default_home().resolve())} if os.getenv("SQLDI_HOME") else {}
+    words = [*_program(), "psql"]
+    if not target.embedded:
+        variables |= {name: os.environ[name] for name in _ADDRESS_VARIABLES if os.getenv(name)}
+        public = {
+            name: str(value)
+            for name, value in conninfo_to_dict(target.dsn).items()
+            if not name.endswith(("password", "secret", "_key"))
+        }
+        if public:
+            words += ["--dsn", make_conninfo("", **public)]
+    assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    return " ".join([*assignments, shlex.join(words)])
+
+
+def _program() -> list[str]:
+    """This installation's `sqldi`, which need not be the one on the PATH."""
+    script = Path(sysconfig.get_path("scripts")) / "sqldi"
+    if not script.is_file():
+        return [sys.executable, "-m", "sqldi"]
+    on_path = shutil.which("sqldi")
+    return ["sqldi" if on_path and script.samefile(on_path) else str(script)]

@@ -1,0 +1,96 @@
+"""What a training run shows on stderr."""
+
+from rich import progress
+from rich.console import Console
+
+from sqldi.cli.common import stderr
+from sqldi.cli.tables import plain_table
+from sqldi.engines.local import TrainResult, train
+from sqldi.engines.plan import Plan
+from sqldi.engines.progress import Phase
+from sqldi.model.columns import Kind
+from sqldi.options import TrainOptions
+from sqldi.store.examples import deploy_statement, similarity_query
+from sqldi.store.session import training_session
+
+_ACTIVITIES = {
+    Phase.INSPECT: "Inspecting columns",
+    Phase.READ: "Reading rows",
+    Phase.ENCODE: "Encoding rows",
+    Phase.FACTORIZE: "Factorizing co-occurrences",
+    Phase.SKIPGRAM: "Refining by skip-gram",
+    Phase.FOLD: "Folding rows into values",
+    Phase.WRITE: "Writing vectors",
+}
+
+
+class _Display:
+    """A progress bar on a terminal, and a line per phase in a log."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._phase = Phase.INSPECT
+        self.bar = progress.Progress(
+            progress.TextColumn("{task.description:<26}"),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not console.is_interactive,
+        )
+        self._task = self.bar.add_task(_ACTIVITIES[self._phase], total=100)
+
+    def planned(self, plan: Plan) -> None:
+        rows = [(c.name, c.type_name, c.kind, c.reason) for c in plan.choices]
+        self._console.print(f"Training {plan.table} with these column kinds:")
+        self._console.print(plain_table(("column", "type", "kind", "why"), rows))
+
+    def advanced(self, phase: Phase, percent: float) -> None:
+        if self.bar.disable and phase is not self._phase:
+            self._console.print(f"{_ACTIVITIES[phase]}...", style="dim")
+        self._phase = phase
+        self.bar.update(self._task, description=_ACTIVITIES[phase], completed=percent)
+
+
+def train_with_display(dsn: str, table: str, options: TrainOptions) -> TrainResult:
+    display = _Display(stderr)
+    with display.bar:
+        result = train(dsn, table, options, display)
+
+    seconds = result.phase_seconds
+    stderr.print(
+        f"Learned {sum(result.tokens.values()):,} vectors from {result.rows:,} rows "
+        f"in {sum(seconds.values()):.1f} s:"
+    )
+    rows = [(phase, f"{spent:.2f}") for phase, spent in seconds.items()]
+    stderr.print(plain_table(("phase", "seconds"), rows, right_aligned={"seconds"}))
+    for name, tokens in result.tokens.items():
+        if not tokens:
+            stderr.print(f'Column "{name}" has no values, so it always scores NULL.')
+    return result
+
+
+def show_next_step(dsn: str, result: TrainResult) -> None:
+    with training_session(dsn) as connection:
+        if not result.deployed:
+            statement = deploy_statement(connection, result.table, result.version)
+            stderr.print(f"To serve it:\n  {statement}")
+        else:
+            query = similarity_query(connection, result.table, _example_column(result))
+            stderr.print(f"Try it in psql:\n  {query}")
+
+
+def _example_column(result: TrainResult) -> str:
+    """Prefer labels, which a user will recognise, with enough values to rank."""
+    fitness = {
+        choice.name: (
+            min(result.tokens[choice.name], 6),
+            choice.kind is Kind.CATEGORICAL,
+            choice.kind is Kind.KEY,
+        )
+        for choice in result.choices
+        if choice.kind is not Kind.IGNORED
+    }
+    return max(fitness, key=fitness.__getitem__)

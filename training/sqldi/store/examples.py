@@ -1,0 +1,34 @@
+"""Statements that are shown to the user to run. The server quotes them, and only where needed."""
+
+from psycopg import sql
+
+from sqldi.store.relation import find_relation
+from sqldi.store.session import Connection, fetch_row, has_native_functions
+
+_LONGEST_SHOWN_VALUE = 80
+
+_NATIVE = (
+    "SELECT DISTINCT %1$I, ai_similarity(%1$I, %3$s) AS score FROM %2$s "
+    "ORDER BY 2 DESC NULLS LAST LIMIT 5;"
+)
+_PORTABLE = "SELECT * FROM sqldi.most_similar(%2$L, %1$L, %3$s::text, 5);"
+
+
+def similarity_query(connection: Connection, table: str, column: str) -> str:
+    find_value = sql.SQL(
+        "SELECT quote_literal({0}) FROM {1} WHERE {0}::text IS NOT NULL LIMIT 1"
+    ).format(sql.Identifier(column), find_relation(connection, table).identifier)
+    (value,) = connection.execute(find_value).fetchone() or [None]
+    if value is None or len(value) > _LONGEST_SHOWN_VALUE:
+        value = "'a value'"
+    template = _NATIVE if has_native_functions(connection) else _PORTABLE
+    return _format(connection, template, column, table, value)
+
+
+def deploy_statement(connection: Connection, table: str, version: int) -> str:
+    return _format(connection, "SELECT sqldi.deploy(%L, %s);", table, str(version))
+
+
+def _format(connection: Connection, template: str, *arguments: str) -> str:
+    query = "SELECT format(%s, VARIADIC %s::text[])"
+    return str(fetch_row(connection, query, [template, list(arguments)])[0])
