@@ -19,7 +19,7 @@ CREATE TYPE sqldi._model_column AS (
 );
 
 CREATE FUNCTION sqldi._train_hint(object regclass) RETURNS text
-LANGUAGE sql STABLE PARALLEL SAFE
+LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 RETURN 'Run: sqldi train ' || CASE
     WHEN object::text ~ '^[a-z0-9_.]+$' THEN object::text
     ELSE '''' || replace(object::text, '''', '''\''''') || ''''
