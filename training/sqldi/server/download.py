@@ -5,6 +5,7 @@ it a known umask and keeps its native threads out of the process that trains.
 """
 
 import asyncio
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -28,7 +29,7 @@ def download_postgres(prefix: Path, major: int) -> None:
     if result.returncode != 0:
         raise ServerError(
             f"Cannot download PostgreSQL {major} and pgvector from conda-forge:\n"
-            + last_lines(result.stderr, 1),
+            + (last_lines(result.stderr, 1) or f"the installer ended with {result.returncode}"),
             "Check the network and try again, or name a server of your own with --dsn.",
         )
     (prefix / _FINISHED_MARKER).write_bytes(bytes(prefix))
@@ -47,3 +48,5 @@ async def _install(prefix: Path, major: int) -> None:
 
 if __name__ == "__main__":
     asyncio.run(_install(Path(sys.argv[1]), int(sys.argv[2])))
+    # rattler's threads can crash an interpreter that is shutting down, after all went well.
+    os._exit(0)
