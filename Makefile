@@ -2,18 +2,20 @@
 
 PYTHON ?= python3
 PYTEST_ARGS ?=
+BENCH_ARGS ?=
 
 bin := .venv/bin
 pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check
 postgres_majors := 17 18
-c_files := $(shell find extension/src extension/test extension/compat -name '*.[ch]')
+c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
-.PHONY: help demo test test-neon lint lint-python lint-c format clean
+.PHONY: help demo test test-neon bench-queries lint lint-python lint-c format clean
 
 help:
 	@echo 'make demo       load a year of flights, train a model and query it'
 	@echo 'make test       run the tests against a real PostgreSQL'
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
+	@echo 'make bench-queries  time the scoring queries against their baselines'
 	@echo 'make lint       check style, types and compiler warnings'
 	@echo 'make format     format the Python and the C'
 	@echo 'make clean      remove build products'
@@ -26,6 +28,9 @@ test: .venv/.dev-installed
 
 test-neon: .venv/.dev-installed
 	$(bin)/pytest -m emulated tests/kernels
+
+bench-queries: .venv/.bench-installed
+	$(bin)/python -m benchmarks.queries $(BENCH_ARGS)
 
 lint: lint-python lint-c
 
@@ -65,6 +70,10 @@ $(bin)/pip:
 .venv/.runtime-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable .
 	@touch $@
+
+.venv/.bench-installed: pyproject.toml | $(bin)/pip
+	$(pip_install) --editable '.[bench]'
+	@touch $@ .venv/.runtime-installed
 
 .venv/.dev-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable '.[dev]'
