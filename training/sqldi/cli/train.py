@@ -54,7 +54,8 @@ def train(
 ) -> None:
     """Learn a model of a table or view. Columns that are not named get a kind automatically."""
     # Not at the top: these load the numeric libraries, which other commands can do without.
-    from sqldi.cli.training_display import show_next_step, train_with_display
+    from sqldi.cli.training_display import show_indexes, show_next_step, train_with_display
+    from sqldi.store.indexes import suggest_indexes
     from sqldi.store.relation import describe_columns, find_relation
     from sqldi.store.session import training_session
 
@@ -79,11 +80,16 @@ def train(
         deploy=not no_deploy,
     )
     result = train_with_display(target.dsn, table, options)
+    with training_session(target.dsn) as connection:
+        kinds = {choice.name: choice.kind for choice in result.choices}
+        indexes = suggest_indexes(connection, result.table, kinds, result.tokens)
     if as_json:
-        stdout.print(json.dumps(asdict(result), indent=2, default=str))
+        report = asdict(result) | {"suggested_indexes": [asdict(index) for index in indexes]}
+        stdout.print(json.dumps(report, indent=2, default=str))
     else:
         state = "deployed" if result.deployed else "stored but not deployed"
         stdout.print(f"Version {result.version} of the model of {result.table} is {state}.")
+    show_indexes(indexes)
     show_next_step(target.dsn, result)
 
 

@@ -11,6 +11,7 @@ from sqldi.engines.progress import Phase
 from sqldi.model.columns import Kind
 from sqldi.options import TrainOptions
 from sqldi.store.examples import deploy_statement, similarity_query
+from sqldi.store.indexes import IndexSuggestion
 from sqldi.store.session import training_session
 
 _ACTIVITIES = {
@@ -70,6 +71,22 @@ def train_with_display(dsn: str, table: str, options: TrainOptions) -> TrainResu
         if not tokens:
             stderr.print(f'Column "{name}" has no values, so it always scores NULL.')
     return result
+
+
+def show_indexes(indexes: list[IndexSuggestion]) -> None:
+    if indexes:
+        stderr.print(
+            "With a btree index on the scored column, ORDER BY score LIMIT n ranks the column's "
+            "values and reads only the best ones' rows:"
+        )
+    for index in indexes:
+        if index.statement is None:
+            stderr.print(
+                f'  "{index.column}" ({index.values:,} values) is a view\'s column, so its base '
+                "table's column needs the index, if it has none."
+            )
+        else:
+            stderr.print(f"  {index.statement}  -- {index.values:,} values")
 
 
 def show_next_step(dsn: str, result: TrainResult) -> None:

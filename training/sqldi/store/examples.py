@@ -29,6 +29,10 @@ def deploy_statement(connection: Connection, table: str, version: int) -> str:
     return _format(connection, "SELECT sqldi.deploy(%L, %s);", table, str(version))
 
 
+def index_statement(connection: Connection, table: str, column: str) -> str:
+    return _format(connection, "CREATE INDEX ON %s (%I);", table, column)
+
+
 def _format(connection: Connection, template: str, *arguments: str) -> str:
     query = "SELECT format(%s, VARIADIC %s::text[])"
     return str(fetch_row(connection, query, [template, list(arguments)])[0])

@@ -1,0 +1,66 @@
+"""The indexes that a trained table lacks for the ranked scan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from psycopg import errors, sql
+
+from sqldi.model.columns import Kind
+from sqldi.store.examples import index_statement
+from sqldi.store.relation import Relation, find_relation
+from sqldi.store.session import Connection, has_native_functions
+
+# With fewer values than this, an index is a poor trade for what it adds to every write.
+_MANY_VALUES = 1000
+_MOST_CATEGORICAL_SUGGESTIONS = 3
+
+_LEADING_COLUMNS = """
+SELECT a.attname
+FROM pg_index i
+JOIN pg_class c ON c.oid = i.indexrelid
+JOIN pg_am am ON am.oid = c.relam
+JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
+WHERE i.indrelid = %s::oid AND am.amname = 'btree' AND i.indisvalid AND i.indpred IS NULL
+"""
+
+
+@dataclass(frozen=True)
+class IndexSuggestion:
+    column: str
+    values: int
+    # None for a view, which cannot have an index: its base table's column needs it.
+    statement: str | None
+
+
+def suggest_indexes(
+    connection: Connection, table: str, kinds: Mapping[str, Kind], tokens: Mapping[str, int]
+) -> list[IndexSuggestion]:
+    """Suggest one for the key, and one each for the few largest categorical columns."""
+    relation = find_relation(connection, table)
+    is_view = relation.relkind == "v"
+    if not (relation.is_stored or is_view) or not has_native_functions(connection):
+        return []
+
+    indexed = {name for (name,) in connection.execute(_LEADING_COLUMNS, [relation.oid])}
+    lacking = sorted(
+        (name for name in tokens if name not in indexed), key=tokens.__getitem__, reverse=True
+    )
+    keys = [name for name in lacking if kinds[name] is Kind.KEY]
+    large = [n for n in lacking if kinds[n] is Kind.CATEGORICAL and tokens[n] >= _MANY_VALUES]
+    return [
+        IndexSuggestion(
+            name, tokens[name], None if is_view else index_statement(connection, table, name)
+        )
+        for name in keys + large[:_MOST_CATEGORICAL_SUGGESTIONS]
+        if _can_be_sorted(connection, relation, name)
+    ]
+
+
+def _can_be_sorted(connection: Connection, relation: Relation, column: str) -> bool:
+    """Some types, such as json and point, can be trained but have no btree operator class."""
+    query = sql.SQL("EXPLAIN SELECT FROM {} ORDER BY {}")
+    try:
+        connection.execute(query.format(relation.identifier, sql.Identifier(column)))
+    except errors.UndefinedFunction:
+        return False
+    return True
