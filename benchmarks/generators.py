@@ -1,0 +1,121 @@
+"""Seeded tables whose columns depend on hidden groups, so that there is something to learn."""
+
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+_Codes: TypeAlias = NDArray[np.int64]
+
+_SHARE_OF_NOISE = 0.1
+
+
+def payments(rng: Generator, scale: float) -> dict[str, pa.Table]:
+    """A government's payments. A vendor's sector decides who pays it, for what and how much."""
+    vendors, agencies, sectors = _scaled(80_000, scale), 200, 60
+    vendor = _each_at_least_once(rng, _scaled(1_370_000, scale), _zipf(vendors))
+    sector = rng.integers(sectors, size=vendors)[vendor]
+    agency = _depending_on(rng, sector, agencies)
+    magnitude = rng.normal(6, 1.2, sectors)[sector] + rng.normal(0, 0.7, vendors)[vendor]
+    return {
+        "payments": pa.table(
+            {
+                # Shuffled, so that a name says nothing of how often it occurs.
+                "vendor": _labels("VENDOR {:06} LLC", rng.permutation(vendors)[vendor]),
+                "agency": _labels("AGENCY {:03}", agency),
+                "fund": _labels("FUND {:03}", _depending_on(rng, agency, 120)),
+                "program": _labels("PROGRAM {:03}", _depending_on(rng, agency, 400)),
+                "expense": _labels("EXPENSE {:03}", _depending_on(rng, sector, 250)),
+                "county": _labels("COUNTY {:02}", _depending_on(rng, vendor, 95, favourites=2)),
+                "paid_on": np.datetime64("2023-01-01") + rng.integers(365, size=len(vendor)),
+                "amount": _money(rng.lognormal(magnitude, 0.5)),
+            }
+        ),
+        "agencies": pa.table(
+            {
+                "agency": _labels("AGENCY {:03}", np.arange(agencies)),
+                "department": _labels("DEPARTMENT {:02}", rng.integers(12, size=agencies)),
+            }
+        ),
+    }
+
+
+_LOAN_LABELS = {
+    "state": 50, "metro_area": 380, "postal_area": 880, "seller": 30, "servicer": 25,
+    "channel": 4, "purpose": 3, "occupancy": 3, "property_type": 5, "first_home": 2,
+    "product": 6, "insurer": 8, "valuation": 4, "program": 5,
+}  # fmt: skip
+# The median of each, and the spread of its logarithm.
+_LOAN_NUMBERS = {
+    "credit_score": (740, 0.05), "principal": (250_000, 0.5), "property_value": (340_000, 0.5),
+    "income": (95_000, 0.4), "loan_to_value": (72, 0.15), "debt_to_income": (34, 0.2),
+    "interest_rate": (4.5, 0.2), "term_months": (300, 0.2), "insured_percent": (12, 0.5),
+    "fees": (3_000, 0.6),
+}  # fmt: skip
+
+
+def loans(rng: Generator, scale: float) -> dict[str, pa.Table]:
+    """Reports on mortgages. A loan's terms follow its market segment, and repeat in each report."""
+    keys, segments = _scaled(272_000, scale), 150
+    loan = _each_at_least_once(rng, _scaled(500_000, scale), np.full(keys, 1 / keys))
+    segment = rng.integers(segments, size=keys)
+    columns = {"loan_id": _labels("F{:011}", loan)}
+    for name, values in _LOAN_LABELS.items():
+        columns[name] = _labels(
+            f"{name[:3].upper()}{{}}", _depending_on(rng, segment, values)[loan]
+        )
+    for name, (median, spread) in _LOAN_NUMBERS.items():
+        deviation = 0.9 * rng.normal(size=segments)[segment] + 0.4 * rng.normal(size=keys)
+        columns[name] = _money(median * np.exp(spread * deviation)[loan])
+    age = rng.integers(1, 120, size=len(loan))
+    columns |= {
+        "age_months": age,
+        "reported_on": np.datetime64("2014-01-01") + 30 * age,
+        "balance": _money(np.asarray(columns["principal"], dtype=float) * (1 - age / 360)),
+        "months_late": rng.poisson(rng.exponential(0.4, segments)[segment][loan]),
+    }
+    return {"loans": pa.table(columns)}
+
+
+def items(rng: Generator, scale: float) -> dict[str, pa.Table]:
+    """A catalogue with a row per key: the cheapest way to a model with a million vectors."""
+    keys = _scaled(1_000_000, scale)
+    family = rng.integers(2_000, size=keys)
+    traits = {"brand": 900, "aisle": 300, "material": 120, "colour": 60, "origin": 80, "maker": 700}
+    columns = {"item_id": _labels("I{:07}", np.arange(keys))}
+    for name, values in traits.items():
+        columns[name] = _labels(f"{name} {{}}", _depending_on(rng, family, values, favourites=12))
+    return {"items": pa.table(columns)}
+
+
+def _scaled(count: int, scale: float) -> int:
+    return max(round(count * scale), 50)
+
+
+def _zipf(values: int) -> NDArray[np.float64]:
+    weights = 1 / np.arange(1, values + 1)
+    return np.asarray(weights / weights.sum())
+
+
+def _each_at_least_once(rng: Generator, rows: int, shares: NDArray[np.float64]) -> _Codes:
+    values = len(shares)
+    repeats = rng.choice(values, size=rows - values, p=shares)
+    return rng.permutation(np.concatenate([np.arange(values), repeats]))
+
+
+def _depending_on(rng: Generator, group: _Codes, values: int, favourites: int = 5) -> _Codes:
+    """Draw a value for each row: mostly one of its group's few favourites, and else any."""
+    preferred = rng.integers(values, size=(int(group.max()) + 1, favourites))
+    usual = preferred[group, rng.choice(favourites, size=len(group), p=_zipf(favourites))]
+    is_noise = rng.random(len(group)) < _SHARE_OF_NOISE
+    return np.where(is_noise, rng.integers(values, size=len(group)), usual)
+
+
+def _labels(pattern: str, codes: _Codes) -> pa.Array:
+    return pa.array([pattern.format(code) for code in range(codes.max() + 1)]).take(codes)
+
+
+def _money(amounts: NDArray[np.float64]) -> pa.Array:
+    return pa.array(amounts).cast(pa.decimal128(14, 2))

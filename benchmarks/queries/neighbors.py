@@ -1,0 +1,107 @@
+"""sqldi.most_similar on a million vectors, against two other exact searches."""
+
+from collections.abc import Callable
+from functools import partial
+
+import faiss
+import numpy as np
+from pgvector.psycopg import register_vector
+from psycopg import sql
+
+from benchmarks.datasets import ITEMS, TrainedColumn
+from benchmarks.queries.answers import same_answers
+from benchmarks.queries.bench import Bench
+from benchmarks.queries.pgvector_sql import exact_neighbors
+from benchmarks.queries.query import Answer
+from benchmarks.report import Duration, Ratio, Row, Table, at_least
+from benchmarks.server import SERIAL
+from benchmarks.timing import time_interleaved, time_once
+from sqldi.store.session import Connection
+
+_NEIGHBORS = 10
+_PROBES = 5
+_FAISS, _PGVECTOR = "faiss IndexFlatIP", "pgvector exact scan"
+_TARGETS = {_FAISS: 3, _PGVECTOR: 50}
+
+
+class _FaissSearch:
+    """In this process, so it pays for no round trip and no SQL."""
+
+    def __init__(self, connection: Connection, trained: TrainedColumn) -> None:
+        faiss.omp_set_num_threads(1)
+        register_vector(connection)
+        self.tokens: list[str] = []
+        vectors = np.empty((trained.tokens, trained.dimensions), dtype=np.float32)
+        query = sql.SQL(
+            "COPY (SELECT token, embedding FROM {} WHERE column_id = {}) TO STDOUT (FORMAT binary)"
+        ).format(trained.vector_table, trained.column_id)
+        with connection.cursor().copy(query) as copy:
+            copy.set_types(["text", "vector"])
+            for position, (token, embedding) in enumerate(copy.rows()):
+                self.tokens.append(token)
+                vectors[position] = embedding.to_numpy()
+        faiss.normalize_L2(vectors)
+        self._positions = {token: position for position, token in enumerate(self.tokens)}
+        self._index = faiss.IndexFlatIP(trained.dimensions)
+        self._index.add(vectors)
+
+    def __call__(self, value: str) -> Answer:
+        query = self._index.reconstruct(self._positions[value])
+        (scores,), (positions,) = self._index.search(query[np.newaxis], _NEIGHBORS + 1)
+        nearest = [(self.tokens[p], float(s)) for p, s in zip(positions, scores, strict=True)]
+        return _without(value, nearest)
+
+
+def measure(bench: Bench) -> list[Table]:
+    trained = bench.trained(ITEMS)
+    with bench.database.connect(SERIAL) as connection:
+        by_faiss = _FaissSearch(connection, trained)
+        tokens = sorted(by_faiss.tokens)
+        picks = np.random.default_rng(bench.seed).choice(len(tokens), _PROBES, replace=False)
+        probes = [tokens[pick] for pick in picks]
+        searches: dict[str, Callable[[str], Answer]] = {
+            "native": partial(_search_natively, connection),
+            _FAISS: by_faiss,
+            _PGVECTOR: partial(_search_by_pgvector, connection, trained),
+        }
+        first_call = time_once(partial(searches["native"], probes[0]))
+        contenders = {name: partial(_each, search, probes) for name, search in searches.items()}
+        timings = time_interleaved(contenders, bench.rounds)
+
+    native = timings["native"]
+    rows: list[Row] = [
+        {
+            "against": name,
+            "native, ms": Duration.of(native, _PROBES),
+            "baseline, ms": Duration.of(timings[name], _PROBES),
+            **at_least(target, Ratio(timings[name].best / native.best)),
+            "same answer": all(map(same_answers, native.answer, timings[name].answer)),
+        }
+        for name, target in _TARGETS.items()
+    ]
+    rows.append({"against": "none: the first call", "native, ms": Duration.of(first_call)})
+    note = (
+        f"The {_NEIGHBORS} nearest of {trained.tokens:,} vectors of {trained.dimensions} "
+        f"dimensions, on one thread, one query at a time. A time is the mean over {_PROBES} random "
+        f"keys. faiss {faiss.__version__} runs inside the client. The targets assume VNNI."
+    )
+    return [Table("most_similar", note, rows)]
+
+
+def _each(search: Callable[[str], Answer], values: list[str]) -> list[Answer]:
+    return [search(value) for value in values]
+
+
+def _search_natively(connection: Connection, value: str) -> Answer:
+    query = "SELECT neighbor, score FROM sqldi.most_similar(%s, %s, %s, %s)"
+    return connection.execute(query, [ITEMS.table, ITEMS.column, value, _NEIGHBORS]).fetchall()
+
+
+def _search_by_pgvector(connection: Connection, trained: TrainedColumn, value: str) -> Answer:
+    # One more and dropping the value afterwards is cheaper than a comparison on every row.
+    query = exact_neighbors(trained, value, _NEIGHBORS + 1)
+    return _without(value, connection.execute(query).fetchall())
+
+
+def _without(value: str, nearest: Answer) -> Answer:
+    return [row for row in nearest if row[0] != value][:_NEIGHBORS]
