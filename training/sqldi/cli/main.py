@@ -14,6 +14,7 @@ from sqldi.cli.demo import demo
 from sqldi.cli.install import install
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
 from sqldi.cli.train import train
+from sqldi.cli.translate import translate
 from sqldi.errors import SqldiError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -21,6 +22,7 @@ app.command()(demo)
 app.command()(train)
 app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)
 app.command()(install)
+app.command()(translate)
 app.add_typer(server.app, name="server")
 
 

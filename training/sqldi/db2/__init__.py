@@ -1,0 +1,1 @@
+"""Translation of queries written for Db2 SQL Data Insights."""
