@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "utils/guc.h"
 
 #include "settings.h"
@@ -12,7 +14,23 @@ static const struct config_enum_entry kernel_choices[] = {
     {"avx512", 3, false},         {"neon", 4, false},   {NULL, 0, false},
 };
 
+#define DEFAULT_CACHE_KILOBYTES (1024 * 1024)
+
 static int kernel_choice = KERNEL_AUTO;
+static int cache_kilobytes = DEFAULT_CACHE_KILOBYTES;
+static bool enable_ranked_scan = true;
+
+int64
+settings_cache_bytes(void)
+{
+    return (int64) cache_kilobytes * 1024;
+}
+
+bool
+settings_allow_ranked_scan(void)
+{
+    return enable_ranked_scan;
+}
 
 static const Kernel *
 kernel_for(int choice)
@@ -49,5 +67,12 @@ settings_define(void)
                              "auto picks the fastest that the CPU has; SHOW gives the one in use.",
                              &kernel_choice, KERNEL_AUTO, kernel_choices, PGC_USERSET, 0,
                              check_kernel, NULL, show_kernel);
+    DefineCustomIntVariable("sqldi.cache_size", "The most shared memory that models may take.",
+                            "It is allocated as models are used. 0 switches the cache off.",
+                            &cache_kilobytes, DEFAULT_CACHE_KILOBYTES, 0, MAX_KILOBYTES, PGC_SUSET,
+                            GUC_UNIT_KB, NULL, NULL, NULL);
+    DefineCustomBoolVariable("sqldi.enable_ranked_scan",
+                             "Enables the planner's use of ranked scans.", NULL,
+                             &enable_ranked_scan, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
     MarkGUCPrefixReserved("sqldi");
 }

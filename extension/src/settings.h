@@ -9,4 +9,10 @@ extern void settings_define(void);
 /* The kernel that sqldi.kernel selects. */
 extern const Kernel *settings_kernel(void);
 
+/* sqldi.cache_size */
+extern int64 settings_cache_bytes(void);
+
+/* sqldi.enable_ranked_scan */
+extern bool settings_allow_ranked_scan(void);
+
 #endif

@@ -16,7 +16,6 @@
 #include "kernels/kernels.h"
 
 #define EXIT_UNAVAILABLE 77
-#define MAX_DIMENSIONS 2000
 #define MAX_BATCH 9
 #define TRIALS 12
 
@@ -190,6 +189,71 @@ check_dimensions(const Kernel *kernel, size_t dimensions, const GuardedBuffer bu
     }
 }
 
+static float
+random_sign(void)
+{
+    return random_bits() % 2 ? 1.0f : -1.0f;
+}
+
+static void
+draw_unit_vector(float *vector, size_t dimensions, float (*draw)(void))
+{
+    double squares = 0;
+
+    for (size_t i = 0; i < dimensions; i++)
+    {
+        vector[i] = draw();
+        squares += (double) vector[i] * vector[i];
+    }
+    for (size_t i = 0; i < dimensions; i++)
+        vector[i] = (float) (vector[i] / sqrt(squares));
+}
+
+static void
+check_codes(const Kernel *kernel, size_t dimensions, float (*draw)(void), GuardedBuffer buffer)
+{
+    static float vectors[BLOCK_VECTORS][MAX_DIMENSIONS];
+    const Trial trial = {.kernel = kernel, .dimensions = dimensions};
+    size_t size = code_block_size(dimensions);
+    CodeBlock *block = memset(place(buffer, size / sizeof(float), true), 0, size);
+    float sign = random_sign();
+    CodeQuery query;
+    int32_t products[BLOCK_VECTORS];
+    int32_t references[BLOCK_VECTORS];
+    float bounds[BLOCK_VECTORS];
+
+    for (size_t i = 0; i < BLOCK_VECTORS; i++)
+    {
+        draw_unit_vector(vectors[i], dimensions, draw);
+        code_block_set(block, i, vectors[i], dimensions);
+    }
+    code_query_set(&query, vectors[0], dimensions, sign);
+    kernel->code_products(&query, block->codes, products);
+    kernel_named("scalar")->code_products(&query, block->codes, references);
+
+    float largest = code_block_bounds(kernel, &query, block, bounds);
+
+    for (size_t i = 0; i < BLOCK_VECTORS; i++)
+    {
+        float product = sign * kernel->dot(vectors[0], vectors[i], dimensions);
+
+        require(&trial, products[i] == references[i], "code products match the reference",
+                products[i], references[i]);
+        require(&trial, product <= bounds[i] && bounds[i] <= largest, "the bound holds", bounds[i],
+                product);
+        require(&trial, bounds[i] - product < 0.1, "the bound is close", bounds[i], product);
+    }
+}
+
+/* Coordinates of equal size all get the largest code, which is what could overflow. */
+static void
+check_code_dimensions(const Kernel *kernel, size_t dimensions, GuardedBuffer buffer)
+{
+    check_codes(kernel, dimensions, random_unit, buffer);
+    check_codes(kernel, dimensions, random_any_magnitude, buffer);
+    check_codes(kernel, dimensions, random_sign, buffer);
+}
+
 static void
 check_kernel(const Kernel *kernel)
 {
@@ -202,7 +266,12 @@ check_kernel(const Kernel *kernel)
     for (size_t dimensions = 0; dimensions <= DENSE_DIMENSIONS; dimensions++)
         check_dimensions(kernel, dimensions, buffers);
     for (size_t i = 0; i < sizeof(large_dimensions) / sizeof(large_dimensions[0]); i++)
+    {
         check_dimensions(kernel, large_dimensions[i], buffers);
+        check_code_dimensions(kernel, large_dimensions[i], buffers[1]);
+    }
+    for (size_t dimensions = 1; dimensions <= DENSE_DIMENSIONS; dimensions++)
+        check_code_dimensions(kernel, dimensions, buffers[1]);
 }
 
 int

@@ -60,6 +60,16 @@ LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_analogy';
 CREATE FUNCTION sqldi._commonality(regclass, text[], VARIADIC "any") RETURNS double precision
 LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_commonality';
 
+-- The portable one stays, as the reference.
+ALTER FUNCTION sqldi.most_similar RENAME TO _portable_most_similar;
+
+CREATE FUNCTION sqldi.most_similar(
+    object regclass, column_name text, value text, k integer DEFAULT 10, among text DEFAULT NULL)
+RETURNS TABLE (neighbor text, score double precision, rows bigint)
+LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 10 AS 'MODULE_PATHNAME', 'sqldi_most_similar';
+COMMENT ON FUNCTION sqldi.most_similar IS
+    'The k values most like this one, exactly, from its own column or the one that among names';
+
 -- The string form of using_model_column's second argument.
 CREATE FUNCTION sqldi._column_name(identifier text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp

@@ -175,6 +175,19 @@ CREATE FUNCTION sqldi._vector_table(model_id uuid) RETURNS regclass
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN to_regclass('sqldi_models.' || sqldi._vector_table_name(model_id));
 
+-- The owners must match, or anyone could claim a stray vector table for a table of their own.
+CREATE FUNCTION sqldi._is_readable(model_id uuid) RETURNS boolean
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM FROM sqldi._listed_models m
+    JOIN pg_class source ON source.oid = m.object
+    JOIN pg_class vectors ON vectors.oid = sqldi._vector_table(_is_readable.model_id)
+    WHERE m.model_id = _is_readable.model_id AND vectors.relowner = source.relowner;
+    RETURN FOUND;
+END
+$$;
+
 -- The row policy of a vector table: "column_id > this". Written as a comparison, it becomes an
 -- index condition and so raises before the scan. As a mere filter it would raise only for a token
 -- that exists, and tell which do.
@@ -182,12 +195,7 @@ CREATE FUNCTION sqldi._zero_if_readable(model_id uuid) RETURNS smallint
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    -- The owners must match, or anyone could claim a stray vector table for a table of their own.
-    PERFORM FROM sqldi._listed_models m
-    JOIN pg_class source ON source.oid = m.object
-    JOIN pg_class vectors ON vectors.oid = sqldi._vector_table(_zero_if_readable.model_id)
-    WHERE m.model_id = _zero_if_readable.model_id AND vectors.relowner = source.relowner;
-    IF NOT FOUND THEN
+    IF NOT sqldi._is_readable(model_id) THEN
         PERFORM sqldi._refuse_access(NULL);
     END IF;
     RETURN 0;

@@ -5,7 +5,15 @@ import pytest
 from support.models import column_of, refusal_of, temporary_role, value_of
 
 TRAINED = "id, vendor, broker, kind, code, amount"
-LISTINGS = ["objects", "models", "columns", "buckets", "_listed_models", "_readable_columns"]
+LISTINGS = [
+    "objects",
+    "models",
+    "columns",
+    "buckets",
+    "_listed_models",
+    "_readable_columns",
+    "cache",
+]
 
 
 @pytest.fixture

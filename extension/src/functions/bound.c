@@ -4,21 +4,18 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 
+#include "functions/question.h"
 #include "functions/signatures.h"
 
 typedef struct CallSite
 {
     Statement *statement;
     uint64 generation;
-    Scorer *scorer;
+    Question *question;
 
-    /* What the scorer was made for. */
+    /* What the question was made for. */
     Oid object;
     Bytes column_names;
 
@@ -35,11 +32,9 @@ create_call_site(FunctionCallInfo fcinfo, const Signature *signature)
 {
     FmgrInfo *function = fcinfo->flinfo;
     FuncExpr *call = (FuncExpr *) function->fn_expr;
-    int count = PG_NARGS() - BOUND_FIRST_OPERAND;
 
-    if (call == NULL || !IsA(call, FuncExpr) || call->funcvariadic ||
-        list_length(call->args) != PG_NARGS() || count < signature->min_operands ||
-        count > signature->max_operands)
+    if (call == NULL || !IsA(call, FuncExpr) || list_length(call->args) != PG_NARGS() ||
+        !signature_accepts(signature, call))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("wrong arguments for sqldi.%s", signature->bound_name),
                 errhint("Call %s instead.", signature->name));
@@ -59,43 +54,16 @@ create_call_site(FunctionCallInfo fcinfo, const Signature *signature)
     return site;
 }
 
-static Datum *
-read_column_names(FunctionCallInfo fcinfo, int count)
-{
-    Datum *names = NULL;
-    int name_count = 0;
-
-    if (!PG_ARGISNULL(BOUND_OBJECT) && !PG_ARGISNULL(BOUND_COLUMN_NAMES) &&
-        !array_contains_nulls(PG_GETARG_ARRAYTYPE_P(BOUND_COLUMN_NAMES)))
-        deconstruct_array_builtin(PG_GETARG_ARRAYTYPE_P(BOUND_COLUMN_NAMES), TEXTOID, &names, NULL,
-                                  &name_count);
-    if (name_count != count)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("every value needs a model column"),
-                errhint("The name given to using_model_column must not be NULL."));
-    return names;
-}
-
 static void
-find_scorer(CallSite *site, FunctionCallInfo fcinfo, const Signature *signature)
+find_question(CallSite *site, FunctionCallInfo fcinfo, const Signature *signature)
 {
     int count = PG_NARGS() - BOUND_FIRST_OPERAND;
     ValueReader *readers[FUNC_MAX_ARGS] = {0};
 
-    site->scorer = NULL;
-
-    Datum *names = read_column_names(fcinfo, count);
-
+    site->question = NULL;
+    signature_find_readers(signature, (FuncExpr *) fcinfo->flinfo->fn_expr, site->statement,
+                           fcinfo->args, readers);
     site->object = PG_GETARG_OID(BOUND_OBJECT);
-    for (int i = 0; i < count; i++)
-    {
-        ModelColumn *column =
-            column_resolve(site->statement, site->object, TextDatumGetCString(names[i]));
-        Oid type = get_fn_expr_argtype(fcinfo->flinfo, BOUND_FIRST_OPERAND + i);
-
-        readers[i] = signature->ends_in_array && i == count - 1 ? reader_for_mean(column, type)
-                                                                : reader_for(column, type);
-    }
 
     Bytes column_names =
         bytes_copy(bytes_of_varlena(PG_GETARG_DATUM(BOUND_COLUMN_NAMES)), fcinfo->flinfo->fn_mcxt);
@@ -104,8 +72,8 @@ find_scorer(CallSite *site, FunctionCallInfo fcinfo, const Signature *signature)
         pfree(unconstify(char *, site->column_names.data));
     site->column_names = column_names;
     site->generation = site->statement->generation;
-    site->scorer = scorer_for(signature->function, count, readers, site->is_fixed,
-                              &fcinfo->args[BOUND_FIRST_OPERAND]);
+    site->question = question_for(signature->function, count, readers, site->is_fixed,
+                                  &fcinfo->args[BOUND_FIRST_OPERAND]);
 }
 
 /* Also notes which operands have turned out to vary. */
@@ -117,10 +85,10 @@ fixed_arguments_changed(CallSite *site, FunctionCallInfo fcinfo)
         PG_GETARG_OID(BOUND_OBJECT) != site->object ||
         !bytes_equal(bytes_of_varlena(PG_GETARG_DATUM(BOUND_COLUMN_NAMES)), site->column_names);
 
-    for (int i = 0; i < site->scorer->operand_count; i++)
+    for (int i = 0; i < PG_NARGS() - BOUND_FIRST_OPERAND; i++)
     {
         if (site->is_fixed[i] &&
-            !scorer_has_fixed_value(site->scorer, i, &fcinfo->args[BOUND_FIRST_OPERAND + i]))
+            !question_has_fixed_value(site->question, i, &fcinfo->args[BOUND_FIRST_OPERAND + i]))
         {
             site->is_fixed[i] = false;
             changed = true;
@@ -138,11 +106,11 @@ score_call(FunctionCallInfo fcinfo, const Signature *signature)
         site = fcinfo->flinfo->fn_extra = create_call_site(fcinfo, signature);
 
     statement_revalidate(site->statement);
-    if (unlikely(site->scorer == NULL || site->generation != site->statement->generation ||
+    if (unlikely(site->question == NULL || site->generation != site->statement->generation ||
                  (site->needs_watching && fixed_arguments_changed(site, fcinfo))))
-        find_scorer(site, fcinfo, signature);
+        find_question(site, fcinfo, signature);
 
-    float score = scorer_score(site->scorer, &fcinfo->args[BOUND_FIRST_OPERAND]);
+    float score = question_answer(site->question, &fcinfo->args[BOUND_FIRST_OPERAND]);
 
     if (isnan(score))
         PG_RETURN_NULL();

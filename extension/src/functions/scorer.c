@@ -70,143 +70,91 @@ score_vectors(Scorer *scorer)
     pg_unreachable();
 }
 
-static float
-score_sole_varying(Scorer *scorer, Datum value)
-{
-    Operand *operand = &scorer->operands[scorer->sole_varying];
-    Bytes image = reader_image(operand->reader, &value);
-    const Memoized *known = memo_find(scorer->scores_by_value, image);
-
-    if (known)
-        return known->score;
-
-    operand->vector = reader_vector(operand->reader, value, operand->scratch);
-
-    float score = score_vectors(scorer);
-
-    if (memo_has_room(scorer->scores_by_value, image, 0))
-        memo_add(scorer->scores_by_value, image, (Memoized){.score = score});
-    return score;
-}
-
 float
-scorer_score(Scorer *scorer, const NullableDatum *values)
+scorer_score_values(Scorer *scorer, const NullableDatum *values)
 {
-    if (likely(scorer->sole_varying >= 0))
-    {
-        const NullableDatum *value = &values[scorer->sole_varying];
-
-        return value->isnull ? NO_SCORE : score_sole_varying(scorer, value->value);
-    }
-
-    /* Combinations are too many to remember, and a dot product costs no more than a look-up. */
     for (int i = 0; i < scorer->operand_count; i++)
     {
         Operand *operand = &scorer->operands[i];
 
         if (operand->is_fixed)
             continue;
-        operand->vector =
-            values[i].isnull
-                ? NULL
-                : reader_memoized_vector(operand->reader, values[i].value, operand->scratch);
+        operand->vector = NULL;
+        if (!values[i].isnull)
+            operand->vector =
+                reader_memoized_vector(operand->reader, values[i].value, operand->scratch);
     }
     return score_vectors(scorer);
 }
 
-bool
-scorer_has_fixed_value(const Scorer *scorer, int operand, const NullableDatum *value)
+float
+scorer_score_vector(Scorer *scorer, const float *vector)
 {
-    const Operand *fixed = &scorer->operands[operand];
-
-    if (value->isnull || fixed->image.data == NULL)
-        return value->isnull && fixed->image.data == NULL;
-    return bytes_equal(fixed->image, reader_image(fixed->reader, &value->value));
+    scorer->operands[scorer->sole_varying].vector = vector;
+    return score_vectors(scorer);
 }
 
-static bool
-has_operands(const Scorer *scorer, ValueReader *const *readers, const bool *is_fixed,
-             const NullableDatum *values)
+bool
+scorer_is_always_null(const Scorer *scorer)
 {
     for (int i = 0; i < scorer->operand_count; i++)
-    {
-        const Operand *operand = &scorer->operands[i];
-
-        if (operand->reader != readers[i] || operand->is_fixed != is_fixed[i] ||
-            (is_fixed[i] && !scorer_has_fixed_value(scorer, i, &values[i])))
-            return false;
-    }
-    return true;
+        if (scorer->operands[i].is_fixed && scorer->operands[i].vector == NULL)
+            return true;
+    return false;
 }
 
-static void
-init_operand(Operand *operand, ValueReader *reader, bool is_fixed, const NullableDatum *value)
+const float *
+scorer_query_vector(const Scorer *scorer)
 {
-    MemoryContext memory = reader->column->statement->memory;
-
-    operand->reader = reader;
-    operand->is_fixed = is_fixed;
-    operand->scratch = MemoryContextAlloc(memory, reader->column->dimensions * sizeof(float));
-    if (is_fixed && !value->isnull)
+    switch (scorer->function)
     {
-        operand->image = bytes_copy(reader_image(reader, &value->value), memory);
-        operand->vector = reader_memoized_vector(reader, value->value, operand->scratch);
+        case SCORE_SIMILARITY:
+            return scorer->operands[1 - scorer->sole_varying].vector;
+        case SCORE_CLUSTER:
+            return scorer->mean_is_fixed ? scorer->mean : NULL;
+        case SCORE_COMMONALITY:
+            return scorer->operands[0].reader->column->centroid;
+        default:
+            return NULL;
     }
 }
 
-static Scorer *
-create(ScoreFunction function, int count, ValueReader *const *readers, const bool *is_fixed,
-       const NullableDatum *values)
+Scorer *
+scorer_create(ScoreFunction function, int count, ValueReader *const *readers, const bool *is_fixed,
+              const NullableDatum *values)
 {
-    Statement *statement = readers[0]->column->statement;
-    Scorer *scorer = MemoryContextAllocZero(statement->memory, sizeof(Scorer));
+    Scorer *scorer = palloc0(sizeof(Scorer));
     int varying_count = 0;
     int last_varying = -1;
 
-    scorer->statement = statement;
+    scorer->statement = readers[0]->column->statement;
     scorer->function = function;
     scorer->dimensions = readers[0]->column->dimensions;
     scorer->operand_count = count;
-    scorer->operands = MemoryContextAllocZero(statement->memory, count * sizeof(Operand));
+    scorer->operands = palloc0_array(Operand, count);
     for (int i = 0; i < count; i++)
     {
+        Operand *operand = &scorer->operands[i];
+
         if (readers[i]->column->dimensions != scorer->dimensions)
             column_report_damage(readers[i]->column, "Its columns differ in their dimensions.");
-        init_operand(&scorer->operands[i], readers[i], is_fixed[i], &values[i]);
+        operand->reader = readers[i];
+        operand->is_fixed = is_fixed[i];
+        operand->scratch = palloc_array(float, scorer->dimensions);
         if (!is_fixed[i])
         {
             varying_count++;
             last_varying = i;
         }
+        else if (!values[i].isnull)
+            operand->vector = reader_memoized_vector(readers[i], values[i].value, operand->scratch);
     }
     scorer->sole_varying = varying_count == 1 ? last_varying : -1;
-    scorer->scores_by_value = memo_create(statement);
 
     if (function == SCORE_CLUSTER)
     {
-        scorer->mean = MemoryContextAlloc(statement->memory, scorer->dimensions * sizeof(float));
+        scorer->mean = palloc_array(float, scorer->dimensions);
         scorer->mean_is_fixed = last_varying <= 0 && compute_cluster_mean(scorer);
     }
-    return scorer;
-}
-
-Scorer *
-scorer_for(ScoreFunction function, int count, ValueReader *const *readers, const bool *is_fixed,
-           const NullableDatum *values)
-{
-    Statement *statement = readers[0]->column->statement;
-
-    foreach_ptr (Scorer, known, statement->scorers)
-    {
-        if (known->function == function && known->operand_count == count &&
-            has_operands(known, readers, is_fixed, values))
-            return known;
-    }
-
-    Scorer *scorer = create(function, count, readers, is_fixed, values);
-    MemoryContext caller = MemoryContextSwitchTo(statement->memory);
-
-    statement->scorers = lappend(statement->scorers, scorer);
-    MemoryContextSwitchTo(caller);
     return scorer;
 }

@@ -1,7 +1,4 @@
-/*
- * One scoring function with some of its operands fixed. Call sites that ask the same question
- * share a scorer, and with it the scores that it remembers.
- */
+/* One scoring function with some of its operands fixed. */
 #ifndef SQLDI_SCORER_H
 #define SQLDI_SCORER_H
 
@@ -24,7 +21,6 @@ typedef struct Operand
 {
     ValueReader *reader;
     bool is_fixed;
-    Bytes image;         /* of a fixed value; NO_BYTES for NULL */
     const float *vector; /* of a fixed value, or else of the latest */
     float *scratch;
 } Operand;
@@ -36,24 +32,27 @@ typedef struct Scorer
     int dimensions;
     int operand_count;
     Operand *operands;
-
-    /* The only operand that varies, or -1. Its scores are remembered. */
-    int sole_varying;
-    Memo *scores_by_value;
+    int sole_varying; /* the only operand that varies, or -1 */
 
     /* A cluster's mean; computed once if only its member varies. */
     float *mean;
     bool mean_is_fixed;
 } Scorer;
 
-/* Only the values of the fixed operands are read. */
-extern Scorer *scorer_for(ScoreFunction function, int count, ValueReader *const *readers,
-                          const bool *is_fixed, const NullableDatum *values);
-
-/* Whether this is the value that the fixed operand was given. */
-extern bool scorer_has_fixed_value(const Scorer *scorer, int operand, const NullableDatum *value);
+/* In the current memory context. Only the values of the fixed operands are read. */
+extern Scorer *scorer_create(ScoreFunction function, int count, ValueReader *const *readers,
+                             const bool *is_fixed, const NullableDatum *values);
 
 /* Only the values of the varying operands are read. */
-extern float scorer_score(Scorer *scorer, const NullableDatum *values);
+extern float scorer_score_values(Scorer *scorer, const NullableDatum *values);
+
+/* The score if the sole varying operand has this vector, which may be NULL. */
+extern float scorer_score_vector(Scorer *scorer, const float *vector);
+
+/* Whether the model does not know one of the fixed values. */
+extern bool scorer_is_always_null(const Scorer *scorer);
+
+/* The vector whose cosine with the sole varying operand is the score, if there is one. */
+extern const float *scorer_query_vector(const Scorer *scorer);
 
 #endif

@@ -5,6 +5,8 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
@@ -56,17 +58,88 @@ our_symbol(const Node *node, Oid result_type)
     return symbol + strlen(SYMBOL_PREFIX);
 }
 
+static const Signature *const signatures[] = {
+    &similarity_signature, &cluster_signature,     &cluster_of_array_signature,
+    &analogy_signature,    &commonality_signature,
+};
+
 const Signature *
 signature_of_public_call(const Node *node)
 {
-    static const Signature *const candidates[] = {&similarity_signature, &cluster_signature,
-                                                  &analogy_signature, &commonality_signature};
     const char *symbol = our_symbol(node, FLOAT8OID);
 
-    for (size_t i = 0; symbol != NULL && i < lengthof(candidates); i++)
-        if (strcmp(symbol, candidates[i]->name) == 0)
-            return candidates[i];
+    for (size_t i = 0; symbol != NULL && i < lengthof(signatures); i++)
+        if (strcmp(symbol, signatures[i]->name) == 0)
+            return signatures[i];
     return NULL;
+}
+
+const Signature *
+signature_of_bound_call(const Node *node)
+{
+    const char *symbol = our_symbol(node, FLOAT8OID);
+
+    for (size_t i = 0; symbol != NULL && i < lengthof(signatures); i++)
+        if (strcmp(symbol, signatures[i]->bound_name + 1) == 0)
+            return signatures[i];
+    return NULL;
+}
+
+bool
+signature_accepts(const Signature *signature, const FuncExpr *bound_call)
+{
+    int count = list_length(bound_call->args) - BOUND_FIRST_OPERAND;
+
+    return !bound_call->funcvariadic && count >= signature->min_operands &&
+           count <= signature->max_operands;
+}
+
+void
+signature_find_readers(const Signature *signature, const FuncExpr *bound_call, Statement *statement,
+                       const NullableDatum *arguments, ValueReader **readers)
+{
+    int count = list_length(bound_call->args) - BOUND_FIRST_OPERAND;
+    Datum *names = NULL;
+    int name_count = 0;
+
+    if (!arguments[BOUND_OBJECT].isnull && !arguments[BOUND_COLUMN_NAMES].isnull)
+    {
+        ArrayType *array = DatumGetArrayTypeP(arguments[BOUND_COLUMN_NAMES].value);
+
+        if (!array_contains_nulls(array))
+            deconstruct_array_builtin(array, TEXTOID, &names, NULL, &name_count);
+    }
+    if (name_count != count)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("every value needs a model column"),
+                errhint("The name given to using_model_column must not be NULL."));
+
+    for (int i = 0; i < count; i++)
+    {
+        ModelColumn *column =
+            column_resolve(statement, DatumGetObjectId(arguments[BOUND_OBJECT].value),
+                           TextDatumGetCString(names[i]));
+        Oid type = exprType(list_nth(bound_call->args, BOUND_FIRST_OPERAND + i));
+
+        readers[i] = signature->ends_in_array && i == count - 1 ? reader_for_mean(column, type)
+                                                                : reader_for(column, type);
+    }
+}
+
+Scorer *
+signature_scorer(const FuncExpr *bound_call, int varying, Statement *statement,
+                 const NullableDatum *arguments)
+{
+    const Signature *signature = signature_of_bound_call((const Node *) bound_call);
+    int count = list_length(bound_call->args) - BOUND_FIRST_OPERAND;
+    ValueReader *readers[FUNC_MAX_ARGS] = {0};
+    bool is_fixed[FUNC_MAX_ARGS] = {0};
+
+    signature_find_readers(signature, bound_call, statement, arguments, readers);
+    for (int i = 0; i < count; i++)
+        is_fixed[i] = i != varying;
+    return scorer_create(signature->function, count, readers, is_fixed,
+                         &arguments[BOUND_FIRST_OPERAND]);
 }
 
 bool

@@ -36,6 +36,21 @@ extern const Signature commonality_signature;
 /* NULL unless the node calls a public scoring function. */
 extern const Signature *signature_of_public_call(const Node *node);
 
+/* NULL unless the node calls a bound one. */
+extern const Signature *signature_of_bound_call(const Node *node);
+
+/* Anyone can call a bound function, with any arguments. */
+extern bool signature_accepts(const Signature *signature, const FuncExpr *bound_call);
+
+/* Resolves the columns that the arguments name, and writes one reader per operand. */
+extern void signature_find_readers(const Signature *signature, const FuncExpr *bound_call,
+                                   Statement *statement, const NullableDatum *arguments,
+                                   ValueReader **readers);
+
+/* A scorer for the call with every operand but one fixed to its argument. */
+extern Scorer *signature_scorer(const FuncExpr *bound_call, int varying, Statement *statement,
+                                const NullableDatum *arguments);
+
 /* Whether the node calls using_model_column. */
 extern bool is_marker_call(const Node *node);
 

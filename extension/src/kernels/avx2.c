@@ -64,11 +64,42 @@ avx2_dot_many(const float *query, const float *vectors, size_t count, size_t dim
         products[i] = avx2_dot(query, vectors + i * dimensions, dimensions);
 }
 
+/*
+ * The instruction multiplies unsigned by signed bytes, so the query's signs move to the codes. Two
+ * products of at most 127 * 127 fit its 16-bit sums.
+ */
+TARGET_AVX2 static inline __m256i
+add_code_products(__m256i sums, __m256i query, const int8_t *codes)
+{
+    __m256i signed_codes = _mm256_sign_epi8(_mm256_loadu_si256((const __m256i *) codes), query);
+    __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(query), signed_codes);
+
+    return _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
+TARGET_AVX2 static void
+avx2_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+{
+    __m256i first = _mm256_setzero_si256();
+    __m256i second = _mm256_setzero_si256();
+
+    for (size_t group = 0; group < query->groups; group++, codes += GROUP_BYTES)
+    {
+        __m256i coordinates = _mm256_set1_epi32(query_group(query, group));
+
+        first = add_code_products(first, coordinates, codes);
+        second = add_code_products(second, coordinates, codes + GROUP_BYTES / 2);
+    }
+    _mm256_storeu_si256((__m256i *) products, first);
+    _mm256_storeu_si256((__m256i *) (products + BLOCK_VECTORS / 2), second);
+}
+
 const Kernel avx2_kernel = {
     .name = "avx2",
     .is_supported = avx2_is_supported,
     .dot = avx2_dot,
     .dot_many = avx2_dot_many,
+    .code_products = avx2_code_products,
 };
 
 #endif

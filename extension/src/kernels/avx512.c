@@ -6,6 +6,7 @@
 #include <immintrin.h>
 
 #define TARGET_AVX512 __attribute__((target("avx512f")))
+#define TARGET_VNNI __attribute__((target("avx512f,avx512vnni")))
 #define LANES 16
 
 /* This also checks that the operating system saves the wide registers. */
@@ -61,11 +62,49 @@ avx512_dot_many(const float *query, const float *vectors, size_t count, size_t d
         products[i] = avx512_dot(query, vectors + i * dimensions, dimensions);
 }
 
+/* The instruction wants one side unsigned, so this adds 128 to each code. */
+TARGET_VNNI static inline __m512i
+add_shifted_products(__m512i sums, const CodeQuery *query, const int8_t *codes, size_t group)
+{
+    __m512i shifted = _mm512_xor_si512(_mm512_loadu_si512(codes + group * GROUP_BYTES),
+                                       _mm512_set1_epi32((int) 0x80808080));
+
+    return _mm512_dpbusd_epi32(sums, shifted, _mm512_set1_epi32(query_group(query, group)));
+}
+
+TARGET_VNNI static void
+vnni_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+{
+    __m512i even = _mm512_set1_epi32(-128 * query->code_sum);
+    __m512i odd = _mm512_setzero_si512();
+    size_t group = 0;
+
+    for (; group + 2 <= query->groups; group += 2)
+    {
+        even = add_shifted_products(even, query, codes, group);
+        odd = add_shifted_products(odd, query, codes, group + 1);
+    }
+    if (group < query->groups)
+        even = add_shifted_products(even, query, codes, group);
+    _mm512_storeu_si512(products, _mm512_add_epi32(even, odd));
+}
+
+/* The first CPUs with AVX-512 lack VNNI. All of them have AVX2. */
+static void
+avx512_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+{
+    if (__builtin_cpu_supports("avx512vnni"))
+        vnni_code_products(query, codes, products);
+    else
+        avx2_kernel.code_products(query, codes, products);
+}
+
 const Kernel avx512_kernel = {
     .name = "avx512",
     .is_supported = avx512_is_supported,
     .dot = avx512_dot,
     .dot_many = avx512_dot_many,
+    .code_products = avx512_code_products,
 };
 
 #endif

@@ -2,7 +2,19 @@
 #ifndef SQLDI_KERNEL_IMPLEMENTATIONS_H
 #define SQLDI_KERNEL_IMPLEMENTATIONS_H
 
+#include <string.h>
+
 #include "kernels/kernels.h"
+
+/* One group of a query's codes, as a word to broadcast. */
+static inline int32_t
+query_group(const CodeQuery *query, size_t group)
+{
+    int32_t word;
+
+    memcpy(&word, query->codes + group * GROUP_COORDINATES, sizeof(word));
+    return word;
+}
 
 extern const Kernel scalar_kernel;
 

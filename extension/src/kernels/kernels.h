@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "kernels/codes.h"
+
 typedef struct Kernel
 {
     const char *name; /* "scalar", "avx2", "avx512" or "neon" */
@@ -20,6 +22,10 @@ typedef struct Kernel
     /* products[i] is bit-identical to dot(query, vectors + i * dimensions) */
     void (*dot_many)(const float *query, const float *vectors, size_t count, size_t dimensions,
                      float *products);
+
+    /* The exact integer products of a query with the codes of one block. */
+    void (*code_products)(const CodeQuery *query, const int8_t *codes,
+                          int32_t products[BLOCK_VECTORS]);
 } Kernel;
 
 /* The fastest kernel that this CPU can run. */

@@ -55,11 +55,40 @@ neon_dot_many(const float *query, const float *vectors, size_t count, size_t dim
         products[i] = neon_dot(query, vectors + i * dimensions, dimensions);
 }
 
+/* Baseline instructions only: widen to 16 bits, then add neighbours twice. */
+static inline int32x4_t
+add_code_products(int32x4_t sums, int8x16_t query, const int8_t *codes)
+{
+    int8x16_t four_vectors = vld1q_s8(codes);
+    int16x8_t low = vmull_s8(vget_low_s8(four_vectors), vget_low_s8(query));
+    int16x8_t high = vmull_high_s8(four_vectors, query);
+
+    return vpadalq_s16(sums, vpaddq_s16(low, high));
+}
+
+static void
+neon_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+{
+    int32x4_t sums[BLOCK_VECTORS / LANES] = {0};
+
+    for (size_t group = 0; group < query->groups; group++, codes += GROUP_BYTES)
+    {
+        int8x16_t coordinates = vreinterpretq_s8_s32(vdupq_n_s32(query_group(query, group)));
+
+        for (size_t i = 0; i < BLOCK_VECTORS / LANES; i++)
+            sums[i] =
+                add_code_products(sums[i], coordinates, codes + i * LANES * GROUP_COORDINATES);
+    }
+    for (size_t i = 0; i < BLOCK_VECTORS / LANES; i++)
+        vst1q_s32(products + i * LANES, sums[i]);
+}
+
 const Kernel neon_kernel = {
     .name = "neon",
     .is_supported = neon_is_supported,
     .dot = neon_dot,
     .dot_many = neon_dot_many,
+    .code_products = neon_code_products,
 };
 
 #endif

@@ -11,7 +11,9 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/uuid.h"
 
+#include "compatibility.h"
 #include "model/catalog.h"
 
 #define CATALOG_SCHEMA "sqldi"
@@ -19,6 +21,14 @@
 /* Columns of sqldi._objects. */
 #define OBJECTS_OBJECT 1
 #define OBJECTS_DEPLOYED_MODEL 2
+
+/* Columns of sqldi._columns. */
+#define COLUMNS_OBJECT 1
+#define COLUMNS_MODEL_ID 2
+#define COLUMNS_NAME 4
+#define COLUMNS_KIND 5
+#define COLUMNS_TYPE 6
+#define COLUMNS_TOKENS 7
 
 Oid
 catalog_function(const char *name)
@@ -28,37 +38,101 @@ catalog_function(const char *name)
     return LookupFuncName(qualified, -1, NULL, false);
 }
 
-Oid
-catalog_objects_table(void)
+static Oid
+catalog_table(const char *name)
 {
-    Oid table = get_relname_relid("_objects", get_namespace_oid(CATALOG_SCHEMA, false));
+    Oid table = get_relname_relid(name, get_namespace_oid(CATALOG_SCHEMA, false));
 
     if (!OidIsValid(table))
-        elog(ERROR, "the table sqldi._objects is missing");
+        elog(ERROR, "the table sqldi.%s is missing", name);
     return table;
 }
 
-bool
-catalog_has_model(Oid relation)
+Oid
+catalog_objects_table(void)
+{
+    return catalog_table("_objects");
+}
+
+static bool
+find_deployed_model(Oid relation, pg_uuid_t *model_id)
 {
     Relation objects = table_open(catalog_objects_table(), AccessShareLock);
-#if PG_VERSION_NUM >= 180000
-    Oid index = RelationGetPrimaryKeyIndex(objects, false);
-#else
-    Oid index = RelationGetPrimaryKeyIndex(objects);
-#endif
+    Oid index = primary_key_of(objects);
     ScanKeyData key;
+    bool is_null = true;
 
     ScanKeyInit(&key, OBJECTS_OBJECT, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
 
     SysScanDesc scan = systable_beginscan(objects, index, OidIsValid(index), NULL, 1, &key);
     HeapTuple row = systable_getnext(scan);
-    bool has_model = HeapTupleIsValid(row) &&
-                     !heap_attisnull(row, OBJECTS_DEPLOYED_MODEL, RelationGetDescr(objects));
 
+    if (HeapTupleIsValid(row))
+    {
+        Datum deployed = heap_getattr(row, OBJECTS_DEPLOYED_MODEL, objects->rd_att, &is_null);
+
+        if (!is_null)
+            *model_id = *DatumGetUUIDP(deployed);
+    }
     systable_endscan(scan);
     table_close(objects, AccessShareLock);
-    return has_model;
+    return !is_null;
+}
+
+bool
+catalog_has_model(Oid relation)
+{
+    pg_uuid_t model_id;
+
+    return find_deployed_model(relation, &model_id);
+}
+
+/* These columns are all NOT NULL. */
+static Datum
+required(Relation table, HeapTuple row, AttrNumber number)
+{
+    bool is_null;
+    Datum value = heap_getattr(row, number, RelationGetDescr(table), &is_null);
+
+    if (is_null)
+        elog(ERROR, "sqldi.%s holds a NULL", RelationGetRelationName(table));
+    return value;
+}
+
+bool
+catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocabulary)
+{
+    pg_uuid_t model_id;
+    ScanKeyData keys[2];
+    HeapTuple row;
+    bool found = false;
+
+    if (!find_deployed_model(relation, &model_id))
+        return false;
+
+    Relation columns = table_open(catalog_table("_columns"), AccessShareLock);
+    Oid index = primary_key_of(columns);
+
+    ScanKeyInit(&keys[0], COLUMNS_OBJECT, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(relation));
+    ScanKeyInit(&keys[1], COLUMNS_MODEL_ID, BTEqualStrategyNumber, F_UUID_EQ,
+                UUIDPGetDatum(&model_id));
+
+    SysScanDesc scan = systable_beginscan(columns, index, OidIsValid(index), NULL, 2, keys);
+
+    while (HeapTupleIsValid(row = systable_getnext(scan)))
+    {
+        if (namestrcmp(DatumGetName(required(columns, row, COLUMNS_NAME)), column_name) != 0)
+            continue;
+
+        found = kind_has_own_tokens(TextDatumGetCString(required(columns, row, COLUMNS_KIND)));
+        vocabulary->type = DatumGetObjectId(required(columns, row, COLUMNS_TYPE));
+        vocabulary->tokens = DatumGetInt64(required(columns, row, COLUMNS_TOKENS));
+        break;
+    }
+    systable_endscan(scan);
+    table_close(columns, AccessShareLock);
+    return found;
 }
 
 char *

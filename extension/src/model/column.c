@@ -113,7 +113,8 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
         column_report_damage(column, "Its catalog entry has impossible sizes.");
 
     column->centroid = read_centroid(column, row);
-    if (strcmp(TextDatumGetCString(field(row, "kind")), "numeric") == 0)
+    column->kind = TextDatumGetCString(field(row, "kind"));
+    if (strcmp(column->kind, "numeric") == 0)
         column->buckets = read_buckets(column, row);
     return column;
 }

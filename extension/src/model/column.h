@@ -7,9 +7,6 @@
 #include "model/bytes.h"
 #include "model/statement.h"
 
-/* The catalog has the same limit. */
-#define MAX_DIMENSIONS 2000
-
 typedef struct Buckets
 {
     int count;
@@ -30,10 +27,16 @@ typedef struct ModelColumn
     Oid vector_table;
     int dimensions;
     int16 id;
+    char *kind;
     Oid type;
     int64 token_count;
     float *centroid;  /* of length 1; NULL if the column has no tokens */
     Buckets *buckets; /* NULL unless the column is numeric */
+
+    /* The column's copy in shared memory, and what cache.c needs to decide on loading it. */
+    const struct Resident *resident;
+    int64 lookups;
+    bool is_too_large;
 } ModelColumn;
 
 /* Raises if there is no such column, or if the current role may not use it. */

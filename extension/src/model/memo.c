@@ -68,3 +68,9 @@ memo_add(Memo *memo, Bytes key, Memoized value)
     entries_insert(memo->entries, bytes_copy(key, memo->statement->memo_memory), &found)->value =
         value;
 }
+
+int64
+memo_size(const Memo *memo)
+{
+    return memo->entries->members;
+}

@@ -23,4 +23,6 @@ extern bool memo_has_room(Memo *memo, Bytes key, Size extra);
 
 extern void memo_add(Memo *memo, Bytes key, Memoized value);
 
+extern int64 memo_size(const Memo *memo);
+
 #endif

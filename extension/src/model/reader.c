@@ -6,6 +6,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "model/cache.h"
 #include "model/reader.h"
 #include "model/unit_vector.h"
 #include "model/vector_table.h"
@@ -29,7 +30,10 @@ find_or_create(ModelColumn *column, Oid type, ValueReader *elements)
     get_typlenbyval(type, &reader->type_length, &reader->type_by_value);
     reader->elements = elements;
     if (elements == NULL)
+    {
         reader->tokenizer = tokenizer_create(column, type);
+        reader->has_cheap_tokens = tokenizer_is_cheap(reader->tokenizer);
+    }
     reader->vectors_by_value = memo_create(statement);
     if (column->buckets)
         reader->vectors_by_bucket = memo_create(statement);
@@ -55,16 +59,29 @@ reader_for_mean(ModelColumn *column, Oid array_type)
     return find_or_create(column, getBaseType(array_type), reader_for(column, element_type));
 }
 
+/* A vector that is not in the scratch space lasts as long as the statement, and needs no copy. */
 static void
-memoize(const ModelColumn *column, Memo *memo, Bytes key, const float *vector)
+memoize(const ModelColumn *column, Memo *memo, Bytes key, const float *vector, const float *scratch)
 {
-    Size size = column->dimensions * sizeof(float);
+    Size size = vector == scratch ? column->dimensions * sizeof(float) : 0;
 
     if (!memo_has_room(memo, key, size))
         return;
-    if (vector)
+    if (vector == scratch)
         vector = memcpy(MemoryContextAlloc(column->statement->memo_memory, size), vector, size);
     memo_add(memo, key, (Memoized){.vector = vector});
+}
+
+static const float *
+stored_vector(ModelColumn *column, Bytes token, float *scratch)
+{
+    cache_note_lookup(column);
+    if (column->resident == NULL)
+        return vector_table_find(column, token, scratch) ? scratch : NULL;
+
+    Slot slot = resident_find(column->resident, token);
+
+    return slot == NO_SLOT ? NULL : resident_vector(column->resident, slot);
 }
 
 static const float *
@@ -76,10 +93,10 @@ token_vector(ValueReader *reader, Bytes token, float *scratch)
     if (known)
         return known->vector;
 
-    const float *vector = vector_table_find(reader->column, token, scratch) ? scratch : NULL;
+    const float *vector = stored_vector(reader->column, token, scratch);
 
     if (by_bucket)
-        memoize(reader->column, by_bucket, token, vector);
+        memoize(reader->column, by_bucket, token, vector, scratch);
     return vector;
 }
 
@@ -121,6 +138,9 @@ reader_vector(ValueReader *reader, Datum value, float *scratch)
 const float *
 reader_memoized_vector(ValueReader *reader, Datum value, float *scratch)
 {
+    if (reader_finds_slots(reader))
+        return reader_vector(reader, value, scratch);
+
     Bytes image = reader_image(reader, &value);
     const Memoized *known = memo_find(reader->vectors_by_value, image);
 
@@ -129,6 +149,6 @@ reader_memoized_vector(ValueReader *reader, Datum value, float *scratch)
 
     const float *vector = reader_vector(reader, value, scratch);
 
-    memoize(reader->column, reader->vectors_by_value, image, vector);
+    memoize(reader->column, reader->vectors_by_value, image, vector, scratch);
     return vector;
 }

@@ -17,6 +17,8 @@ typedef struct ValueReader
     Tokenizer *tokenizer;
     struct ValueReader *elements;
 
+    bool has_cheap_tokens;
+
     Memo *vectors_by_value;
     Memo *vectors_by_bucket;
 } ValueReader;
@@ -30,6 +32,13 @@ extern const float *reader_vector(ValueReader *reader, Datum value, float *scrat
 
 /* The same, for a value that may well come again. */
 extern const float *reader_memoized_vector(ValueReader *reader, Datum value, float *scratch);
+
+/* Whether the way from a value to its slot in the cache is too short to be worth a memo. */
+static inline bool
+reader_finds_slots(const ValueReader *reader)
+{
+    return reader->has_cheap_tokens && reader->column->resident != NULL;
+}
 
 /* Equal images mean equal values. The image may point into *value itself. */
 static inline Bytes

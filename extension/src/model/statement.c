@@ -36,7 +36,7 @@ static void
 start_afresh(Statement *statement, Viewpoint viewpoint)
 {
     statement->generation++;
-    statement->columns = statement->readers = statement->scorers = NIL;
+    statement->columns = statement->readers = statement->questions = NIL;
     statement->viewpoint = (Viewpoint){0};
     MemoryContextReset(statement->memory);
     statement->memo_memory = BumpContextCreate(statement->memory, "sqldi memos", 0,

@@ -1,5 +1,5 @@
 /*
- * What the calls of one statement share: model columns, scorers and the memory for their memos.
+ * What the calls of one statement share: model columns, questions and the memory for their memos.
  *
  * Nothing here outlives the snapshot and the role that it was read under. That is what gives a
  * statement one model version, and what makes a revoke take effect at the next one.
@@ -34,9 +34,9 @@ typedef struct Statement
     MemoryContext memory;
     MemoryContext memo_memory; /* a bump allocator: no pfree */
     const Kernel *kernel;
-    List *columns; /* ModelColumn */
-    List *readers; /* ValueReader */
-    List *scorers; /* Scorer */
+    List *columns;   /* ModelColumn */
+    List *readers;   /* ValueReader */
+    List *questions; /* Question */
 } Statement;
 
 /* All call sites of a query have the same fn_mcxt, so that identifies it. */

@@ -202,6 +202,13 @@ tokenizer_create(ModelColumn *column, Oid type)
     return tokenizer;
 }
 
+bool
+tokenizer_is_cheap(const Tokenizer *tokenizer)
+{
+    return tokenizer->method == string_token || tokenizer->method == unpadded_token ||
+           tokenizer->method == integer_token || tokenizer->method == printed_token;
+}
+
 Bytes
 tokenizer_token(Tokenizer *tokenizer, Datum value)
 {

@@ -14,6 +14,9 @@ typedef struct Tokenizer Tokenizer;
 /* The type must not be a domain. */
 extern Tokenizer *tokenizer_create(ModelColumn *column, Oid type);
 
+/* Whether every value has a token, and making it costs less than remembering it would. */
+extern bool tokenizer_is_cheap(const Tokenizer *tokenizer);
+
 /* NO_BYTES if the value has no token. The result holds until the next call, or the next row. */
 extern Bytes tokenizer_token(Tokenizer *tokenizer, Datum value);
 

@@ -9,11 +9,16 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compatibility.h"
 #include "model/unit_vector.h"
 #include "model/vector_table.h"
+
+/* Reading a row through the index costs about as much as passing over this many. */
+#define ROWS_PER_INDEXED_ROW 8
 
 /* The table's columns, as sqldi._stage_model creates them. */
 enum
@@ -131,11 +136,7 @@ vector_table_find(const ModelColumn *column, Bytes token, float *unit)
     ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_INT8EQ,
                 hash_any_extended((const unsigned char *) token.data, token.length, 0));
 
-#if PG_VERSION_NUM >= 180000
-    IndexScanDesc scan = index_beginscan(table, index, GetActiveSnapshot(), NULL, 2, 0);
-#else
-    IndexScanDesc scan = index_beginscan(table, index, GetActiveSnapshot(), 2, 0);
-#endif
+    IndexScanDesc scan = begin_index_scan(table, index, GetActiveSnapshot(), 2);
 
     index_rescan(scan, keys, 2, NULL, 0);
     while (!found && index_getnext_slot(scan, ForwardScanDirection, row))
@@ -151,4 +152,87 @@ vector_table_find(const ModelColumn *column, Bytes token, float *unit)
     index_close(index, NoLock);
     table_close(table, NoLock);
     return found;
+}
+
+typedef struct Visit
+{
+    const ModelColumn *column;
+    TupleTableSlot *row;
+    float *unit; /* NULL if vectors are not wanted */
+    MemoryContext memory;
+    TokenVisitor visitor;
+    void *argument;
+} Visit;
+
+static void
+visit_row(const Visit *visit)
+{
+    const ModelColumn *column = visit->column;
+
+    CHECK_FOR_INTERRUPTS();
+    if (DatumGetInt16(required(column, visit->row, COLUMN_ID)) != column->id)
+        return;
+
+    MemoryContext caller = MemoryContextSwitchTo(visit->memory);
+    StoredToken stored = {
+        .token = bytes_of_varlena(required(column, visit->row, TOKEN)),
+        .rows = DatumGetInt64(required(column, visit->row, ROWS)),
+        .unit = visit->unit,
+    };
+
+    if (visit->unit != NULL)
+        read_unit_vector(column, visit->row, visit->unit);
+    visit->visitor(&stored, visit->argument);
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(visit->memory);
+}
+
+static void
+visit_by_index(Relation table, const Visit *visit)
+{
+    Relation index = open_token_index(visit->column, table);
+    IndexScanDesc scan = begin_index_scan(table, index, GetActiveSnapshot(), 1);
+    ScanKeyData key;
+
+    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(visit->column->id));
+    index_rescan(scan, &key, 1, NULL, 0);
+    while (index_getnext_slot(scan, ForwardScanDirection, visit->row))
+        visit_row(visit);
+    index_endscan(scan);
+    index_close(index, NoLock);
+}
+
+static void
+visit_in_sequence(Relation table, const Visit *visit)
+{
+    TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+
+    while (table_scan_getnextslot(scan, ForwardScanDirection, visit->row))
+        visit_row(visit);
+    table_endscan(scan);
+}
+
+void
+vector_table_each(const ModelColumn *column, bool with_vectors, TokenVisitor visitor,
+                  void *argument)
+{
+    Relation table = open_table(column);
+    float unit[MAX_DIMENSIONS];
+    Visit visit = {
+        .column = column,
+        .row = table_slot_create(table, NULL),
+        .unit = with_vectors ? unit : NULL,
+        .memory =
+            AllocSetContextCreate(CurrentMemoryContext, "sqldi token", ALLOCSET_DEFAULT_SIZES),
+        .visitor = visitor,
+        .argument = argument,
+    };
+
+    if (column->token_count < table->rd_rel->reltuples / ROWS_PER_INDEXED_ROW)
+        visit_by_index(table, &visit);
+    else
+        visit_in_sequence(table, &visit);
+    ExecDropSingleTupleTableSlot(visit.row);
+    MemoryContextDelete(visit.memory);
+    table_close(table, NoLock);
 }

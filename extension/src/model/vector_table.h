@@ -10,4 +10,18 @@
 /* Writes the token's unit vector. False if the column has no such token. */
 extern bool vector_table_find(const ModelColumn *column, Bytes token, float *unit);
 
+typedef struct StoredToken
+{
+    Bytes token;
+    int64 rows;
+    const float *unit;
+} StoredToken;
+
+/* The memory context is reset after each call. */
+typedef void (*TokenVisitor)(const StoredToken *stored, void *argument);
+
+/* Visits every token of the column, in no particular order. */
+extern void vector_table_each(const ModelColumn *column, bool with_vectors, TokenVisitor visitor,
+                              void *argument);
+
 #endif

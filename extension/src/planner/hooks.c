@@ -22,6 +22,7 @@
 #include "planner/hooks.h"
 #include "planner/late_binding.h"
 #include "planner/parameters.h"
+#include "planner/ranked_path.h"
 
 typedef struct Planning
 {
@@ -65,6 +66,8 @@ bind_calls(Node *node, Planning *planning)
         planning->scope = &scope;
         query_tree_walker(scope.query, bind_calls, planning, 0);
         planning->scope = scope.outer;
+        if (planning->has_bound_calls)
+            pass_order_to_subselect(scope.query);
         return false;
     }
     if (IsA(node, FuncExpr))
@@ -171,4 +174,5 @@ planner_hooks_install(void)
     next_needs_fmgr_hook = needs_fmgr_hook;
     needs_fmgr_hook = needs_real_call;
     parameter_hook_install();
+    ranked_path_hooks_install();
 }

@@ -1,0 +1,13 @@
+/* Ranks a cached column with one pass over its codes, and then only as far as it is asked to. */
+#ifndef SQLDI_LAZY_RANKING_H
+#define SQLDI_LAZY_RANKING_H
+
+#include "functions/ranker.h"
+#include "model/resident.h"
+
+typedef struct LazyRanking LazyRanking;
+
+extern LazyRanking *lazy_ranking_begin(Scorer *scorer, const Resident *resident, bool descending);
+extern bool lazy_ranking_next(LazyRanking *ranking, Ranked *next);
+
+#endif

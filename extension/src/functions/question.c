@@ -1,0 +1,146 @@
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "functions/question.h"
+#include "model/resident.h"
+
+/* No score is infinite. */
+#define NOT_YET_SCORED INFINITY
+
+/* Up to here, a memo costs less than an array for the whole column. */
+#define SLOTS_PER_MEMO_ENTRY 256
+
+static void
+switch_to_slots(Question *question, const Resident *resident)
+{
+    Statement *statement = question->scorer->statement;
+    Size size = resident->count * sizeof(float);
+
+    question->has_tried_slots = true;
+    if (!AllocSizeIsValid(size) || !statement_has_room(statement, size))
+        return;
+
+    float *scores = MemoryContextAlloc(statement->memory, size);
+
+    for (Slot slot = 0; slot < resident->count; slot++)
+        scores[slot] = NOT_YET_SCORED;
+    question->scores_by_slot = scores;
+}
+
+static float
+answer_by_slot(Question *question, ValueReader *reader, Datum value)
+{
+    const Resident *resident = reader->column->resident;
+    Slot slot = resident_find(resident, tokenizer_token(reader->tokenizer, value));
+
+    if (slot == NO_SLOT)
+        return NO_SCORE;
+    if (question->scores_by_slot == NULL)
+        return scorer_score_vector(question->scorer, resident_vector(resident, slot));
+
+    float *score = &question->scores_by_slot[slot];
+
+    if (*score == NOT_YET_SCORED)
+    {
+        const Memoized *known = memo_find(question->scores_by_value, reader_image(reader, &value));
+
+        *score = known ? known->score
+                       : scorer_score_vector(question->scorer, resident_vector(resident, slot));
+    }
+    return *score;
+}
+
+static float
+answer_by_value(Question *question, const Operand *operand, Datum value)
+{
+    ValueReader *reader = operand->reader;
+    Memo *memo = question->scores_by_value;
+    Bytes image = reader_image(reader, &value);
+    const Memoized *known = memo_find(memo, image);
+
+    if (known)
+        return known->score;
+
+    float score =
+        scorer_score_vector(question->scorer, reader_vector(reader, value, operand->scratch));
+    bool has_room = memo_has_room(memo, image, 0);
+
+    if (has_room)
+        memo_add(memo, image, (Memoized){.score = score});
+    if (reader_finds_slots(reader) &&
+        (!has_room || memo_size(memo) > reader->column->resident->count / SLOTS_PER_MEMO_ENTRY))
+        switch_to_slots(question, reader->column->resident);
+    return score;
+}
+
+float
+question_answer(Question *question, const NullableDatum *values)
+{
+    int varying = question->scorer->sole_varying;
+
+    if (varying < 0)
+        return scorer_score_values(question->scorer, values);
+    if (values[varying].isnull)
+        return NO_SCORE;
+
+    const Operand *operand = &question->scorer->operands[varying];
+
+    if (question->has_tried_slots)
+        return answer_by_slot(question, operand->reader, values[varying].value);
+    return answer_by_value(question, operand, values[varying].value);
+}
+
+bool
+question_has_fixed_value(const Question *question, int operand, const NullableDatum *value)
+{
+    Bytes image = question->fixed_images[operand];
+
+    if (value->isnull || image.data == NULL)
+        return value->isnull && image.data == NULL;
+    return bytes_equal(image,
+                       reader_image(question->scorer->operands[operand].reader, &value->value));
+}
+
+static bool
+has_operands(const Question *question, ValueReader *const *readers, const bool *is_fixed,
+             const NullableDatum *values)
+{
+    for (int i = 0; i < question->scorer->operand_count; i++)
+    {
+        const Operand *operand = &question->scorer->operands[i];
+
+        if (operand->reader != readers[i] || operand->is_fixed != is_fixed[i] ||
+            (is_fixed[i] && !question_has_fixed_value(question, i, &values[i])))
+            return false;
+    }
+    return true;
+}
+
+Question *
+question_for(ScoreFunction function, int count, ValueReader *const *readers, const bool *is_fixed,
+             const NullableDatum *values)
+{
+    Statement *statement = readers[0]->column->statement;
+
+    foreach_ptr (Question, known, statement->questions)
+    {
+        if (known->scorer->function == function && known->scorer->operand_count == count &&
+            has_operands(known, readers, is_fixed, values))
+            return known;
+    }
+
+    MemoryContext caller = MemoryContextSwitchTo(statement->memory);
+    Question *question = palloc0(sizeof(Question));
+
+    question->scorer = scorer_create(function, count, readers, is_fixed, values);
+    question->fixed_images = palloc0_array(Bytes, count);
+    for (int i = 0; i < count; i++)
+        if (is_fixed[i] && !values[i].isnull)
+            question->fixed_images[i] =
+                bytes_copy(reader_image(readers[i], &values[i].value), statement->memory);
+    question->scores_by_value = memo_create(statement);
+    statement->questions = lappend(statement->questions, question);
+    MemoryContextSwitchTo(caller);
+    return question;
+}

@@ -1,0 +1,24 @@
+/* Hands out a column's tokens in the order of their scores, exactly, and lazily if it is cached. */
+#ifndef SQLDI_RANKER_H
+#define SQLDI_RANKER_H
+
+#include "functions/scorer.h"
+
+typedef struct Ranked
+{
+    Bytes token; /* holds until the next call */
+    float score;
+    int64 rows;
+} Ranked;
+
+typedef struct Ranker Ranker;
+
+/*
+ * Ranks the column of the scorer's sole varying operand; ties go in the tokens' byte order. Tokens
+ * that score NULL are left out. A limit above 0 promises that no more will be asked for.
+ */
+extern Ranker *ranker_begin(Scorer *scorer, bool descending, int64 limit);
+extern bool ranker_next(Ranker *ranker, Ranked *next);
+extern void ranker_end(Ranker *ranker);
+
+#endif

@@ -1,0 +1,125 @@
+#include "postgres.h"
+
+#include <sys/mman.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "access/xact.h"
+#include "storage/dsm_registry.h"
+#include "utils/resowner.h"
+
+#include "model/shared_memory.h"
+
+/* Half of what Docker gives a container. */
+#define RESERVE_FOR_OTHERS (32 * 1024 * 1024)
+
+typedef struct Request
+{
+    const char *name;
+    Size size;
+    void (*initialize)(void *);
+} Request;
+
+int64
+shared_memory_available(void)
+{
+    struct statvfs space;
+
+    if (dynamic_shared_memory_type != DSM_IMPL_POSIX || statvfs("/dev/shm", &space) != 0 ||
+        space.f_blocks == 0)
+        return PG_INT64_MAX / 2;
+    return (int64) space.f_bavail * (int64) space.f_frsize - RESERVE_FOR_OTHERS;
+}
+
+/* PostgreSQL reports a shortage as an error, which only a subtransaction can survive. */
+static void *
+unless_short(void *(*allocate)(const Request *), Request request)
+{
+    MemoryContext caller = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    void *volatile memory = NULL;
+
+    BeginInternalSubTransaction(NULL);
+    PG_TRY();
+    {
+        memory = allocate(&request);
+        ReleaseCurrentSubTransaction();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(caller);
+
+        ErrorData *error = CopyErrorData();
+
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+        MemoryContextSwitchTo(caller);
+        CurrentResourceOwner = owner;
+        if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INSUFFICIENT_RESOURCES)
+            ReThrowError(error);
+        ereport(DEBUG1, errmsg("sqldi is not caching a model: %s", error->message));
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(caller);
+    CurrentResourceOwner = owner;
+    return memory;
+}
+
+static void *
+allocate_named(const Request *request)
+{
+    bool found;
+
+    return GetNamedDSMSegment(request->name, request->size, request->initialize, &found);
+}
+
+static void *
+allocate_segment(const Request *request)
+{
+    dsm_segment *segment = dsm_create(request->size, DSM_CREATE_NULL_IF_MAXSEGMENTS);
+
+    if (segment != NULL)
+        dsm_pin_mapping(segment);
+    return segment;
+}
+
+void *
+shared_memory_named(const char *name, Size size, void (*initialize)(void *))
+{
+    return unless_short(allocate_named, (Request){name, size, initialize});
+}
+
+dsm_segment *
+shared_memory_create(Size size)
+{
+    return unless_short(allocate_segment, (Request){.size = size});
+}
+
+/* If this fails, the pages go when the last process detaches. */
+static void
+release_pages(dsm_segment *segment)
+{
+#ifdef MADV_REMOVE
+    uintptr_t page = sysconf(_SC_PAGESIZE);
+    uintptr_t address = (uintptr_t) dsm_segment_address(segment);
+    uintptr_t start = TYPEALIGN(page, address);
+    uintptr_t end = TYPEALIGN_DOWN(page, address + dsm_segment_map_length(segment));
+
+    if (start < end)
+        (void) madvise((void *) start, end - start, MADV_REMOVE);
+#endif
+}
+
+void
+shared_memory_destroy(dsm_handle handle)
+{
+    dsm_segment *mapped = dsm_find_mapping(handle);
+    dsm_segment *segment = mapped ? mapped : dsm_attach(handle);
+
+    if (segment == NULL)
+        elog(ERROR, "a segment of the sqldi cache has vanished");
+    release_pages(segment);
+    dsm_unpin_segment(handle);
+    if (mapped == NULL)
+        dsm_detach(segment);
+}

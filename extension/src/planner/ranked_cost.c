@@ -1,0 +1,138 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "utils/selfuncs.h"
+
+#include "functions/signatures.h"
+#include "model/resident.h"
+#include "planner/ranked_cost.h"
+#include "planner/threshold_share.h"
+#include "settings.h"
+
+/* In units of cpu_operator_cost, for a model of the default size. */
+#define COST_OF_BOUNDING_TOKEN 0.25
+#define COST_OF_SCORING_TOKEN 4
+#define COST_OF_HANDING_OUT_TOKEN 15
+#define COST_OF_READING_UNCACHED_TOKEN 40
+#define COST_OF_LOOKING_UP_UNCACHED_TOKEN 200
+#define COST_OF_DESCENDING_ONE_LEVEL 50 /* as in btcostestimate */
+
+#define DEFAULT_DIMENSIONS 128
+
+static bool
+fits_in_cache(const RankedMatch *match)
+{
+    return resident_size((ResidentSizes){match->tokens, 0, DEFAULT_DIMENSIONS}) <=
+           (Size) settings_cache_bytes();
+}
+
+/* Loading the cache is not charged: scoring every row would load it too. */
+static Cost
+cost_of_ranking(const RankedMatch *match)
+{
+    const Ranking *ranking = &match->ranking;
+    ScoreFunction function = signature_of_bound_call((Node *) ranking->call)->function;
+    bool is_one_cosine =
+        function != SCORE_ANALOGY && (function != SCORE_CLUSTER || ranking->varying == 0);
+    double per_token = is_one_cosine ? COST_OF_BOUNDING_TOKEN : COST_OF_SCORING_TOKEN;
+
+    if (!fits_in_cache(match))
+        per_token = COST_OF_READING_UNCACHED_TOKEN;
+
+    /* A bound at the near end means passing over tokens; half of them, for all we know. */
+    if ((ranking->descending ? ranking->upper_bounds : ranking->lower_bounds) != NIL)
+        per_token += COST_OF_HANDING_OUT_TOKEN / 2.0;
+    return match->tokens * per_token * cpu_operator_cost;
+}
+
+/* The whole index is read, and each of its values looked up. */
+static Cost
+cost_of_finding_unscored(const RankedMatch *match, double values)
+{
+    double per_value =
+        fits_in_cache(match) ? COST_OF_SCORING_TOKEN : COST_OF_LOOKING_UP_UNCACHED_TOKEN;
+
+    return match->index->pages * seq_page_cost + match->index->tuples * cpu_index_tuple_cost +
+           values * per_value * cpu_operator_cost;
+}
+
+static Cost
+cost_of_probing(PlannerInfo *root, const RankedMatch *match, double probes, double fetched)
+{
+    const IndexOptInfo *index = match->index;
+    const RelOptInfo *table = index->rel;
+    double per_probe = COST_OF_HANDING_OUT_TOKEN + log2(Max(index->tuples, 2)) +
+                       (Max(index->tree_height, 0) + 1) * COST_OF_DESCENDING_ONE_LEVEL;
+    double pages = index_pages_fetched(probes, index->pages, index->pages, root) +
+                   index_pages_fetched(fetched, table->pages, index->pages, root);
+
+    return probes * per_probe * cpu_operator_cost + pages * random_page_cost +
+           fetched * (cpu_index_tuple_cost + cpu_tuple_cost + table->baserestrictcost.per_tuple);
+}
+
+/* Under a LIMIT the share hardly matters: it scales the rows and their cost alike. */
+static double
+share_within_thresholds(PlannerInfo *root, const RankedMatch *match)
+{
+    double share;
+
+    if (match->thresholds != NIL && (match->pathkeys == NIL || root->tuple_fraction < 1) &&
+        sample_threshold_share(root, match, &share))
+        return share;
+    return clauselist_selectivity(root, match->thresholds, 0, JOIN_INNER, NULL);
+}
+
+/*
+ * The planner charges a LIMIT its share of the whole run. But the first rows each need a page of
+ * their own, where later ones find theirs read already.
+ */
+static Cost
+extra_cost_of_first_rows(PlannerInfo *root, const RankedMatch *match, double probes, double fetched,
+                         double rows)
+{
+    double share = root->tuple_fraction / rows;
+
+    if (root->tuple_fraction < 1 || share >= 1)
+        return 0;
+    return Max(0, cost_of_probing(root, match, probes * share, fetched * share) -
+                      cost_of_probing(root, match, probes, fetched) * share);
+}
+
+void
+cost_ranked_scan(PlannerInfo *root, const RankedMatch *match, Path *path)
+{
+    const RelOptInfo *table = path->parent;
+    double share = share_within_thresholds(root, match);
+    double passing = clauselist_selectivity(root, match->filters, 0, JOIN_INNER, NULL);
+    VariableStatData statistics;
+    bool is_default;
+
+    examine_variable(root, (Node *) match->column, 0, &statistics);
+
+    double values = get_variable_numdistinct(&statistics, &is_default);
+    double fetched = table->tuples * share;
+
+    ReleaseVariableStats(statistics);
+    path->rows = clamp_row_est(fetched * passing);
+    if (match->ranking.one_row_per_value)
+    {
+        path->rows = clamp_row_est(Min(path->rows, values * share));
+        fetched = Min(fetched, values * share / Max(passing, 1e-9));
+    }
+
+    Cost unscored =
+        match->ranking.unscored == UNSCORED_NOWHERE ? 0 : cost_of_finding_unscored(match, values);
+    double probes = match->tokens * share;
+    Cost run = cost_of_probing(root, match, probes, fetched) +
+               path->rows * path->pathtarget->cost.per_tuple;
+
+    path->startup_cost =
+        cost_of_ranking(match) + table->baserestrictcost.startup + path->pathtarget->cost.startup;
+    path->total_cost = path->startup_cost + run + unscored;
+    path->startup_cost += extra_cost_of_first_rows(root, match, probes, fetched, path->rows);
+    if (match->ranking.unscored == UNSCORED_FIRST)
+        path->startup_cost += unscored;
+}

@@ -1,0 +1,9 @@
+#ifndef SQLDI_RANKED_COST_H
+#define SQLDI_RANKED_COST_H
+
+#include "planner/ranked_match.h"
+
+/* Sets the path's rows and costs. Its parent and target must be set. */
+extern void cost_ranked_scan(PlannerInfo *root, const RankedMatch *match, Path *path);
+
+#endif

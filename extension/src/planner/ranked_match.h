@@ -1,0 +1,35 @@
+/* Decides whether a ranked scan of a table could produce a score, and how. */
+#ifndef SQLDI_RANKED_MATCH_H
+#define SQLDI_RANKED_MATCH_H
+
+#include "nodes/pathnodes.h"
+
+#include "planner/ranking.h"
+
+typedef struct RankedMatch
+{
+    Ranking ranking;
+    Var *column;
+    IndexOptInfo *index;
+    int64 tokens;
+    List *pathkeys; /* NIL for a scan that serves only thresholds */
+
+    /* The table's conditions, as RestrictInfos. */
+    List *thresholds;
+    List *filters; /* those that do more than test the score */
+} RankedMatch;
+
+/* Whether a column of this base type can be probed with the tokens of such a model column. */
+extern bool can_rank_as(Oid table_type, Oid model_type);
+
+/* For rows in the order of the first key. */
+extern bool match_ordering(PlannerInfo *root, RelOptInfo *table, List *pathkeys,
+                           RankedMatch *match);
+
+/* For the rows that pass a threshold among the table's conditions. */
+extern bool match_threshold(PlannerInfo *root, RelOptInfo *table, RankedMatch *match);
+
+/* Whether the query's result would be the same with only one row of the table per value. */
+extern bool ignores_repeated_values(PlannerInfo *root, RelOptInfo *table, const Var *column);
+
+#endif

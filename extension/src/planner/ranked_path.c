@@ -1,0 +1,218 @@
+#include "postgres.h"
+
+#include "catalog/pg_am.h"
+#include "nodes/extensible.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "optimizer/prep.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
+
+#include "functions/signatures.h"
+#include "planner/ranked_cost.h"
+#include "planner/ranked_path.h"
+#include "planner/ranked_scan.h"
+#include "settings.h"
+
+static set_rel_pathlist_hook_type next_table_hook;
+static create_upper_paths_hook_type next_upper_hook;
+
+static Plan *
+plan_ranked_scan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *outputs,
+                 List *conditions, List *children)
+{
+    CustomScan *scan = makeNode(CustomScan);
+
+    scan->scan.plan.targetlist = outputs;
+    scan->scan.plan.qual = extract_actual_clauses(conditions, false);
+    scan->scan.scanrelid = table->relid;
+    scan->flags = path->flags;
+    scan->custom_exprs = linitial(path->custom_private);
+    scan->custom_private = lsecond(path->custom_private);
+    scan->methods = &ranked_scan_methods;
+    return &scan->scan.plan;
+}
+
+static const CustomPathMethods ranked_path_methods = {
+    .CustomName = RANKED_SCAN_NAME,
+    .PlanCustomPath = plan_ranked_scan,
+};
+
+static Path *
+ranked_path(PlannerInfo *root, RelOptInfo *table, const RankedMatch *match)
+{
+    CustomPath *path = makeNode(CustomPath);
+
+    path->path.pathtype = T_CustomScan;
+    path->path.parent = table;
+    path->path.pathtarget = table->reltarget;
+    path->path.parallel_safe = table->consider_parallel;
+    path->path.pathkeys = match->pathkeys;
+    path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+    path->custom_private =
+        list_make2(ranking_expressions(&match->ranking), ranking_settings(&match->ranking));
+    path->methods = &ranked_path_methods;
+    cost_ranked_scan(root, match, &path->path);
+    return &path->path;
+}
+
+static bool
+is_indexed_table(PlannerInfo *root, RelOptInfo *table)
+{
+    if (!settings_allow_ranked_scan() || !IS_SIMPLE_REL(table) || table->indexlist == NIL)
+        return false;
+
+    const RangeTblEntry *entry = planner_rt_fetch(table->relid, root);
+
+    return !entry->inh && entry->tablesample == NULL && bms_is_empty(table->lateral_relids) &&
+           !IS_DUMMY_REL(table);
+}
+
+/* The scan's slot is of the heap's kind. */
+static bool
+is_heap(PlannerInfo *root, const RelOptInfo *table)
+{
+    return get_rel_relam(planner_rt_fetch(table->relid, root)->relid) == HEAP_TABLE_AM_OID;
+}
+
+/* Otherwise a path that is only quick to start would be dropped before the outer query sees it. */
+static void
+heed_outer_limit(PlannerInfo *root, RelOptInfo *table)
+{
+    if (root->tuple_fraction > 0 || root->parent_root == NULL ||
+        root->parent_root->tuple_fraction <= 0)
+        return;
+    root->tuple_fraction = root->parent_root->tuple_fraction;
+    table->consider_startup = true;
+}
+
+static void
+add_ranked_path(PlannerInfo *root, RelOptInfo *table, RankedMatch *match)
+{
+    if (!is_heap(root, table))
+        return;
+    match->ranking.one_row_per_value = ignores_repeated_values(root, table, match->column);
+    add_path(table, ranked_path(root, table, match));
+}
+
+static void
+add_table_paths(PlannerInfo *root, RelOptInfo *table, Index number, RangeTblEntry *entry)
+{
+    RankedMatch match;
+
+    if (next_table_hook)
+        next_table_hook(root, table, number, entry);
+    if (!is_indexed_table(root, table))
+        return;
+    if (match_ordering(root, table, root->query_pathkeys, &match))
+    {
+        heed_outer_limit(root, table);
+        add_ranked_path(root, table, &match);
+    }
+    if (match_threshold(root, table, &match))
+        add_ranked_path(root, table, &match);
+}
+
+/* The ranked scan returns a value's rows together, which is all that sorted aggregation needs. */
+static void
+add_grouped_path(PlannerInfo *root, RelOptInfo *table, RelOptInfo *grouped,
+                 const GroupPathExtraData *extra)
+{
+    const Query *query = root->parse;
+    RankedMatch match;
+    AggClauseCosts costs = {0};
+
+    if (table->reloptkind != RELOPT_BASEREL || !is_indexed_table(root, table) ||
+        list_length(root->processed_groupClause) != 1 || query->groupingSets != NIL ||
+        query->hasTargetSRFs || root->numOrderedAggs > 0 ||
+        !match_ordering(root, table, root->sort_pathkeys, &match) || !is_heap(root, table))
+        return;
+
+    Node *key =
+        get_sortgroupclause_expr(linitial(root->processed_groupClause), root->processed_tlist);
+    Oid collation = match.column->varcollid;
+
+    if (!equal(key, match.column) ||
+        (OidIsValid(collation) && !get_collation_isdeterministic(collation)))
+        return;
+
+    Path *scan = ranked_path(root, table, &match);
+
+    get_agg_clause_costs(root, AGGSPLIT_SIMPLE, &costs);
+    add_path(grouped, (Path *) create_agg_path(
+                          root, grouped, scan, grouped->reltarget, AGG_SORTED, AGGSPLIT_SIMPLE,
+                          root->processed_groupClause, (List *) extra->havingQual, &costs,
+                          estimate_num_groups(root, list_make1(key), scan->rows, NULL, NULL)));
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+                void *extra)
+{
+    if (next_upper_hook)
+        next_upper_hook(root, stage, input, output, extra);
+    if (stage == UPPERREL_GROUP_AGG)
+        add_grouped_path(root, input, output, extra);
+}
+
+static Query *
+subselect_of(const Query *query, const Var *column)
+{
+    const RangeTblEntry *entry = rt_fetch(column->varno, query->rtable);
+
+    if (entry->rtekind == RTE_SUBQUERY)
+        return entry->subquery;
+    if (entry->rtekind != RTE_CTE || entry->ctelevelsup != 0)
+        return NULL;
+    foreach_node (CommonTableExpr, cte, query->cteList)
+    {
+        if (strcmp(cte->ctename, entry->ctename) == 0)
+            return castNode(Query, cte->ctequery);
+    }
+    return NULL;
+}
+
+void
+pass_order_to_subselect(Query *query)
+{
+    if (query->sortClause == NIL || query->limitCount == NULL || !settings_allow_ranked_scan())
+        return;
+
+    SortGroupClause *order = linitial(query->sortClause);
+    Var *column = (Var *) get_sortgroupclause_expr(order, query->targetList);
+    Query *inner =
+        IsA(column, Var) && column->varlevelsup == 0 ? subselect_of(query, column) : NULL;
+
+    if (inner == NULL || inner->distinctClause == NIL || inner->hasDistinctOn ||
+        inner->sortClause != NIL || inner->limitCount != NULL || inner->limitOffset != NULL)
+        return;
+
+    TargetEntry *output = get_tle_by_resno(inner->targetList, column->varattno);
+
+    if (output == NULL || signature_of_bound_call((Node *) output->expr) == NULL)
+        return;
+
+    SortGroupClause *old =
+        get_sortgroupref_clause_noerr(output->ressortgroupref, inner->distinctClause);
+    SortGroupClause *new = copyObject(order);
+
+    if (old == NULL || old->eqop != order->eqop)
+        return;
+    new->tleSortGroupRef = old->tleSortGroupRef;
+    inner->distinctClause = lcons(new, list_delete_ptr(inner->distinctClause, old));
+}
+
+void
+ranked_path_hooks_install(void)
+{
+    next_table_hook = set_rel_pathlist_hook;
+    set_rel_pathlist_hook = add_table_paths;
+    next_upper_hook = create_upper_paths_hook;
+    create_upper_paths_hook = add_upper_paths;
+    RegisterCustomScanMethods(&ranked_scan_methods);
+}

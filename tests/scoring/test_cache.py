@@ -1,0 +1,176 @@
+"""The shared cache: one bounded copy, which never changes an answer."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from support.backends import limit_file_size, shared_kilobytes
+from support.databases import fresh_database
+from support.models import column_of, plan_of, refusal_of, train_quickly, value_of
+
+ITEMS = """
+    SELECT setseed(0.75);
+    CREATE TABLE items AS
+    SELECT 'i' || i AS id, i % 5000 AS maker, md5((i % 4000)::text)::uuid AS batch,
+           DATE '2000-01-01' + i % 600 AS day, 'c' || (random() * 50)::int AS color
+    FROM generate_series(1, 12000) AS i
+"""
+KINDS = {"key": "id", "categorical": ("maker", "batch", "day", "color"), "dimensions": 64}
+SCORES = {
+    "id": "SELECT ai_similarity(id, 'i1') FROM items",
+    "maker": "SELECT ai_commonality(maker) FROM items",
+    "batch": "SELECT ai_similarity(batch, md5('1')) FROM items",
+    "day": "SELECT ai_similarity(day, color) FROM items",
+}
+NEIGHBORS = "SELECT * FROM sqldi.most_similar('items', 'id', 'i1', 25)"
+
+
+@pytest.fixture(scope="module")
+def items_dsn(server):
+    with fresh_database(server) as dsn, psycopg.connect(dsn, autocommit=True) as db:
+        db.execute(ITEMS)
+        train_quickly(dsn, "items", **KINDS)
+        yield dsn
+
+
+@pytest.fixture
+def items(items_dsn):
+    """A connection to a server whose cache is empty."""
+    with psycopg.connect(items_dsn, autocommit=True) as db:
+        db.execute("SET sqldi.cache_size = 0; TABLE sqldi.cache; RESET sqldi.cache_size")
+        yield db
+
+
+def cached(db):
+    return set(column_of(db, "SELECT column_name FROM sqldi.cache"))
+
+
+def uncached(db, query):
+    with db.transaction(force_rollback=True):
+        db.execute("SET sqldi.cache_size = 0")
+        rows = db.execute(query).fetchall()
+        assert not cached(db)
+        return rows
+
+
+@pytest.mark.parametrize("column", SCORES)
+@pytest.mark.parametrize("work_mem", ["4MB", "64kB"])
+def test_scores_are_the_same_from_the_table_and_from_the_cache(items, column, work_mem):
+    expected = uncached(items, SCORES[column])
+    items.execute(f"SET work_mem = '{work_mem}'")
+    for _ in ("loading", "loaded"):
+        assert items.execute(SCORES[column]).fetchall() == expected
+        assert column in cached(items)
+
+
+def test_scoring_a_few_values_loads_nothing(items):
+    items.execute(SCORES["id"] + " LIMIT 200")
+    items.execute("SELECT * FROM sqldi.most_similar('items', 'id', 'nobody')")
+    assert not cached(items)
+
+
+def test_connections_and_workers_share_one_copy(items, items_dsn):
+    expected = uncached(items, SCORES["id"] + " ORDER BY id")
+
+    def score_in_parallel(_):
+        with psycopg.connect(items_dsn) as db:
+            db.execute("SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0")
+            db.execute("SET parallel_tuple_cost = 0")
+            assert "Gather" in plan_of(db, SCORES["id"] + " ORDER BY id")
+            return db.execute(SCORES["id"] + " ORDER BY id").fetchall()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(rows == expected for rows in pool.map(score_in_parallel, range(8)))
+    [(uses, in_use)] = items.execute("SELECT uses, in_use FROM sqldi.cache")
+    assert uses > 1
+    assert not in_use
+
+
+def test_the_least_recently_used_column_is_evicted(items):
+    for column in ("maker", "batch", "maker"):
+        items.execute(SCORES[column])
+    size = value_of(items, "SELECT sum(size_bytes) FROM sqldi.cache")
+    items.execute(f"SET sqldi.cache_size = {size // 1024 + 1}")
+    items.execute(SCORES["day"])
+    assert cached(items) == {"maker", "day"}
+
+    items.execute(SCORES["id"])
+    assert cached(items) == {"maker", "day"}, "what cannot fit evicts nothing"
+
+
+def test_a_column_in_use_is_not_evicted(items, items_dsn):
+    expected = uncached(items, SCORES["id"])
+    with psycopg.connect(items_dsn) as reader, reader.cursor("slow") as cursor:
+        first = cursor.execute(SCORES["id"]).fetchmany(6000)
+        items.execute("SET sqldi.cache_size = 0")
+        assert column_of(items, "SELECT in_use FROM sqldi.cache") == [True]
+        assert first + cursor.fetchall() == expected
+    assert not cached(items)
+
+
+def test_eviction_frees_the_memory_that_an_idle_connection_has_mapped(items, items_dsn):
+    with psycopg.connect(items_dsn, autocommit=True) as idle:
+        expected = idle.execute(NEIGHBORS).fetchall()
+        size = value_of(items, "SELECT size_bytes FROM sqldi.cache")
+        before = shared_kilobytes(idle)
+        uncached(items, "SELECT")
+        assert before - shared_kilobytes(idle) > 0.9 * size / 1024
+        assert idle.execute(NEIGHBORS).fetchall() == expected
+
+
+def test_a_terminated_connection_lets_go(items, items_dsn):
+    with psycopg.connect(items_dsn) as doomed:
+        doomed.execute(f"DECLARE open CURSOR FOR {SCORES['id']}; MOVE 6000 FROM open")
+        assert value_of(items, "SELECT pg_terminate_backend(%s, 9999)", [doomed.info.backend_pid])
+        doomed.close()
+    assert column_of(items, "SELECT in_use FROM sqldi.cache") == [False]
+
+
+def test_without_shared_memory_the_answers_are_the_same(items):
+    expected = [uncached(items, query) for query in (NEIGHBORS, SCORES["id"])]
+    # A segment is a file, so this makes creating one fail, as a full /dev/shm does.
+    limit_file_size(items, 1 << 20)
+    assert [items.execute(query).fetchall() for query in (NEIGHBORS, SCORES["id"])] == expected
+    assert not cached(items)
+
+
+def test_a_load_that_fails_or_is_cancelled_leaves_nothing(items):
+    expected = uncached(items, NEIGHBORS)
+    vectors = value_of(items, "SELECT vector_table::text FROM sqldi.models")
+    with items.transaction(force_rollback=True):
+        items.execute(f"UPDATE {vectors} SET token = 'i2' WHERE token = 'i3'")
+        assert refusal_of(items, NEIGHBORS).sqlstate == "XX001"
+    items.execute("SET statement_timeout = 1")
+    assert refusal_of(items, NEIGHBORS).sqlstate == "57014"
+    items.execute("RESET statement_timeout")
+    assert not cached(items)
+    assert items.execute(NEIGHBORS).fetchall() == expected
+    assert cached(items) == {"id"}
+
+
+@pytest.mark.parametrize("kernel", ["auto", "scalar"])
+@pytest.mark.parametrize("k", [1, 40, None])
+def test_most_similar_is_exact(items, kernel, k):
+    items.execute(f"SET sqldi.kernel = {kernel}")
+    for value in ("1", "77", "4321"):
+        arguments = f"'items', 'maker', '{value}', {k or 'NULL'}"
+        found = items.execute(f"SELECT * FROM sqldi.most_similar({arguments})").fetchall()
+        scored = items.execute(
+            f"""SELECT maker::text COLLATE "C", ai_similarity(maker, {value}) AS score, count(*)
+                FROM items WHERE maker <> {value} GROUP BY maker ORDER BY score DESC, 1 LIMIT %s""",
+            [k],
+        )
+        assert found == scored.fetchall()
+        assert found == uncached(items, f"SELECT * FROM sqldi.most_similar({arguments})")
+        portable = column_of(items, f"SELECT score FROM sqldi._portable_most_similar({arguments})")
+        assert [score for _, score, _ in found] == pytest.approx(portable, abs=1e-5)
+
+
+def test_dropping_a_model_frees_its_memory(db, dsn):
+    db.execute(ITEMS)
+    train_quickly(dsn, "items", **KINDS)
+    db.execute(NEIGHBORS)
+    before = shared_kilobytes(db)
+    db.execute("DROP TABLE items")
+    assert shared_kilobytes(db) < before / 2

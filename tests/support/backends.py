@@ -1,0 +1,21 @@
+"""Looking at the server process behind a connection, as the user that it runs as."""
+
+import os
+import subprocess
+from pathlib import Path
+
+
+def _run_as_backend_user(db, *command):
+    owner = Path(f"/proc/{db.info.backend_pid}").stat()
+    switch = {"user": owner.st_uid, "group": owner.st_gid} if os.geteuid() == 0 else {}
+    return subprocess.run(command, capture_output=True, text=True, check=True, **switch).stdout
+
+
+def shared_kilobytes(db):
+    """What the process has resident of dynamic shared memory."""
+    smaps = _run_as_backend_user(db, "cat", f"/proc/{db.info.backend_pid}/smaps")
+    return sum(int(part.split("Rss:")[1].split()[0]) for part in smaps.split("/dev/shm/")[1:])
+
+
+def limit_file_size(db, size):
+    _run_as_backend_user(db, "prlimit", f"--pid={db.info.backend_pid}", f"--fsize={size}")
