@@ -24,7 +24,7 @@ demo: .venv/.runtime-installed
 	$(bin)/sqldi demo
 
 test: .venv/.dev-installed
-	$(bin)/pytest $(PYTEST_ARGS)
+	$(bin)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(PYTEST_ARGS)
 
 test-neon: .venv/.dev-installed
 	$(bin)/pytest -m emulated tests/kernels

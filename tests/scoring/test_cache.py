@@ -64,6 +64,23 @@ def test_scores_are_the_same_from_the_table_and_from_the_cache(items, column, wo
         assert column in cached(items)
 
 
+def test_tokens_of_any_length_are_told_apart_by_any_byte(db, dsn):
+    db.execute("""
+        CREATE TABLE near AS
+        SELECT left(overlay(repeat('a', 41) PLACING letter FROM place), length) AS id,
+               (random() * 30)::int AS x, (random() * 30)::int AS y
+        FROM generate_series(0, 40) AS length, generate_series(1, length + 1) AS place,
+             unnest('{b, c}'::text[]) AS letter""")
+    train_quickly(dsn, "near", key="id", categorical=("x", "y"))
+    query = """SELECT ai_similarity(id, 'a'), ai_similarity(replace(id, 'b', 'd'), id),
+                      ai_analogy(using_model_column('a', 'id'), 'b', 'c', id),
+                      ai_semantic_cluster(id, 'a', 'nobody')
+               FROM near"""
+    expected = uncached(db, query)
+    assert db.execute(query).fetchall() == expected
+    assert cached(db) == {"id"}
+
+
 def test_scoring_a_few_values_loads_nothing(items):
     items.execute(SCORES["id"] + " LIMIT 200")
     items.execute("SELECT * FROM sqldi.most_similar('items', 'id', 'nobody')")
@@ -138,14 +155,52 @@ def test_without_shared_memory_the_answers_are_the_same(items):
 def test_a_load_that_fails_or_is_cancelled_leaves_nothing(items):
     expected = uncached(items, NEIGHBORS)
     vectors = value_of(items, "SELECT vector_table::text FROM sqldi.models")
-    with items.transaction(force_rollback=True):
-        items.execute(f"UPDATE {vectors} SET token = 'i2' WHERE token = 'i3'")
-        assert refusal_of(items, NEIGHBORS).sqlstate == "XX001"
+    twin = value_of(items, f"UPDATE {vectors} SET token = 'i2' WHERE token = 'i3' RETURNING ctid")
+    assert refusal_of(items, NEIGHBORS).sqlstate == "XX001"
+    items.execute(f"UPDATE {vectors} SET token = 'i3' WHERE ctid = %s::tid", [twin])
     items.execute("SET statement_timeout = 1")
     assert refusal_of(items, NEIGHBORS).sqlstate == "57014"
     items.execute("RESET statement_timeout")
     assert not cached(items)
     assert items.execute(NEIGHBORS).fetchall() == expected
+    assert cached(items) == {"id"}
+
+
+@pytest.mark.parametrize("cache_size", ["0", "1GB"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM {0} WHERE token = 'i2'",
+        """INSERT INTO {0} (rows, column_id, token, embedding)
+           SELECT rows, column_id, token, embedding FROM {0} WHERE token = 'i2'""",
+    ],
+)
+def test_a_vector_table_with_more_or_fewer_rows_is_damaged(items, damage, cache_size):
+    with items.transaction(force_rollback=True):
+        items.execute(f"SET sqldi.cache_size = '{cache_size}'")
+        items.execute(damage.format(value_of(items, "SELECT vector_table::text FROM sqldi.models")))
+        assert refusal_of(items, NEIGHBORS).sqlstate == "XX001"
+
+
+def test_a_change_that_is_rolled_back_does_not_stay_in_the_cache(items):
+    expected = uncached(items, NEIGHBORS)
+    vectors = value_of(items, "SELECT vector_table::text FROM sqldi.models")
+    with items.transaction(force_rollback=True):
+        items.execute(f"UPDATE {vectors} SET token = 'other' WHERE token = %s", [expected[0][0]])
+        assert "other" in column_of(items, NEIGHBORS)
+    assert items.execute(NEIGHBORS).fetchall() == expected
+
+
+def test_a_parallel_create_table_as_can_load_a_column(items):
+    query = "SELECT id FROM items WHERE ai_similarity(id, 'i1') > 0.2"
+    expected = uncached(items, query)
+    with items.transaction(force_rollback=True):
+        items.execute("SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0")
+        # The plan is parallel, but the leader does all of its work.
+        items.execute("SET parallel_tuple_cost = 0; SET max_parallel_workers = 0")
+        assert "Gather" in plan_of(items, f"CREATE TABLE near AS {query}")
+        items.execute(f"CREATE TABLE near AS {query}")
+        assert items.execute("TABLE near").fetchall() == expected
     assert cached(items) == {"id"}
 
 

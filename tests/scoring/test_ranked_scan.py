@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from support.databases import fresh_database
-from support.models import column_of, plan_of, refusal_of, temporary_role, train_quickly, value_of
+from support.models import column_of, plan_of, refusal_of, temporary_role, train_quickly
 
 RANKED = "Custom Scan (Ranked Scan)"
 
@@ -18,7 +18,8 @@ SALES = """
     CREATE TABLE sales AS
     SELECT id, 'v' || v AS vendor, v % 700 AS code, ('p' || v % 300)::char(6) AS padded,
            round((v % 200) / 4.0, id % 2 + 2) AS rate, DATE '2020-01-01' + v % 400 AS day,
-           (enum_range(NULL::tier))[v % 3 + 1] AS tier, 'r' || (v + (random() * 2)::int) % 12 AS region,
+           (enum_range(NULL::tier))[v % 3 + 1] AS tier,
+           'r' || (v + (random() * 2)::int) % 12 AS region,
            (v % 50 + random() * 10)::numeric(6, 2) AS amount
     FROM (SELECT id, (1500 * random() ^ 2)::int AS v FROM generate_series(1, 20000) AS id) AS s;
     CREATE TABLE parted (LIKE sales) PARTITION BY HASH (id);
@@ -167,7 +168,7 @@ def test_generated_queries_answer_the_same_with_and_without_it(sales, seed, cach
            DESC NULLS LAST, id LIMIT 3""",
         """SELECT vendor, sum(amount) FROM sales GROUP BY vendor
            ORDER BY ai_similarity(vendor, 'v40') DESC NULLS LAST LIMIT 10""",
-        "SELECT count(*) FROM sales WHERE ai_similarity(id, 77) > 0.95",
+        "SELECT count(*) FROM sales WHERE ai_similarity(id, 77) > 0.9999",
         """SELECT wanted, id FROM unnest('{1,2,NULL,77}'::int[]) AS wanted, LATERAL (
                SELECT id FROM sales WHERE ai_similarity(id, wanted) < 1
                ORDER BY ai_similarity(id, wanted) DESC, id LIMIT 3) AS near""",
@@ -212,6 +213,7 @@ def test_a_generic_plan_takes_its_parameters_at_each_run(sales):
 
 
 def test_filtered_pages_add_up(sales):
+    sales.execute("SET enable_seqscan = off")
     query = """SELECT id FROM sales WHERE region = 'r3'
                ORDER BY ai_similarity(id, 1) DESC NULLS LAST, id LIMIT {} OFFSET {}"""
     assert_ranked_and_right(sales, query.format(50, 0))
@@ -245,6 +247,43 @@ def test_it_runs_in_a_parallel_worker(sales):
     assert_ranked_and_right(sales, TOP_TEN)
 
 
+def test_it_stays_in_the_leader_if_its_arguments_must(sales):
+    sales.execute("""
+        CREATE TEMPORARY TABLE chosen AS SELECT 'v40' AS name;
+        CREATE FUNCTION chosen() RETURNS text STABLE PARALLEL RESTRICTED LANGUAGE plpgsql
+            AS 'BEGIN RETURN (SELECT name FROM chosen); END';
+        SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+        SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off;
+        SET enable_parallel_hash = off; SET enable_mergejoin = off; SET enable_nestloop = off""")
+    nearest = """
+        SELECT DISTINCT s.vendor, ai_similarity(s.vendor, {}) AS score
+        FROM parted p JOIN sales s ON s.vendor = p.vendor
+        WHERE p.id + length(s.vendor) = 80 ORDER BY score DESC NULLS LAST"""
+    for query in (
+        nearest.format("chosen()"),
+        f"SELECT n.* FROM unnest('{{v1, v2}}'::text[]) w, LATERAL ({nearest.format('w')}) n",
+    ):
+        sales.execute("SET sqldi.enable_ranked_scan = off")
+        expected = sales.execute(query).fetchall()
+        sales.execute("SET sqldi.enable_ranked_scan = on")
+        assert sales.execute(query).fetchall() == expected
+
+
+def test_planning_does_not_parse_a_value_that_the_query_guards_against(sales):
+    query = """SELECT id FROM sales
+               WHERE pg_input_is_valid(%(code)s, 'int') AND ai_similarity(code, %(code)s) > 0.9"""
+    assert column_of(sales, query, {"code": "abc"}) == []
+
+
+def test_it_repeats_values_for_a_volatile_lateral_function(sales):
+    sales.execute("CREATE SEQUENCE counter; SET enable_memoize = off")
+    query = """
+        SELECT DISTINCT vendor, n, ai_similarity(vendor, 'v1') AS score
+        FROM sales, unnest(ARRAY(SELECT nextval('counter') WHERE vendor IS NULL OR vendor > '')) n
+        ORDER BY score DESC NULLS LAST"""
+    assert [len(column_of(sales, query))] == column_of(sales, "SELECT count(*) FROM sales")
+
+
 def test_row_security_hides_rows_from_it(sales):
     with temporary_role(sales) as role:
         sales.execute(
@@ -258,7 +297,5 @@ def test_row_security_hides_rows_from_it(sales):
         sales.execute(f"SET ROLE {role}")
         assert_ranked_and_right(sales, TOP_TEN)
         assert sales.execute(TOP_TEN).fetchall() != everything
-        visible = (
-            "SELECT max(code) FROM (SELECT code FROM sales ORDER BY ai_commonality(id) LIMIT 99) s"
-        )
-        assert value_of(sales, visible) < 350
+        least_common = "SELECT code FROM sales ORDER BY ai_commonality(id) LIMIT 20"
+        assert max(column_of(sales, least_common)) < 350

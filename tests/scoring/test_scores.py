@@ -172,6 +172,7 @@ def index_lookups(db, query):
 
 
 def test_a_value_is_looked_up_once_for_all_rows_and_call_sites(orders):
+    orders.execute("SET sqldi.cache_size = 0")
     query = """SELECT ai_similarity(vendor, 'v1'),
                       (SELECT max(ai_similarity(vendor, 'v1')) FROM orders)
                FROM orders WHERE ai_similarity(vendor, 'v1') > -1"""

@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "functions/question.h"
@@ -10,6 +11,11 @@
 
 /* Up to here, a memo costs less than an array for the whole column. */
 #define SLOTS_PER_MEMO_ENTRY 256
+
+/* Scoring a slot on demand waits for memory, and costs as much as this many in sequence. */
+#define SLOTS_PER_SCORE_ON_DEMAND 16
+
+#define MAX_RUN 4096
 
 static void
 switch_to_slots(Question *question, const Resident *resident)
@@ -28,6 +34,35 @@ switch_to_slots(Question *question, const Resident *resident)
     question->scores_by_slot = scores;
 }
 
+static void
+score_remaining_slots(Question *question, const Resident *resident)
+{
+    float *scores = question->scores_by_slot;
+
+    for (Slot start = 0, end; start < resident->count; start = Max(end, start + 1))
+    {
+        CHECK_FOR_INTERRUPTS();
+        for (end = start; end < Min(resident->count, start + MAX_RUN); end++)
+            if (scores[end] != NOT_YET_SCORED)
+                break;
+        scorer_score_vectors(question->scorer, resident_vector(resident, start), end - start,
+                             &scores[start]);
+    }
+}
+
+static pg_noinline void
+score_slot(Question *question, ValueReader *reader, Datum value, Slot slot)
+{
+    const Resident *resident = reader->column->resident;
+    const Memoized *known = memo_find(question->scores_by_value, reader_image(reader, &value));
+
+    question->scores_by_slot[slot] =
+        known ? known->score
+              : scorer_score_vector(question->scorer, resident_vector(resident, slot));
+    if (++question->slots_asked > resident->count / SLOTS_PER_SCORE_ON_DEMAND)
+        score_remaining_slots(question, resident);
+}
+
 static float
 answer_by_slot(Question *question, ValueReader *reader, Datum value)
 {
@@ -38,20 +73,12 @@ answer_by_slot(Question *question, ValueReader *reader, Datum value)
         return NO_SCORE;
     if (question->scores_by_slot == NULL)
         return scorer_score_vector(question->scorer, resident_vector(resident, slot));
-
-    float *score = &question->scores_by_slot[slot];
-
-    if (*score == NOT_YET_SCORED)
-    {
-        const Memoized *known = memo_find(question->scores_by_value, reader_image(reader, &value));
-
-        *score = known ? known->score
-                       : scorer_score_vector(question->scorer, resident_vector(resident, slot));
-    }
-    return *score;
+    if (unlikely(question->scores_by_slot[slot] == NOT_YET_SCORED))
+        score_slot(question, reader, value, slot);
+    return question->scores_by_slot[slot];
 }
 
-static float
+static pg_noinline float
 answer_by_value(Question *question, const Operand *operand, Datum value)
 {
     ValueReader *reader = operand->reader;

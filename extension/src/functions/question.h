@@ -17,6 +17,7 @@ typedef struct Question
 
     /* Takes over once the column is cached, where a value's token is cheap to come by. */
     float *scores_by_slot;
+    int32 slots_asked;
     bool has_tried_slots;
 } Question;
 

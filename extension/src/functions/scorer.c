@@ -10,11 +10,15 @@
 #define ANALOGY_EPSILON 0.004
 
 static float
+clamped(float product)
+{
+    return product > COSINE_OF_EQUALS ? 1 : Max(product, -1);
+}
+
+static float
 cosine(const Scorer *scorer, const float *a, const float *b)
 {
-    float product = scorer->statement->kernel->dot(a, b, scorer->dimensions);
-
-    return product > COSINE_OF_EQUALS ? 1 : Max(product, -1);
+    return clamped(scorer->statement->kernel->dot(a, b, scorer->dimensions));
 }
 
 static float
@@ -92,6 +96,19 @@ scorer_score_vector(Scorer *scorer, const float *vector)
 {
     scorer->operands[scorer->sole_varying].vector = vector;
     return score_vectors(scorer);
+}
+
+void
+scorer_score_vectors(Scorer *scorer, const float *vectors, int count, float *scores)
+{
+    const float *query = scorer_query_vector(scorer);
+
+    if (query != NULL)
+        scorer->statement->kernel->dot_many(query, vectors, count, scorer->dimensions, scores);
+    for (int i = 0; i < count; i++)
+        scores[i] = query != NULL
+                        ? clamped(scores[i])
+                        : scorer_score_vector(scorer, vectors + (Size) i * scorer->dimensions);
 }
 
 bool

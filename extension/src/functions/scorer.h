@@ -49,6 +49,9 @@ extern float scorer_score_values(Scorer *scorer, const NullableDatum *values);
 /* The score if the sole varying operand has this vector, which may be NULL. */
 extern float scorer_score_vector(Scorer *scorer, const float *vector);
 
+/* The same for vectors that lie end to end. */
+extern void scorer_score_vectors(Scorer *scorer, const float *vectors, int count, float *scores);
+
 /* Whether the model does not know one of the fixed values. */
 extern bool scorer_is_always_null(const Scorer *scorer);
 

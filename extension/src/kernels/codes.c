@@ -14,6 +14,12 @@ group_count(size_t dimensions)
     return (dimensions + GROUP_COORDINATES - 1) / GROUP_COORDINATES;
 }
 
+static inline float
+larger(float a, float b)
+{
+    return a > b ? a : b;
+}
+
 static void
 quantize(const float *unit, size_t dimensions, float sign, int8_t *codes, float *scale,
          float *residual)
@@ -22,7 +28,7 @@ quantize(const float *unit, size_t dimensions, float sign, int8_t *codes, float 
     float squared_error = 0;
 
     for (size_t i = 0; i < dimensions; i++)
-        largest = fabsf(unit[i]) > largest ? fabsf(unit[i]) : largest;
+        largest = larger(fabsf(unit[i]), largest);
 
     float step = largest / LARGEST_CODE;
     float steps_per_unit = largest > 0 ? LARGEST_CODE / largest : 0;
@@ -81,13 +87,16 @@ code_block_bounds(const Kernel *kernel, const CodeQuery *query, const CodeBlock 
     float scale = query->scale;
     float residual_weight = 1 + query->residual;
     float margin = query->residual + ROUNDING_SLACK;
-    float largest = -INFINITY;
+    float largest[4];
 
     kernel->code_products(query, block->codes, products);
     for (size_t i = 0; i < BLOCK_VECTORS; i++)
         bounds[i] = (float) products[i] * block->scales[i] * scale +
                     block->residuals[i] * residual_weight + margin;
-    for (size_t i = 0; i < BLOCK_VECTORS; i++)
-        largest = bounds[i] > largest ? bounds[i] : largest;
-    return largest;
+
+    /* Four maxima side by side, which the compiler turns into vector instructions. */
+    for (size_t i = 0; i < 4; i++)
+        largest[i] =
+            larger(larger(bounds[i], bounds[i + 4]), larger(bounds[i + 8], bounds[i + 12]));
+    return larger(larger(largest[0], largest[1]), larger(largest[2], largest[3]));
 }

@@ -172,8 +172,8 @@ load(ModelColumn *column)
         return;
     }
 
-    column->is_too_large = true; /* until proved otherwise */
-    entry = directory_reserve(directory, column, sizes);
+    column->cannot_be_cached = true; /* until proved otherwise */
+    entry = sizes.has_uncommitted_rows ? NULL : directory_reserve(directory, column, sizes);
     if (entry == NULL)
     {
         directory_unlock(directory);
@@ -209,27 +209,27 @@ attach_or_load(ModelColumn *column, bool may_load)
 
     if (directory == NULL)
     {
-        column->is_too_large = true;
+        column->cannot_be_cached = true;
         return;
     }
 
     CacheEntry *entry = directory_find(directory, column);
-    ResidentSizes at_least = {column->token_count, 0, column->dimensions};
+    ResidentSizes at_least = {.count = column->token_count, .dimensions = column->dimensions};
 
     if (entry != NULL && entry->state == ENTRY_READY)
         attach(column, directory, entry);
     else if (entry == NULL && may_load)
-        column->is_too_large = !directory_could_fit(directory, resident_size(at_least));
+        column->cannot_be_cached = !directory_could_fit(directory, resident_size(at_least));
     directory_unlock(directory);
 
-    if (entry == NULL && may_load && !column->is_too_large)
+    if (entry == NULL && may_load && !column->cannot_be_cached)
         load(column);
 }
 
 void
 cache_note_lookup(ModelColumn *column)
 {
-    if (column->resident != NULL || column->is_too_large)
+    if (column->resident != NULL || column->cannot_be_cached)
         return;
     column->lookups++;
     if (column->lookups == LOOKUPS_BEFORE_ATTACHING)
@@ -242,7 +242,7 @@ cache_note_lookup(ModelColumn *column)
 const Resident *
 cache_load(ModelColumn *column)
 {
-    if (column->resident == NULL && !column->is_too_large)
+    if (column->resident == NULL && !column->cannot_be_cached)
         attach_or_load(column, true);
     return column->resident;
 }

@@ -36,7 +36,7 @@ typedef struct ModelColumn
     /* The column's copy in shared memory, and what cache.c needs to decide on loading it. */
     const struct Resident *resident;
     int64 lookups;
-    bool is_too_large;
+    bool cannot_be_cached;
 } ModelColumn;
 
 /* Raises if there is no such column, or if the current role may not use it. */

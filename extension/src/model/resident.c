@@ -1,7 +1,5 @@
 #include "postgres.h"
 
-#include "port/pg_bitutils.h"
-
 #include "model/resident.h"
 #include "model/vector_table.h"
 
@@ -31,7 +29,7 @@ after(Size start, Size count, Size size)
 static Layout
 layout_of(ResidentSizes sizes)
 {
-    Layout layout = {.hash_entries = pg_nextpower2_32(sizes.count + sizes.count / 3 + 2)};
+    Layout layout = {.hash_entries = 2 * sizes.count + 1};
 
     layout.vectors = after(layout.blocks, (sizes.count + BLOCK_VECTORS - 1) / BLOCK_VECTORS,
                            code_block_size(sizes.dimensions));
@@ -61,7 +59,7 @@ resident_at(char *memory, ResidentSizes sizes)
         .count = (int32) sizes.count,
         .dimensions = sizes.dimensions,
         .block_size = code_block_size(sizes.dimensions),
-        .hash_mask = layout.hash_entries - 1,
+        .hash_entries = layout.hash_entries,
         .blocks = memory + layout.blocks,
         .vectors = (float *) (memory + layout.vectors),
         .hash = (HashEntry *) (memory + layout.hash),
@@ -77,6 +75,7 @@ measure_token(const StoredToken *stored, void *argument)
     ResidentSizes *sizes = argument;
 
     sizes->count++;
+    sizes->has_uncommitted_rows |= stored->is_uncommitted;
     sizes->token_bytes += stored->token.length;
 }
 
@@ -89,6 +88,27 @@ resident_measure(const ModelColumn *column)
     return sizes;
 }
 
+/* The token with more rows takes the earlier entry, so that most rows need only one probe. */
+static void
+add_to_hash(Resident *resident, Slot slot)
+{
+    Bytes token = resident_token(resident, slot);
+    HashEntry homeless = {token_key(token), token.length, slot};
+    HashEntry *entry = resident_first_entry(resident, token_key_hash(&homeless.key, token));
+
+    for (; entry->slot != NO_SLOT; entry = resident_next_entry(resident, entry))
+    {
+        if (resident->rows[entry->slot] < resident->rows[homeless.slot])
+        {
+            HashEntry displaced = *entry;
+
+            *entry = homeless;
+            homeless = displaced;
+        }
+    }
+    *entry = homeless;
+}
+
 static void
 add_token(const StoredToken *stored, void *argument)
 {
@@ -96,19 +116,16 @@ add_token(const StoredToken *stored, void *argument)
     Resident *resident = filling->resident;
     Slot slot = filling->next++;
     uint32 start = resident->token_starts[slot];
-    uint32 tag;
 
     if (slot >= resident->count || stored->token.length > filling->sizes.token_bytes - start)
         column_report_damage(filling->column, "Its vector table changed while it was being read.");
-
-    HashEntry *entry = resident_probe(resident, stored->token, &tag);
-
-    if (entry->tag != 0)
+    if (resident_find(resident, stored->token) != NO_SLOT)
         column_report_damage(filling->column, "Its vector table holds a token twice.");
-    *entry = (HashEntry){tag, slot, start, stored->token.length};
+
     memcpy(resident->tokens + start, stored->token.data, stored->token.length);
     resident->token_starts[slot + 1] = start + stored->token.length;
     resident->rows[slot] = stored->rows;
+    add_to_hash(resident, slot);
     memcpy(resident->vectors + (Size) slot * resident->dimensions, stored->unit,
            resident->dimensions * sizeof(float));
 
@@ -124,7 +141,8 @@ resident_fill(Resident *resident, const ModelColumn *column, ResidentSizes sizes
 {
     Filling filling = {resident, column, sizes, 0};
 
-    memset(resident->hash, 0, ((Size) resident->hash_mask + 1) * sizeof(HashEntry));
+    for (uint32 i = 0; i < resident->hash_entries; i++)
+        resident->hash[i].slot = NO_SLOT;
     resident->token_starts[0] = 0;
     vector_table_each(column, true, add_token, &filling);
     if (filling.next != resident->count)

@@ -2,9 +2,8 @@
 #ifndef SQLDI_RESIDENT_H
 #define SQLDI_RESIDENT_H
 
-#include "common/hashfn_unstable.h"
-
 #include "model/column.h"
+#include "model/token_key.h"
 
 /* A token's position in every array below. */
 typedef int32 Slot;
@@ -16,15 +15,15 @@ typedef struct ResidentSizes
     int64 count;
     int64 token_bytes;
     int dimensions;
+    bool has_uncommitted_rows; /* which other sessions must not come to see */
 } ResidentSizes;
 
-/* It repeats the token's place, which saves a look-up one cache miss. */
+/* Half a cache line, which is all that most look-ups read. */
 typedef struct HashEntry
 {
-    uint32 tag; /* 0 in an empty entry */
-    Slot slot;
-    uint32 token_start;
+    TokenKey key;
     uint32 token_length;
+    Slot slot; /* NO_SLOT in an empty entry */
 } HashEntry;
 
 /* This process's pointers into the memory. */
@@ -33,7 +32,7 @@ typedef struct Resident
     int32 count;
     int dimensions;
     Size block_size;
-    uint32 hash_mask;
+    uint32 hash_entries;
     char *blocks;
     float *vectors; /* of length 1 */
     HashEntry *hash;
@@ -73,31 +72,30 @@ resident_token(const Resident *resident, Slot slot)
     return (Bytes) {resident->tokens + start[0], start[1] - start[0]};
 }
 
-/* The token's entry, or the empty one where it would go. */
 static inline HashEntry *
-resident_probe(const Resident *resident, Bytes token, uint32 *tag)
+resident_first_entry(const Resident *resident, uint32 hash)
 {
-    uint64 hash = fasthash64(token.data, token.length, 0);
-
-    *tag = (uint32) (hash >> 32) | 1;
-    for (uint32 i = (uint32) hash;; i++)
-    {
-        HashEntry *entry = &resident->hash[i & resident->hash_mask];
-
-        if (entry->tag == 0 || (entry->tag == *tag &&
-                                bytes_equal(token, (Bytes) {resident->tokens + entry->token_start,
-                                                            entry->token_length})))
-            return entry;
-    }
+    return &resident->hash[((uint64) hash * resident->hash_entries) >> 32];
 }
 
-static inline Slot
+static inline HashEntry *
+resident_next_entry(const Resident *resident, HashEntry *entry)
+{
+    return entry + 1 < resident->hash + resident->hash_entries ? entry + 1 : resident->hash;
+}
+
+static pg_attribute_always_inline Slot
 resident_find(const Resident *resident, Bytes token)
 {
-    uint32 tag;
-    const HashEntry *entry = resident_probe(resident, token, &tag);
+    TokenKey key = token_key(token);
+    HashEntry *entry = resident_first_entry(resident, token_key_hash(&key, token));
 
-    return entry->tag == 0 ? NO_SLOT : entry->slot;
+    for (; entry->slot != NO_SLOT; entry = resident_next_entry(resident, entry))
+        if (token_keys_equal(&entry->key, &key) && entry->token_length == token.length &&
+            (token_key_is_whole(token) ||
+             bytes_equal(token, resident_token(resident, entry->slot))))
+            break;
+    return entry->slot;
 }
 
 #endif

@@ -31,7 +31,10 @@ shared_memory_available(void)
     return (int64) space.f_bavail * (int64) space.f_frsize - RESERVE_FOR_OTHERS;
 }
 
-/* PostgreSQL reports a shortage as an error, which only a subtransaction can survive. */
+/*
+ * PostgreSQL reports a shortage as an error, which only a subtransaction can survive. It is always
+ * rolled back, which leaves pinned memory alone: a parallel CREATE TABLE AS would refuse a commit.
+ */
 static void *
 unless_short(void *(*allocate)(const Request *), Request request)
 {
@@ -43,7 +46,7 @@ unless_short(void *(*allocate)(const Request *), Request request)
     PG_TRY();
     {
         memory = allocate(&request);
-        ReleaseCurrentSubTransaction();
+        RollbackAndReleaseCurrentSubTransaction();
     }
     PG_CATCH();
     {

@@ -1,8 +1,10 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
@@ -162,10 +164,20 @@ typedef struct Visit
     MemoryContext memory;
     TokenVisitor visitor;
     void *argument;
+    int64 count;
 } Visit;
 
+static bool
+is_own_write(TupleTableSlot *row)
+{
+    bool is_null;
+    Datum writer = slot_getsysattr(row, MinTransactionIdAttributeNumber, &is_null);
+
+    return TransactionIdIsCurrentTransactionId(DatumGetTransactionId(writer));
+}
+
 static void
-visit_row(const Visit *visit)
+visit_row(Visit *visit)
 {
     const ModelColumn *column = visit->column;
 
@@ -178,8 +190,10 @@ visit_row(const Visit *visit)
         .token = bytes_of_varlena(required(column, visit->row, TOKEN)),
         .rows = DatumGetInt64(required(column, visit->row, ROWS)),
         .unit = visit->unit,
+        .is_uncommitted = is_own_write(visit->row),
     };
 
+    visit->count++;
     if (visit->unit != NULL)
         read_unit_vector(column, visit->row, visit->unit);
     visit->visitor(&stored, visit->argument);
@@ -188,7 +202,7 @@ visit_row(const Visit *visit)
 }
 
 static void
-visit_by_index(Relation table, const Visit *visit)
+visit_by_index(Relation table, Visit *visit)
 {
     Relation index = open_token_index(visit->column, table);
     IndexScanDesc scan = begin_index_scan(table, index, GetActiveSnapshot(), 1);
@@ -203,7 +217,7 @@ visit_by_index(Relation table, const Visit *visit)
 }
 
 static void
-visit_in_sequence(Relation table, const Visit *visit)
+visit_in_sequence(Relation table, Visit *visit)
 {
     TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
 
@@ -232,6 +246,8 @@ vector_table_each(const ModelColumn *column, bool with_vectors, TokenVisitor vis
         visit_by_index(table, &visit);
     else
         visit_in_sequence(table, &visit);
+    if (visit.count != column->token_count)
+        column_report_damage(column, "Its vector table has gained or lost rows.");
     ExecDropSingleTupleTableSlot(visit.row);
     MemoryContextDelete(visit.memory);
     table_close(table, NoLock);

@@ -15,6 +15,7 @@ typedef struct StoredToken
     Bytes token;
     int64 rows;
     const float *unit;
+    bool is_uncommitted;
 } StoredToken;
 
 /* The memory context is reset after each call. */

@@ -23,6 +23,7 @@
 #include "planner/late_binding.h"
 #include "planner/parameters.h"
 #include "planner/ranked_path.h"
+#include "planner/subselect_order.h"
 
 typedef struct Planning
 {

@@ -268,7 +268,7 @@ ignores_repeated_values(PlannerInfo *root, RelOptInfo *table, const Var *column)
     Oid type = getBaseTypeAndTypmod(column->vartype, &modifier);
 
     if ((query->distinctClause == NIL && query->groupClause == NIL) || query->hasAggs ||
-        query->hasWindowFuncs || !has_one_spelling(type, modifier))
+        query->hasWindowFuncs || root->hasLateralRTEs || !has_one_spelling(type, modifier))
         return false;
 
     /* All that the rest of the query takes from this table. */

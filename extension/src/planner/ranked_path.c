@@ -2,6 +2,7 @@
 
 #include "catalog/pg_am.h"
 #include "nodes/extensible.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -13,7 +14,6 @@
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
-#include "functions/signatures.h"
 #include "planner/ranked_cost.h"
 #include "planner/ranked_path.h"
 #include "planner/ranked_scan.h"
@@ -51,7 +51,10 @@ ranked_path(PlannerInfo *root, RelOptInfo *table, const RankedMatch *match)
     path->path.pathtype = T_CustomScan;
     path->path.parent = table;
     path->path.pathtarget = table->reltarget;
-    path->path.parallel_safe = table->consider_parallel;
+
+    /* The table's flag covers its conditions and outputs, but the call comes from ORDER BY. */
+    path->path.parallel_safe =
+        table->consider_parallel && is_parallel_safe(root, (Node *) match->ranking.call);
     path->path.pathkeys = match->pathkeys;
     path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
     path->custom_private =
@@ -158,53 +161,6 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
         next_upper_hook(root, stage, input, output, extra);
     if (stage == UPPERREL_GROUP_AGG)
         add_grouped_path(root, input, output, extra);
-}
-
-static Query *
-subselect_of(const Query *query, const Var *column)
-{
-    const RangeTblEntry *entry = rt_fetch(column->varno, query->rtable);
-
-    if (entry->rtekind == RTE_SUBQUERY)
-        return entry->subquery;
-    if (entry->rtekind != RTE_CTE || entry->ctelevelsup != 0)
-        return NULL;
-    foreach_node (CommonTableExpr, cte, query->cteList)
-    {
-        if (strcmp(cte->ctename, entry->ctename) == 0)
-            return castNode(Query, cte->ctequery);
-    }
-    return NULL;
-}
-
-void
-pass_order_to_subselect(Query *query)
-{
-    if (query->sortClause == NIL || query->limitCount == NULL || !settings_allow_ranked_scan())
-        return;
-
-    SortGroupClause *order = linitial(query->sortClause);
-    Var *column = (Var *) get_sortgroupclause_expr(order, query->targetList);
-    Query *inner =
-        IsA(column, Var) && column->varlevelsup == 0 ? subselect_of(query, column) : NULL;
-
-    if (inner == NULL || inner->distinctClause == NIL || inner->hasDistinctOn ||
-        inner->sortClause != NIL || inner->limitCount != NULL || inner->limitOffset != NULL)
-        return;
-
-    TargetEntry *output = get_tle_by_resno(inner->targetList, column->varattno);
-
-    if (output == NULL || signature_of_bound_call((Node *) output->expr) == NULL)
-        return;
-
-    SortGroupClause *old =
-        get_sortgroupref_clause_noerr(output->ressortgroupref, inner->distinctClause);
-    SortGroupClause *new = copyObject(order);
-
-    if (old == NULL || old->eqop != order->eqop)
-        return;
-    new->tleSortGroupRef = old->tleSortGroupRef;
-    inner->distinctClause = lcons(new, list_delete_ptr(inner->distinctClause, old));
 }
 
 void

@@ -105,6 +105,13 @@ share_in_statistics(Trial *trial, HeapTuple statistics)
     return share;
 }
 
+/* Such a condition may keep execution from a value that cannot be parsed, so planning must too. */
+static bool
+has_one_time_filter(const PlannerInfo *root)
+{
+    return root != NULL && (root->hasPseudoConstantQuals || has_one_time_filter(root->parent_root));
+}
+
 bool
 sample_threshold_share(PlannerInfo *root, const RankedMatch *match, double *share)
 {
@@ -112,7 +119,8 @@ sample_threshold_share(PlannerInfo *root, const RankedMatch *match, double *shar
     Trial trial = {.range = ALL_SCORES};
     VariableStatData column;
 
-    if (!ActiveSnapshotSet() || !estimate_arguments(root, ranking, &trial))
+    if (!ActiveSnapshotSet() || has_one_time_filter(root) ||
+        !estimate_arguments(root, ranking, &trial))
         return false;
     examine_variable(root, (Node *) match->column, 0, &column);
     if (!HeapTupleIsValid(column.statsTuple))

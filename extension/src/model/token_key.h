@@ -1,0 +1,70 @@
+/* A token in a fixed-size form, so that a look-up compares it without leaving its hash entry. */
+#ifndef SQLDI_TOKEN_KEY_H
+#define SQLDI_TOKEN_KEY_H
+
+#include "common/hashfn_unstable.h"
+
+#include "model/bytes.h"
+
+/* The first, middle and last bytes. With the length, they tell apart all tokens that they cover. */
+typedef struct TokenKey
+{
+    uint64 words[3];
+} TokenKey;
+
+static inline bool
+token_key_is_whole(Bytes token)
+{
+    return token.length <= sizeof(TokenKey);
+}
+
+static inline uint64
+load_bytes(const char *source, Size count)
+{
+    uint64 word = 0;
+
+    memcpy(&word, source, count);
+    return word;
+}
+
+/* The loads overlap rather than read beyond the token. */
+static inline TokenKey
+token_key(Bytes token)
+{
+    const char *data = token.data;
+    uint32 length = token.length;
+
+    if (length >= 8)
+        return (TokenKey) {{load_bytes(data, 8), load_bytes(data + length / 2 - 4, 8),
+                            load_bytes(data + length - 8, 8)}};
+    if (length >= 4)
+        return (TokenKey) {{load_bytes(data, 4), 0, load_bytes(data + length - 4, 4)}};
+    if (length >= 1)
+        return (TokenKey) {{(uint8) data[0], (uint8) data[length / 2], (uint8) data[length - 1]}};
+    return (TokenKey) {{0}};
+}
+
+static inline bool
+token_keys_equal(const TokenKey *a, const TokenKey *b)
+{
+    return ((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]) |
+            (a->words[2] ^ b->words[2])) == 0;
+}
+
+static inline uint32
+token_key_hash(const TokenKey *key, Bytes token)
+{
+    fasthash_state state;
+
+    if (unlikely(!token_key_is_whole(token)))
+        return fasthash32(token.data, token.length, 0);
+    fasthash_init(&state, token.length);
+    for (Size i = 0; i < lengthof(key->words); i++)
+    {
+        state.accum = key->words[i];
+        fasthash_combine(&state);
+    }
+    return fasthash_final32(&state, 0);
+}
+
+#endif
