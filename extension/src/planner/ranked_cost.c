@@ -25,7 +25,8 @@
 static bool
 fits_in_cache(const RankedMatch *match)
 {
-    return resident_size((ResidentSizes){match->tokens, 0, DEFAULT_DIMENSIONS}) <=
+    return resident_size(
+               (ResidentSizes){.count = match->tokens, .dimensions = DEFAULT_DIMENSIONS}) <=
            (Size) settings_cache_bytes();
 }
 
