@@ -14,7 +14,7 @@ from pyarrow import csv
 from benchmarks import generators
 from benchmarks.report import progress
 from benchmarks.server import Database
-from sqldi.engines.local import train
+from sqldi.engines.run import train
 from sqldi.options import TrainOptions
 from sqldi.store.session import Connection, fetch_row
 
@@ -91,6 +91,15 @@ def ensure_trained(database: Database, dataset: Dataset, scale: float, seed: int
             trained = _find_trained(connection, dataset)
     assert trained is not None
     return trained
+
+
+def ensure_table(database: Database, name: str, generate: Callable[[], pa.Table]) -> None:
+    with database.connect() as connection:
+        if fetch_row(connection, "SELECT to_regclass(%s) IS NULL", [name])[0]:
+            progress(f"Generating {name}")
+            with connection.transaction():
+                _create_table(connection, sql.Identifier(name), generate())
+            connection.execute(sql.SQL("VACUUM ANALYZE {}").format(sql.Identifier(name)))
 
 
 def _find_trained(connection: Connection, dataset: Dataset) -> TrainedColumn | None:

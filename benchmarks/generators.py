@@ -14,29 +14,29 @@ _SHARE_OF_NOISE = 0.1
 
 def payments(rng: Generator, scale: float) -> dict[str, pa.Table]:
     """A government's payments. A vendor's sector decides who pays it, for what and how much."""
-    vendors, agencies, sectors = _scaled(80_000, scale), 200, 60
-    vendor = _each_at_least_once(rng, _scaled(1_370_000, scale), _zipf(vendors))
+    vendors, agencies, sectors = scaled(80_000, scale), 200, 60
+    vendor = _each_at_least_once(rng, scaled(1_370_000, scale), zipf(vendors))
     sector = rng.integers(sectors, size=vendors)[vendor]
-    agency = _depending_on(rng, sector, agencies)
+    agency = depending_on(rng, sector, agencies)
     magnitude = rng.normal(6, 1.2, sectors)[sector] + rng.normal(0, 0.7, vendors)[vendor]
     return {
         "payments": pa.table(
             {
                 # Shuffled, so that a name says nothing of how often it occurs.
-                "vendor": _labels("VENDOR {:06} LLC", rng.permutation(vendors)[vendor]),
-                "agency": _labels("AGENCY {:03}", agency),
-                "fund": _labels("FUND {:03}", _depending_on(rng, agency, 120)),
-                "program": _labels("PROGRAM {:03}", _depending_on(rng, agency, 400)),
-                "expense": _labels("EXPENSE {:03}", _depending_on(rng, sector, 250)),
-                "county": _labels("COUNTY {:02}", _depending_on(rng, vendor, 95, favourites=2)),
+                "vendor": labels("VENDOR {:06} LLC", rng.permutation(vendors)[vendor]),
+                "agency": labels("AGENCY {:03}", agency),
+                "fund": labels("FUND {:03}", depending_on(rng, agency, 120)),
+                "program": labels("PROGRAM {:03}", depending_on(rng, agency, 400)),
+                "expense": labels("EXPENSE {:03}", depending_on(rng, sector, 250)),
+                "county": labels("COUNTY {:02}", depending_on(rng, vendor, 95, favourites=2)),
                 "paid_on": np.datetime64("2023-01-01") + rng.integers(365, size=len(vendor)),
                 "amount": _money(rng.lognormal(magnitude, 0.5)),
             }
         ),
         "agencies": pa.table(
             {
-                "agency": _labels("AGENCY {:03}", np.arange(agencies)),
-                "department": _labels("DEPARTMENT {:02}", rng.integers(12, size=agencies)),
+                "agency": labels("AGENCY {:03}", np.arange(agencies)),
+                "department": labels("DEPARTMENT {:02}", rng.integers(12, size=agencies)),
             }
         ),
     }
@@ -58,14 +58,12 @@ _LOAN_NUMBERS = {
 
 def loans(rng: Generator, scale: float) -> dict[str, pa.Table]:
     """Reports on mortgages. A loan's terms follow its market segment, and repeat in each report."""
-    keys, segments = _scaled(272_000, scale), 150
-    loan = _each_at_least_once(rng, _scaled(500_000, scale), np.full(keys, 1 / keys))
+    keys, segments = scaled(272_000, scale), 150
+    loan = _each_at_least_once(rng, scaled(500_000, scale), np.full(keys, 1 / keys))
     segment = rng.integers(segments, size=keys)
-    columns = {"loan_id": _labels("F{:011}", loan)}
+    columns = {"loan_id": labels("F{:011}", loan)}
     for name, values in _LOAN_LABELS.items():
-        columns[name] = _labels(
-            f"{name[:3].upper()}{{}}", _depending_on(rng, segment, values)[loan]
-        )
+        columns[name] = labels(f"{name[:3].upper()}{{}}", depending_on(rng, segment, values)[loan])
     for name, (median, spread) in _LOAN_NUMBERS.items():
         deviation = 0.9 * rng.normal(size=segments)[segment] + 0.4 * rng.normal(size=keys)
         columns[name] = _money(median * np.exp(spread * deviation)[loan])
@@ -81,20 +79,20 @@ def loans(rng: Generator, scale: float) -> dict[str, pa.Table]:
 
 def items(rng: Generator, scale: float) -> dict[str, pa.Table]:
     """A catalogue with a row per key: the cheapest way to a model with a million vectors."""
-    keys = _scaled(1_000_000, scale)
+    keys = scaled(1_000_000, scale)
     family = rng.integers(2_000, size=keys)
     traits = {"brand": 900, "aisle": 300, "material": 120, "colour": 60, "origin": 80, "maker": 700}
-    columns = {"item_id": _labels("I{:07}", np.arange(keys))}
+    columns = {"item_id": labels("I{:07}", np.arange(keys))}
     for name, values in traits.items():
-        columns[name] = _labels(f"{name} {{}}", _depending_on(rng, family, values, favourites=12))
+        columns[name] = labels(f"{name} {{}}", depending_on(rng, family, values, favourites=12))
     return {"items": pa.table(columns)}
 
 
-def _scaled(count: int, scale: float) -> int:
+def scaled(count: int, scale: float) -> int:
     return max(round(count * scale), 50)
 
 
-def _zipf(values: int) -> NDArray[np.float64]:
+def zipf(values: int) -> NDArray[np.float64]:
     weights = 1 / np.arange(1, values + 1)
     return np.asarray(weights / weights.sum())
 
@@ -105,15 +103,15 @@ def _each_at_least_once(rng: Generator, rows: int, shares: NDArray[np.float64]) 
     return rng.permutation(np.concatenate([np.arange(values), repeats]))
 
 
-def _depending_on(rng: Generator, group: _Codes, values: int, favourites: int = 5) -> _Codes:
+def depending_on(rng: Generator, group: _Codes, values: int, favourites: int = 5) -> _Codes:
     """Draw a value for each row: mostly one of its group's few favourites, and else any."""
     preferred = rng.integers(values, size=(int(group.max()) + 1, favourites))
-    usual = preferred[group, rng.choice(favourites, size=len(group), p=_zipf(favourites))]
+    usual = preferred[group, rng.choice(favourites, size=len(group), p=zipf(favourites))]
     is_noise = rng.random(len(group)) < _SHARE_OF_NOISE
     return np.where(is_noise, rng.integers(values, size=len(group)), usual)
 
 
-def _labels(pattern: str, codes: _Codes) -> pa.Array:
+def labels(pattern: str, codes: _Codes) -> pa.Array:
     return pa.array([pattern.format(code) for code in range(codes.max() + 1)]).take(codes)
 
 

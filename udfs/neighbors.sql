@@ -21,11 +21,12 @@ BEGIN
     RETURN QUERY EXECUTE format($query$
         SELECT token COLLATE "default", sqldi._cosine(embedding, $1) AS score, rows
         FROM ONLY %s
-        WHERE column_id = $2 AND token IS DISTINCT FROM $3 COLLATE "C"
+        WHERE column_id = $2 AND token <> ALL ($3 COLLATE "C")
         ORDER BY score DESC NULLS LAST, token COLLATE "C"
         LIMIT $4$query$, candidates.vector_table)
     USING query, candidates.column_id,
-          CASE WHEN candidates.column_id = model.column_id THEN sqldi._token_in(model, value) END, k;
+          CASE WHEN candidates.column_id = model.column_id THEN sqldi._tokens_in(model, value)
+               ELSE '{}' END, k;
 END
 $$;
 COMMENT ON FUNCTION sqldi.most_similar IS

@@ -19,6 +19,46 @@ BEGIN
 END
 $$;
 
+-- The distinct tokens that a value stands for: its words in a text column, and else its own.
+CREATE FUNCTION sqldi._tokens_in(model sqldi._model_column, value text) RETURNS text[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    token text COLLATE "C" := sqldi._token_in(model, value);
+BEGIN
+    IF token IS NULL OR token = ANY (model.null_tokens) THEN
+        RETURN '{}';
+    ELSIF model.kind = 'text' THEN
+        RETURN ARRAY(SELECT DISTINCT unnest(sqldi.words(token)));
+    END IF;
+    RETURN ARRAY[token];
+END
+$$;
+
+-- The sum of the known words' unit vectors, each weighted by its inverse document frequency.
+CREATE FUNCTION sqldi._phrase_vector(model sqldi._model_column, phrase text)
+RETURNS @extschema:vector@.vector
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    total @extschema:vector@.vector;
+BEGIN
+    EXECUTE format($query$
+        SELECT @extschema:vector@.sum(
+            @extschema:vector@.l2_normalize(embedding) OPERATOR(@extschema:vector@.*)
+            array_fill(ln(1 + $3 / greatest(rows, 1)), ARRAY[$4])::@extschema:vector@.vector)
+        FROM unnest($2) AS wanted, LATERAL (
+            SELECT embedding, rows FROM ONLY %s
+            WHERE column_id = $1 AND token_hash = hashtextextended(wanted COLLATE "C", 0)
+              AND token = wanted COLLATE "C"
+            LIMIT 1) AS word$query$, model.vector_table)
+    INTO total
+    USING model.column_id, sqldi._tokens_in(model, phrase), greatest(model.source_rows, 1)::float8,
+          model.dimensions;
+    RETURN total;
+END
+$$;
+
 -- The vectors of some values of one column, in their order, by one query. NULL for an unknown one.
 CREATE FUNCTION sqldi._vectors_of(model sqldi._model_column, VARIADIC inputs text[])
 RETURNS @extschema:vector@.vector[]
@@ -29,6 +69,9 @@ DECLARE
     value text;
     vectors @extschema:vector@.vector[];
 BEGIN
+    IF model.kind = 'text' THEN
+        RETURN ARRAY(SELECT sqldi._phrase_vector(model, phrase) FROM unnest(inputs) AS phrase);
+    END IF;
     FOREACH value IN ARRAY inputs LOOP
         tokens := tokens || sqldi._token_in(model, value);
     END LOOP;

@@ -1,18 +1,24 @@
 -- The public face of the catalog. Each view shows only what its caller may use or owns.
 
 CREATE VIEW sqldi.objects AS
-SELECT object,
-       max(version) FILTER (WHERE is_deployed) AS deployed_version,
-       max(version) FILTER (WHERE is_previous) AS previous_version,
-       max(trained_at) FILTER (WHERE is_deployed) AS trained_at,
-       max(source_rows) FILTER (WHERE is_deployed) AS source_rows,
-       shared_with
-FROM sqldi._listed_models
-GROUP BY object, shared_with;
+SELECT listed.object, deployed.version AS deployed_version, listed.previous_version,
+       deployed.trained_at, deployed.learned_at, deployed.source_rows,
+       changes.changed_rows, changes.changed_share, listed.shared_with
+FROM (SELECT object, shared_with, max(version) FILTER (WHERE is_previous) AS previous_version
+      FROM sqldi._listed_models GROUP BY object, shared_with) AS listed
+LEFT JOIN sqldi._listed_models deployed ON deployed.object = listed.object AND deployed.is_deployed
+CROSS JOIN LATERAL
+    sqldi._changes_since(deployed.object, deployed.activity, deployed.source_rows) AS changes;
 COMMENT ON VIEW sqldi.objects IS 'Tables and views that have a model';
+COMMENT ON COLUMN sqldi.objects.trained_at IS 'When the deployed version was trained or refreshed';
+COMMENT ON COLUMN sqldi.objects.learned_at IS 'When its working vectors were learned';
+COMMENT ON COLUMN sqldi.objects.changed_rows IS
+    'Estimated inserts, updates and deletes since trained_at; NULL if unknown';
+COMMENT ON COLUMN sqldi.objects.changed_share IS 'changed_rows over the rows at that time';
 
 CREATE VIEW sqldi.models AS
-SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.source_rows, m.dimensions,
+SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.refreshed_from,
+       m.source_rows, m.dimensions,
        (SELECT sum(c.tokens)::bigint FROM sqldi._readable_columns c
         WHERE (c.object, c.model_id) = (m.object, m.model_id)) AS tokens,
        pg_total_relation_size(sqldi._vector_table(m.model_id)) AS size_bytes,

@@ -107,7 +107,8 @@ GRANT SELECT, INSERT, DELETE
     ON sqldi._owned_objects, sqldi._owned_models, sqldi._owned_columns, sqldi._owned_jobs TO PUBLIC;
 GRANT UPDATE (deployed_model, previous_model, last_version, shared_with)
     ON sqldi._owned_objects TO PUBLIC;
-GRANT UPDATE (version, column_names, source_rows, trained_at) ON sqldi._owned_models TO PUBLIC;
+GRANT UPDATE (version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity)
+    ON sqldi._owned_models TO PUBLIC;
 GRANT UPDATE ON sqldi._owned_jobs TO PUBLIC;
 
 -- The database's owner must be able to dump the catalog, and to restore their own objects' rows.

@@ -13,8 +13,11 @@ RETURN CASE
 END;
 
 -- An SQL expression for the position; it yields NULL for NaN and infinity. NULL for a type that
--- has no positions.
-CREATE FUNCTION sqldi._position_sql(expression text, type regtype, origin numeric) RETURNS text
+-- has no positions. Given the modifier, it may yield a numeric whose nearest double is the position,
+-- which is several times cheaper to send.
+CREATE FUNCTION sqldi._position_sql(
+    expression text, type regtype, origin numeric, modifier integer DEFAULT -1)
+RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN format(
     CASE
@@ -22,6 +25,8 @@ RETURN format(
             THEN 'sqldi._numeric_position(%s - %L::pg_catalog.numeric)'
         WHEN type = ANY ('{int2, int4, int8}'::regtype[])
             THEN '%s::pg_catalog.float8'
+        WHEN type = 'numeric'::regtype AND format_type(type, modifier) ~ '[(][0-9]{1,2},[0-9]{1,2}[)]'
+            THEN 'NULLIF(%s, ''NaN'')'
         WHEN type = ANY ('{numeric, money}'::regtype[])
             THEN 'sqldi._numeric_position(%s::pg_catalog.numeric)'
         WHEN type = ANY ('{float4, float8}'::regtype[])

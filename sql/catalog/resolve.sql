@@ -15,7 +15,8 @@ CREATE TYPE sqldi._model_column AS (
     origin         numeric,
     cuts           double precision[],
     bucket_tokens  text[],
-    null_positions double precision[]
+    null_positions double precision[],
+    null_tokens    text[]
 );
 
 CREATE FUNCTION sqldi._train_hint(object regclass) RETURNS text
@@ -54,7 +55,7 @@ BEGIN
     RAISE undefined_column USING
         MESSAGE = format('column "%s" is not in the model of %s', column_name, object),
         DETAIL = format('The trained columns are %s.', trained),
-        HINT = format('Use one of them, or train it with --categorical or --numeric. %s',
+        HINT = format('Use one of them, or train it: --categorical, --numeric or --text. %s',
                       sqldi._train_hint(object));
 END
 $$;
@@ -127,6 +128,7 @@ BEGIN
 
     RETURN (trained.model_id, vector_table, trained.dimensions, trained.source_rows,
             trained.column_id, trained.kind, trained.column_type, trained.tokens, trained.centroid,
-            trained.origin, trained.cuts, trained.bucket_tokens, trained.null_positions);
+            trained.origin, trained.cuts, trained.bucket_tokens, trained.null_positions,
+            trained.null_tokens);
 END
 $$;

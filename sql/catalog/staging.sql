@@ -65,7 +65,10 @@ END
 $$;
 
 -- Makes a filled model a version that can be deployed, and returns its number.
-CREATE FUNCTION sqldi._seal_model(model_id uuid, source_rows bigint) RETURNS integer
+CREATE FUNCTION sqldi._seal_model(
+    model_id uuid, source_rows bigint, activity jsonb, refreshed_from integer DEFAULT NULL,
+    learned_at timestamptz DEFAULT NULL)
+RETURNS integer
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -91,6 +94,8 @@ BEGIN
     RETURNING last_version INTO new_version;
     UPDATE sqldi._owned_models m
     SET version = new_version, source_rows = _seal_model.source_rows, trained_at = now(),
+        activity = _seal_model.activity, refreshed_from = _seal_model.refreshed_from,
+        learned_at = coalesce(_seal_model.learned_at, now()),
         column_names = ARRAY(SELECT c.column_name FROM sqldi._owned_columns c
                              WHERE (c.object, c.model_id) = (source, _seal_model.model_id)
                              ORDER BY c.column_id)

@@ -27,16 +27,21 @@ CREATE TABLE sqldi._objects (
 );
 
 CREATE TABLE sqldi._models (
-    model_id      uuid PRIMARY KEY,
-    object        regclass NOT NULL,
+    model_id       uuid PRIMARY KEY,
+    object         regclass NOT NULL,
     -- NULL while the model is staged, that is registered but not complete.
-    version       integer CHECK (version > 0),
-    dimensions    integer NOT NULL CHECK (dimensions BETWEEN 2 AND 2000),
-    token_version integer NOT NULL,
-    column_names  name[] NOT NULL DEFAULT '{}',
-    source_rows   bigint,
-    options       jsonb NOT NULL,
-    trained_at    timestamptz NOT NULL DEFAULT now(),
+    version        integer CHECK (version > 0),
+    dimensions     integer NOT NULL CHECK (dimensions BETWEEN 2 AND 2000),
+    token_version  integer NOT NULL,
+    column_names   name[] NOT NULL DEFAULT '{}',
+    source_rows    bigint,
+    options        jsonb NOT NULL,
+    trained_at     timestamptz NOT NULL DEFAULT now(),
+    -- A refresh keeps the working vectors of an earlier version, and so its learned_at.
+    refreshed_from integer,
+    learned_at     timestamptz NOT NULL DEFAULT now(),
+    -- sqldi._activity(object), as of the read.
+    activity       jsonb,
     UNIQUE (object, version)
 );
 
@@ -52,7 +57,7 @@ CREATE TABLE sqldi._columns (
     rows           bigint NOT NULL,
     -- NULL for a column without tokens.
     centroid       real[],
-    -- The rest is for numeric columns, in positions (see positions.sql). Bucket i holds
+    -- These are for numeric columns, in positions (see positions.sql). Bucket i holds
     -- cuts[i - 1] <= position < cuts[i]; lows and highs are the extremes seen in it.
     origin         numeric,
     cuts           double precision[],
@@ -60,7 +65,9 @@ CREATE TABLE sqldi._columns (
     bucket_lows    double precision[],
     bucket_highs   double precision[],
     bucket_rows    bigint[],
+    -- The configured null values: positions for a numeric column, and else tokens.
     null_positions double precision[],
+    null_tokens    text[],
     PRIMARY KEY (object, model_id, column_id),
     UNIQUE (object, model_id, column_name)
 );

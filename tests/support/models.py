@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from psycopg import sql
 
-from sqldi.engines.local import train
+from sqldi.engines.run import train
 from sqldi.options import TrainOptions
 from support.databases import fresh_database
 

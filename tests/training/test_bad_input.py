@@ -3,7 +3,7 @@
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from sqldi.engines.local import train
+from sqldi.engines.run import train
 from sqldi.errors import InputError, SqldiError
 from sqldi.options import TrainOptions
 from support.cli import assert_refused
@@ -35,6 +35,8 @@ def sources_that_stay_untrained(db):
         (["purchases", "--ignore", "site,Vendor"], 'Did you mean "vendor"?'),
         (["purchases", "--key", "id,site"], "at most one key"),
         (["purchases", "--epochs", "-1"], "from 0 to 1000"),
+        (["purchases", "--null-values", "Amount=0"], 'Did you mean "amount"?'),
+        (["purchases", "--null-values", "amount=none"], "cannot occur in column"),
         (["no_rows"], "has no rows"),
         (["only_key"], "no column to learn from"),
     ],
@@ -73,6 +75,12 @@ def test_invalid_options():
         ({"seed": -1}, "whole number"),
         ({"threads": 0}, "whole number"),
         ({"key": ["a", "b"]}, "at most one key"),
+        ({"memory": "lots"}, "such as 800MB"),
+        ({"memory": 2048}, "such as 800MB"),
+        ({"memory": "100 MB"}, "512MB or more"),
+        ({"null_values": "N/A"}, "list of strings"),
+        ({"column_null_values": ["N/A"]}, "list for each column"),
+        ({"deploy": "no"}, "true or false"),
         ({"ignore": "site"}, "list of column names"),
         ({"key": "a", "numeric": ["a"]}, "both key and numeric"),
     ]:

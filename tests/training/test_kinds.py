@@ -44,10 +44,12 @@ def test_kinds_by_type_name_and_values(db, kinds_of):
             "seen": "now() + i * interval '1 s'",
             "wait": "i * interval '1 s'",
         },
-        "ignored": {
-            "email": "i || '@example.org'",
+        "text": {
             "review": "'the parcel came on day ' || i || ' and all was well'",
             "review_in_chinese": "repeat('包裹按时到达', 4) || i",
+        },
+        "ignored": {
+            "email": "i || '@example.org'",
             "photo": "'x'::bytea",
             "document": "'{}'::jsonb",
             "tags": "ARRAY[i]",

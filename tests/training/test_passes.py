@@ -1,17 +1,24 @@
 """The numerics, without a database, against a dense statement of the method."""
 
+from contextlib import closing
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from sqldi.engines import passes
+from sqldi.engines.folding import fold
+from sqldi.engines.learning import learn
+from sqldi.engines.local import LocalPasses
 from sqldi.engines.progress import Tracker
+from sqldi.engines.spill import Spill
 from sqldi.errors import SqldiError
-from sqldi.model.arrays import Batch, as_tokens
+from sqldi.model.arrays import Batch, as_tokens, token_matrix
+from sqldi.model.budget import Budget
 from sqldi.model.columns import Column, Kind
+from sqldi.model.cooccurrence import positive_pmi
 from sqldi.model.counts import TableCounts
-from sqldi.model.fold import ColumnTotals, Folded, TokenFold
-from sqldi.model.sample import RowSample
+from sqldi.model.fold import ColumnTotals, Folded
+from sqldi.model.sample import split_long_rows
 from sqldi.model.skipgram import refine
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.options import TrainOptions
@@ -58,9 +65,20 @@ def counts_of(batches):
 def run_passes(table, batch_rows, epochs=0):
     """Return {(column, value): stored vector} and {column: centroid}."""
     options = TrainOptions(dimensions=48, epochs=epochs, threads=1)
-    with passes.LocalPasses(COLUMNS, options, Tracker()) as run:
-        run.read(batches_of(table, batch_rows), ROWS)
-        columns = run.learn()
+    tracker, counts = Tracker(), TableCounts(COLUMNS)
+    with closing(LocalPasses(options.budget(), 1, tracker)) as passes, closing(Spill()) as spill:
+        passes.read(batches_of(table, batch_rows), counts, ROWS)
+        vocabulary = Vocabulary.of(counts)
+        working = learn(passes, vocabulary, options, tracker)
+        columns = fold(
+            passes,
+            COLUMNS,
+            vocabulary,
+            working,
+            tokens_per_pass=options.budget().folded_tokens,
+            spill=spill,
+            tracker=tracker,
+        )
         vectors = {
             (folded.column.name, int(token)): vector
             for folded in columns
@@ -121,9 +139,11 @@ def test_agrees_with_the_dense_statement(table):
 
 
 @pytest.mark.parametrize("epochs", [0, 2])
-def test_batch_size_and_key_partitions_change_nothing(table, monkeypatch, epochs):
+def test_batches_partitions_passes_and_threads_change_nothing(table, monkeypatch, epochs):
     expected, _ = run_passes(table, ROWS, epochs)
-    monkeypatch.setattr(passes, "PARTITION_FLOATS", 3000)
+    monkeypatch.setattr(Budget, "partition_bytes", 12_000)
+    monkeypatch.setattr(Budget, "folded_tokens", 15)
+    monkeypatch.setattr(Budget, "parallel_batches", 3)
     actual, _ = run_passes(table, 7, epochs)
 
     assert actual.keys() == expected.keys()
@@ -131,42 +151,55 @@ def test_batch_size_and_key_partitions_change_nothing(table, monkeypatch, epochs
         np.testing.assert_allclose(actual[token], vector, atol=1e-4)
 
 
-def test_partial_counts_and_folds_add_up(table):
+def test_partial_counts_add_up(table):
     batches = list(batches_of(table, 100))
-    whole = Vocabulary(counts_of(batches))
+    whole = Vocabulary.of(counts_of(batches))
     counts = counts_of(batches[4:])
     counts.merge(counts_of(batches[:4]))
-    merged = Vocabulary(counts)
+    merged = Vocabulary.of(counts)
     assert merged.source_rows == ROWS
     assert [c.tokens for c in merged.columns] == [c.tokens for c in whole.columns]
     np.testing.assert_array_equal(merged.token_rows, whole.token_rows)
 
-    working = np.random.default_rng(0).standard_normal((len(whole), 5), np.float32)
-    everything, *halves = (TokenFold(working) for _ in range(3))
-    for number, batch in enumerate(batches):
-        everything.add(whole.encode(batch))
-        halves[number % 2].add(whole.encode(batch))
-    halves[0].merge(halves[1])
-    for column in whole.columns:
-        np.testing.assert_allclose(halves[0].folded(column).means, everything.folded(column).means)
-
 
 def test_sample_is_bounded_whatever_the_batch_size(table):
-    vocabulary = Vocabulary(counts_of(batches_of(table, ROWS)))
-
     def sample_in_batches_of(size):
-        sample = RowSample(vocabulary, np.random.default_rng(0), max_tokens=400)
-        for batch in batches_of(table, size):
-            sample.add(vocabulary.encode(batch))
-        return sample.take().toarray()
+        counts = TableCounts(COLUMNS)
+        with closing(LocalPasses(TrainOptions().budget(), 0, Tracker())) as passes:
+            passes.read(batches_of(table, size), counts, ROWS)
+            return passes.encode(Vocabulary.of(counts), 0.25).toarray()
 
-    assert 300 < sample_in_batches_of(ROWS).sum() < 500
+    assert 120 < len(sample_in_batches_of(ROWS)) < 180
     np.testing.assert_array_equal(sample_in_batches_of(11), sample_in_batches_of(ROWS))
+
+
+def test_long_rows_are_dealt_into_even_pieces():
+    rng = np.random.default_rng(0)
+    lengths = np.array([0, 3, 10, 11, 95, 1])
+    rows = token_matrix(np.arange(lengths.sum()), lengths, lengths.sum())
+    pieces = split_long_rows(rows, 10, rng)
+
+    assert np.diff(pieces.indptr).tolist() == [0, 3, 10, 6, 5, *[10] * 5, *[9] * 5, 1]
+    assert pieces.sum(axis=0).tolist() == [1] * lengths.sum()
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    assert all(len(set(owners[piece.nonzero()[0]])) <= 1 for piece in pieces.toarray())
+    assert np.ptp(pieces[[5]].indices) > 10, "not the first ten"
+
+
+def test_pairs_past_the_limit_are_dropped_from_the_tokens_with_the_most(table):
+    (batch,) = batches_of(table, ROWS)
+    rows = Vocabulary.of(counts_of([batch])).encode(batch)
+    whole, limited = (positive_pmi(rows, limit).toarray() for limit in (10**6, 4 * rows.shape[1]))
+
+    partners = np.count_nonzero(whole, axis=1)
+    assert partners.max() > 4
+    np.testing.assert_array_equal(np.count_nonzero(limited, axis=1), np.minimum(partners, 4))
+    np.testing.assert_array_equal(limited[limited > 0], whole[limited > 0])
 
 
 def test_skipgram_draws_together_tokens_that_share_contexts(table):
     (batch,) = batches_of(table, ROWS)
-    vocabulary = Vocabulary(counts_of([batch]))
+    vocabulary = Vocabulary.of(counts_of([batch]))
     start = np.random.default_rng(0).standard_normal((len(vocabulary), 16), np.float32) / 16
     shares = []
     vectors = refine(

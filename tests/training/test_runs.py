@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from sqldi.engines.local import train
 from sqldi.engines.progress import Phase
+from sqldi.engines.run import train
 from sqldi.errors import SqldiError
 from sqldi.options import TrainOptions
 from support.cli import SQLDI, cli_environment

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from psycopg import sql
 
-from sqldi.engines.local import train
+from sqldi.engines.run import train
 from sqldi.options import TrainOptions
 from sqldi.store.copy_out import stream_columns
 from support.training import assert_vendor_groups_separate, scalar, similarity, stored_vectors

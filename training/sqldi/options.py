@@ -1,11 +1,17 @@
 """What a user can choose about a training run."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from difflib import get_close_matches
+from typing import Any, Self
 
 from sqldi.errors import InputError
+from sqldi.model.budget import MEBIBYTE, SMALLEST_LIMIT, Budget
 from sqldi.model.columns import Kind
+
+DEFAULT_MEMORY = "2GB"
 
 # Lowest and highest value of each whole-number option.
 _RANGES = {
@@ -14,52 +20,41 @@ _RANGES = {
     "seed": (0, 2**32 - 1),
     "threads": (1, 1024),
 }
+_KIND_OPTIONS = {
+    "categorical": Kind.CATEGORICAL,
+    "numeric": Kind.NUMERIC,
+    "text": Kind.TEXT,
+    "ignore": Kind.IGNORED,
+}
+_SIZE = re.compile(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([kmgt])(?:i?b)?\s*", re.IGNORECASE | re.ASCII)
 
 
-@dataclass(frozen=True)
-class TrainOptions:
-    """Columns are named as they are stored. One that is not named gets its automatic kind."""
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How a run is carried out. Without `memory`, a refresh has what its training had."""
 
-    key: str | None = None
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    dimensions: int = 128
-    epochs: int = 3
-    seed: int = 1
     threads: int | None = None
+    memory: str | None = None
     deploy: bool = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.key, str | None):
-            raise InputError("A model has at most one key.", "Give one column's name as the key.")
-        for option in ("categorical", "numeric", "ignore"):
-            object.__setattr__(self, option, _column_names(option, getattr(self, option)))
-        for option, (lowest, highest) in _RANGES.items():
-            value = getattr(self, option)
-            if option == "threads" and value is None:
-                continue
-            if type(value) is not int or not lowest <= value <= highest:
-                raise InputError(
-                    f"{option} cannot be {value!r}.",
-                    f"Give a whole number from {lowest} to {highest}.",
-                )
-        self.given_kinds()
+        if self.threads is not None:
+            _require_in_range("threads", self.threads)
+        if self.memory is not None:
+            memory_bytes(self.memory)
+        if not isinstance(self.deploy, bool):
+            raise InputError(f"deploy cannot be {self.deploy!r}.", "Give true or false.")
 
-    def given_kinds(self) -> dict[str, Kind]:
-        kinds = {} if self.key is None else {self.key: Kind.KEY}
-        for kind, names in (
-            (Kind.CATEGORICAL, self.categorical),
-            (Kind.NUMERIC, self.numeric),
-            (Kind.IGNORED, self.ignore),
-        ):
-            for name in names:
-                if kinds.setdefault(name, kind) is not kind:
-                    raise InputError(
-                        f'Column "{name}" is given as both {kinds[name]} and {kind}.',
-                        "Name each column in one option only.",
-                    )
-        return kinds
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> Self:
+        known = [option.name for option in fields(cls)]
+        for name in values:
+            if name not in known:
+                guess = "".join(f"Did you mean {x}? " for x in get_close_matches(name, known, 1))
+                raise InputError(
+                    f'There is no option "{name}".', f"{guess}The options are {', '.join(known)}."
+                )
+        return cls(**values)
 
     def thread_count(self) -> int:
         """Return `threads`, or by default the number of cores that this process may use."""
@@ -70,11 +65,111 @@ class TrainOptions:
         return os.cpu_count() or 1
 
 
-def _column_names(option: str, names: object) -> tuple[str, ...]:
-    if (
-        isinstance(names, str)
-        or not isinstance(names, Sequence)
-        or not all(isinstance(name, str) for name in names)
-    ):
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(RunOptions):
+    """Columns are named as they are stored. One that is not named gets its automatic kind."""
+
+    key: str | None = None
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    text: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    # Values that count as NULL: in every column whose type can hold them, or in one.
+    null_values: Sequence[str] = ()
+    column_null_values: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    dimensions: int = 128
+    epochs: int = 3
+    seed: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.key, str | None):
+            raise InputError("A model has at most one key.", "Give one column's name as the key.")
+        for option in _KIND_OPTIONS:
+            object.__setattr__(self, option, _column_names(option, getattr(self, option)))
+        object.__setattr__(self, "null_values", _values("null_values", self.null_values))
+        object.__setattr__(self, "column_null_values", _values_by_column(self.column_null_values))
+        for option in ("dimensions", "epochs", "seed"):
+            _require_in_range(option, getattr(self, option))
+        self.given_kinds()
+
+    def given_kinds(self) -> dict[str, Kind]:
+        kinds = {} if self.key is None else {self.key: Kind.KEY}
+        for option, kind in _KIND_OPTIONS.items():
+            for name in getattr(self, option):
+                if kinds.setdefault(name, kind) is not kind:
+                    raise InputError(
+                        f'Column "{name}" is given as both {kinds[name]} and {kind}.',
+                        "Name each column in one option only.",
+                    )
+        return kinds
+
+    def overridden_by(self, given: Mapping[str, Any]) -> "TrainOptions":
+        """Replace these options, but keep the kinds and null values of columns that they omit."""
+        named = TrainOptions.from_mapping(given).given_kinds()
+        kinds = {
+            option: [name for name in getattr(self, option) if name not in named]
+            + list(given.get(option, ()))
+            for option in _KIND_OPTIONS
+        }
+        key = given.get("key", None if self.key in named else self.key)
+        nulls = {**self.column_null_values, **given.get("column_null_values", {})}
+        changes: dict[str, Any] = {**given, **kinds, "key": key, "column_null_values": nulls}
+        return replace(self, **changes)
+
+    def run_with(self, options: RunOptions) -> "TrainOptions":
+        return replace(self, **asdict(options) | {"memory": options.memory or self.memory})
+
+    def budget(self) -> Budget:
+        limit = memory_bytes(self.memory or DEFAULT_MEMORY)
+        return Budget(limit, self.dimensions, self.thread_count())
+
+
+def memory_bytes(size: object) -> int:
+    """Read a size such as 2GB. As in PostgreSQL, a GB is 1024 MB."""
+    match = _SIZE.fullmatch(size) if isinstance(size, str) else None
+    if match is None:
+        raise InputError(f"memory cannot be {size!r}.", "Give a size, such as 800MB or 2GB.")
+    count = int(float(match[1]) * 1024 ** ("kmgt".index(match[2].lower()) + 1))
+    if count < SMALLEST_LIMIT:
+        raise InputError(
+            f"{size} of memory is too little: the numeric libraries alone take half of the least.",
+            f"Give --memory {SMALLEST_LIMIT // MEBIBYTE}MB or more.",
+        )
+    return count
+
+
+def _require_in_range(option: str, value: object) -> None:
+    lowest, highest = _RANGES[option]
+    if type(value) is not int or not lowest <= value <= highest:
+        raise InputError(
+            f"{option} cannot be {value!r}.", f"Give a whole number from {lowest} to {highest}."
+        )
+
+
+def _is_list_of(items: object, types: tuple[type, ...]) -> bool:
+    return (
+        isinstance(items, Sequence)
+        and not isinstance(items, str)
+        and all(isinstance(item, types) and "\0" not in str(item) for item in items)
+    )
+
+
+def _column_names(option: str, names: Any) -> tuple[str, ...]:
+    if not _is_list_of(names, (str,)):
         raise InputError(f"{option} cannot be {names!r}.", "Give a list of column names.")
     return tuple(dict.fromkeys(names))
+
+
+def _values(option: str, values: Any) -> tuple[str, ...]:
+    if not _is_list_of(values, (str, int, float)):
+        raise InputError(f"{option} cannot be {values!r}.", "Give a list of strings or numbers.")
+    return tuple(dict.fromkeys(map(str, values)))
+
+
+def _values_by_column(values: object) -> dict[str, tuple[str, ...]]:
+    if not isinstance(values, Mapping):
+        raise InputError(
+            f"column_null_values cannot be {values!r}.", "Give a list for each column's name."
+        )
+    return {name: _values(f"The null values of {name}", listed) for name, listed in values.items()}

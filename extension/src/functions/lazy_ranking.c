@@ -44,12 +44,8 @@ precedes(const LazyRanking *ranking, Candidate a, Candidate b)
         return a.key > b.key;
     if (a.precision != TOKEN_SCORE || b.precision != TOKEN_SCORE)
         return a.precision < b.precision;
-
-    Bytes first = resident_token(ranking->resident, a.number);
-    Bytes second = resident_token(ranking->resident, b.number);
-    int order = memcmp(first.data, second.data, Min(first.length, second.length));
-
-    return order != 0 ? order < 0 : first.length < second.length;
+    return bytes_compare(resident_token(ranking->resident, a.number),
+                         resident_token(ranking->resident, b.number)) < 0;
 }
 
 static void

@@ -61,14 +61,13 @@ sqldi_most_similar(PG_FUNCTION_ARGS)
     if (wanted == 0 || scorer_is_always_null(scorer))
         PG_RETURN_VOID();
 
-    Bytes itself =
-        among == own ? tokenizer_token(own->tokenizer, PG_GETARG_DATUM(VALUE)) : NO_BYTES;
-    Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + 1);
+    Words itself = among == own ? reader_tokens(own, PG_GETARG_DATUM(VALUE)) : (Words){0};
+    Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + itself.count);
     Ranked neighbor;
 
     while (wanted > 0 && ranker_next(ranker, &neighbor))
     {
-        if (itself.data != NULL && bytes_equal(neighbor.token, itself))
+        if (words_contain(itself, neighbor.token))
             continue;
         return_neighbor((ReturnSetInfo *) fcinfo->resultinfo, &neighbor);
         wanted--;

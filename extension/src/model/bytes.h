@@ -35,6 +35,14 @@ bytes_equal(Bytes a, Bytes b)
     return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
+static inline int
+bytes_compare(Bytes a, Bytes b)
+{
+    int order = memcmp(a.data, b.data, Min(a.length, b.length));
+
+    return order != 0 ? order : (a.length > b.length) - (a.length < b.length);
+}
+
 static inline Bytes
 bytes_copy(Bytes bytes, MemoryContext memory)
 {

@@ -69,19 +69,40 @@ read_centroid(const ModelColumn *column, HeapTupleHeader row)
     return centroid;
 }
 
+static Bytes *
+strings_field(const ModelColumn *column, HeapTupleHeader row, const char *name, int *count)
+{
+    Datum *elements;
+
+    deconstruct_array_builtin(array_field(column, row, name, TEXTOID, count), TEXTOID, &elements,
+                              NULL, count);
+
+    Bytes *strings = palloc_array(Bytes, *count);
+
+    for (int i = 0; i < *count; i++)
+        strings[i] = bytes_of_varlena(elements[i]);
+    return strings;
+}
+
+static Phrases *
+read_phrases(const ModelColumn *column, HeapTupleHeader row)
+{
+    Phrases *phrases = palloc(sizeof(Phrases));
+    NullableDatum source_rows = optional_field(row, "source_rows");
+
+    fmgr_info(catalog_function("words"), &phrases->split);
+    phrases->source_rows = source_rows.isnull ? 0 : DatumGetInt64(source_rows.value);
+    phrases->nulls = strings_field(column, row, "null_tokens", &phrases->null_count);
+    return phrases;
+}
+
 static Buckets *
 read_buckets(const ModelColumn *column, HeapTupleHeader row)
 {
     Buckets *buckets = palloc(sizeof(Buckets));
-    ArrayType *token_array = array_field(column, row, "bucket_tokens", TEXTOID, &buckets->count);
-    Datum *tokens;
     int cut_count;
 
-    deconstruct_array_builtin(token_array, TEXTOID, &tokens, NULL, &buckets->count);
-    buckets->tokens = palloc_array(Bytes, buckets->count);
-    for (int i = 0; i < buckets->count; i++)
-        buckets->tokens[i] = bytes_of_varlena(tokens[i]);
-
+    buckets->tokens = strings_field(column, row, "bucket_tokens", &buckets->count);
     buckets->cuts =
         (double *) ARR_DATA_PTR(array_field(column, row, "cuts", FLOAT8OID, &cut_count));
     if (cut_count != Max(buckets->count - 1, 0))
@@ -116,6 +137,8 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
     column->kind = TextDatumGetCString(field(row, "kind"));
     if (strcmp(column->kind, "numeric") == 0)
         column->buckets = read_buckets(column, row);
+    else if (strcmp(column->kind, "text") == 0)
+        column->phrases = read_phrases(column, row);
     return column;
 }
 

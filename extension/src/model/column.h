@@ -17,6 +17,14 @@ typedef struct Buckets
     NullableDatum origin;
 } Buckets;
 
+typedef struct Phrases
+{
+    FmgrInfo split; /* sqldi.words */
+    int64 source_rows;
+    int null_count;
+    Bytes *nulls;
+} Phrases;
+
 typedef struct ModelColumn
 {
     Statement *statement;
@@ -32,6 +40,7 @@ typedef struct ModelColumn
     int64 token_count;
     float *centroid;  /* of length 1; NULL if the column has no tokens */
     Buckets *buckets; /* NULL unless the column is numeric */
+    Phrases *phrases; /* NULL unless it is text */
 
     /* The column's copy in shared memory, and what cache.c needs to decide on loading it. */
     const struct Resident *resident;

@@ -32,11 +32,11 @@ find_or_create(ModelColumn *column, Oid type, ValueReader *elements)
     if (elements == NULL)
     {
         reader->tokenizer = tokenizer_create(column, type);
-        reader->has_cheap_tokens = tokenizer_is_cheap(reader->tokenizer);
+        reader->has_cheap_tokens = column->phrases == NULL && tokenizer_is_cheap(reader->tokenizer);
     }
     reader->vectors_by_value = memo_create(statement);
-    if (column->buckets)
-        reader->vectors_by_bucket = memo_create(statement);
+    if (column->buckets || column->phrases)
+        reader->vectors_by_token = memo_create(statement);
     statement->readers = lappend(statement->readers, reader);
     MemoryContextSwitchTo(caller);
     return reader;
@@ -73,31 +73,65 @@ memoize(const ModelColumn *column, Memo *memo, Bytes key, const float *vector, c
 }
 
 static const float *
-stored_vector(ModelColumn *column, Bytes token, float *scratch)
+stored_vector(ModelColumn *column, Bytes token, float *scratch, int64 *rows)
 {
     cache_note_lookup(column);
     if (column->resident == NULL)
-        return vector_table_find(column, token, scratch) ? scratch : NULL;
+        return vector_table_find(column, token, scratch, rows) ? scratch : NULL;
 
     Slot slot = resident_find(column->resident, token);
 
-    return slot == NO_SLOT ? NULL : resident_vector(column->resident, slot);
+    if (slot == NO_SLOT)
+        return NULL;
+    *rows = column->resident->rows[slot];
+    return resident_vector(column->resident, slot);
 }
 
+/* Of length 1, except that a word's is as long as its weight. */
 static const float *
 token_vector(ValueReader *reader, Bytes token, float *scratch)
 {
-    Memo *by_bucket = reader->vectors_by_bucket;
-    const Memoized *known = by_bucket ? memo_find(by_bucket, token) : NULL;
+    ModelColumn *column = reader->column;
+    Memo *by_token = reader->vectors_by_token;
+    const Memoized *known = by_token ? memo_find(by_token, token) : NULL;
+    int64 rows;
 
     if (known)
         return known->vector;
 
-    const float *vector = stored_vector(reader->column, token, scratch);
+    const float *vector = stored_vector(column, token, scratch, &rows);
 
-    if (by_bucket)
-        memoize(reader->column, by_bucket, token, vector, scratch);
+    if (vector != NULL && column->phrases)
+    {
+        float weight = word_weight(column, rows);
+
+        for (int i = 0; i < column->dimensions; i++)
+            scratch[i] = weight * vector[i];
+        vector = scratch;
+    }
+    if (by_token)
+        memoize(column, by_token, token, vector, scratch);
     return vector;
+}
+
+static const float *
+phrase_vector(ValueReader *reader, Datum value, float *scratch)
+{
+    int dimensions = reader->column->dimensions;
+    Words phrase = reader_tokens(reader, value);
+    float sum[MAX_DIMENSIONS];
+
+    memset(sum, 0, dimensions * sizeof(float));
+    for (int i = 0; i < phrase.count; i++)
+    {
+        CHECK_FOR_INTERRUPTS();
+
+        const float *word = token_vector(reader, phrase.words[i], scratch);
+
+        for (int j = 0; word != NULL && j < dimensions; j++)
+            sum[j] += word[j];
+    }
+    return unit_vector(sum, dimensions, scratch) ? scratch : NULL;
 }
 
 static const float *
@@ -124,11 +158,29 @@ mean_vector(ValueReader *elements, Datum value, float *mean)
     return all_known && unit_mean(units, count, dimensions, mean) ? mean : NULL;
 }
 
+Words
+reader_tokens(ValueReader *reader, Datum value)
+{
+    Bytes token = tokenizer_token(reader->tokenizer, value);
+
+    if (token.data == NULL)
+        return (Words){0};
+    if (reader->column->phrases)
+        return phrase_words(reader->column, token);
+
+    Words own = {1, palloc_object(Bytes)};
+
+    own.words[0] = bytes_copy(token, CurrentMemoryContext);
+    return own;
+}
+
 const float *
 reader_vector(ValueReader *reader, Datum value, float *scratch)
 {
     if (reader->elements)
         return mean_vector(reader->elements, value, scratch);
+    if (reader->column->phrases)
+        return phrase_vector(reader, value, scratch);
 
     Bytes token = tokenizer_token(reader->tokenizer, value);
 

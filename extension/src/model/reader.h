@@ -4,6 +4,7 @@
 
 #include "model/column.h"
 #include "model/memo.h"
+#include "model/phrase.h"
 #include "model/tokenizer.h"
 
 typedef struct ValueReader
@@ -20,7 +21,7 @@ typedef struct ValueReader
     bool has_cheap_tokens;
 
     Memo *vectors_by_value;
-    Memo *vectors_by_bucket;
+    Memo *vectors_by_token; /* for buckets and words, which many values share */
 } ValueReader;
 
 /* A statement has one reader for each column and type. */
@@ -32,6 +33,9 @@ extern const float *reader_vector(ValueReader *reader, Datum value, float *scrat
 
 /* The same, for a value that may well come again. */
 extern const float *reader_memoized_vector(ValueReader *reader, Datum value, float *scratch);
+
+/* The tokens that a value stands for: its words in a text column, and else its own, if any. */
+extern Words reader_tokens(ValueReader *reader, Datum value);
 
 /* Whether the way from a value to its slot in the cache is too short to be worth a memo. */
 static inline bool

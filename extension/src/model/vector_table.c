@@ -125,7 +125,7 @@ read_unit_vector(const ModelColumn *column, TupleTableSlot *row, float *unit)
 }
 
 bool
-vector_table_find(const ModelColumn *column, Bytes token, float *unit)
+vector_table_find(const ModelColumn *column, Bytes token, float *unit, int64 *rows)
 {
     Relation table = open_table(column);
     Relation index = open_token_index(column, table);
@@ -147,7 +147,10 @@ vector_table_find(const ModelColumn *column, Bytes token, float *unit)
         found = bytes_equal(bytes_of_varlena(required(column, row, TOKEN)), token);
     }
     if (found)
+    {
         read_unit_vector(column, row, unit);
+        *rows = DatumGetInt64(required(column, row, ROWS));
+    }
 
     index_endscan(scan);
     ExecDropSingleTupleTableSlot(row);

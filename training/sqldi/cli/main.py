@@ -13,6 +13,7 @@ from sqldi.cli.common import stderr, stdout
 from sqldi.cli.demo import demo
 from sqldi.cli.install import install
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
+from sqldi.cli.refresh import refresh
 from sqldi.cli.train import train
 from sqldi.cli.translate import translate
 from sqldi.errors import SqldiError
@@ -20,6 +21,7 @@ from sqldi.errors import SqldiError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command()(train)
+app.command()(refresh)
 app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)
 app.command()(install)
 app.command()(translate)

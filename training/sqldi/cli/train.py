@@ -1,13 +1,20 @@
 """`sqldi train`: learn a model of a table or view."""
 
-import json
 from collections.abc import Collection
-from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from sqldi.cli.common import DsnOption, connect, stdout
+from sqldi.cli.common import DsnOption, connect
+from sqldi.cli.run_options import (
+    JsonOption,
+    MemoryOption,
+    NoDeployOption,
+    TableArgument,
+    ThreadsOption,
+)
+from sqldi.config import read_config
 from sqldi.errors import InputError
 from sqldi.options import TrainOptions
 
@@ -16,14 +23,16 @@ _DEFAULTS = TrainOptions()
 
 def _columns_option(help_text: str, metavar: str = "A,B") -> object:
     return typer.Option(
-        metavar=metavar, help=help_text, show_default=False, rich_help_panel="Column kinds"
+        metavar=metavar, help=help_text, show_default=False, rich_help_panel="Columns"
     )
 
 
+def _number_option(help_text: str, default: int) -> object:
+    return typer.Option(metavar="N", help=f"{help_text} Default: {default}.", show_default=False)
+
+
 def train(
-    table: Annotated[
-        str, typer.Argument(metavar="TABLE", help="A table or view, written as in SQL.")
-    ],
+    table: TableArgument,
     key: Annotated[
         list[str] | None, _columns_option("The column that names a row or an entity.", "COL")
     ] = None,
@@ -33,64 +42,68 @@ def train(
     numeric: Annotated[
         list[str] | None, _columns_option("Numbers, dates and times, to be grouped into ranges.")
     ] = None,
+    text: Annotated[list[str] | None, _columns_option("Columns to be split into words.")] = None,
     ignore: Annotated[list[str] | None, _columns_option("Columns to leave out.")] = None,
-    dimensions: Annotated[
-        int, typer.Option(metavar="N", help="The length of each vector.")
-    ] = _DEFAULTS.dimensions,
-    epochs: Annotated[
-        int, typer.Option(metavar="N", help="Skip-gram passes. 0 is much faster, and a bit worse.")
-    ] = _DEFAULTS.epochs,
-    seed: Annotated[
-        int, typer.Option(metavar="N", help="With --threads 1, a seed always gives the same model.")
-    ] = _DEFAULTS.seed,
-    threads: Annotated[
-        int | None, typer.Option(metavar="N", help="Default: all cores.", show_default=False)
+    null_values: Annotated[
+        list[str] | None,
+        _columns_option("Values that count as NULL, in all columns or in one.", "[COL=]X,Y"),
     ] = None,
-    no_deploy: Annotated[
-        bool, typer.Option("--no-deploy", help="Store the new version, but do not serve it yet.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A TOML file of these options. Flags override it."),
+    ] = None,
+    dimensions: Annotated[
+        int | None, _number_option("The length of each vector.", _DEFAULTS.dimensions)
+    ] = None,
+    epochs: Annotated[
+        int | None,
+        _number_option("Skip-gram passes. 0 is much faster, and a bit worse.", _DEFAULTS.epochs),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        _number_option("With --threads 1, a seed always gives the same model.", _DEFAULTS.seed),
+    ] = None,
+    threads: ThreadsOption = None,
+    memory: MemoryOption = None,
+    no_deploy: NoDeployOption = False,
+    as_json: JsonOption = False,
     dsn: DsnOption = None,
 ) -> None:
     """Learn a model of a table or view. Columns that are not named get a kind automatically."""
     # Not at the top: these load the numeric libraries, which other commands can do without.
-    from sqldi.cli.training_display import show_indexes, show_next_step, train_with_display
-    from sqldi.store.indexes import suggest_indexes
+    from sqldi.cli.training_display import show_result, train_with_display
     from sqldi.store.relation import describe_columns, find_relation
     from sqldi.store.session import training_session
 
+    configured = _DEFAULTS if config is None else read_config(config)
     target = connect(dsn)
     with training_session(target.dsn) as connection:
         stored = describe_columns(connection, find_relation(connection, table))
-    keys = _column_names(key, stored)
-    if len(keys) > 1:
+    given = {
+        "key": _key(_column_names(key, stored)),
+        "categorical": _column_names(categorical, stored),
+        "numeric": _column_names(numeric, stored),
+        "text": _column_names(text, stored),
+        "ignore": _column_names(ignore, stored),
+        **_null_values(null_values or [], stored),
+        "dimensions": dimensions,
+        "epochs": epochs,
+        "seed": seed,
+        "threads": threads,
+        "memory": memory,
+        "deploy": False if no_deploy else None,
+    }
+    options = configured.overridden_by({k: v for k, v in given.items() if v is not None})
+    show_result(target.dsn, train_with_display(target.dsn, table, options), as_json=as_json)
+
+
+def _key(names: list[str]) -> str | None:
+    if len(names) > 1:
         raise InputError(
-            f"A model has at most one key, and --key names {len(keys)}.",
+            f"A model has at most one key, and --key names {len(names)}.",
             "Choose one, or train a view that joins them into one column.",
         )
-    options = TrainOptions(
-        key=keys[0] if keys else None,
-        categorical=_column_names(categorical, stored),
-        numeric=_column_names(numeric, stored),
-        ignore=_column_names(ignore, stored),
-        dimensions=dimensions,
-        epochs=epochs,
-        seed=seed,
-        threads=threads,
-        deploy=not no_deploy,
-    )
-    result = train_with_display(target.dsn, table, options)
-    with training_session(target.dsn) as connection:
-        kinds = {choice.name: choice.kind for choice in result.choices}
-        indexes = suggest_indexes(connection, result.table, kinds, result.tokens)
-    if as_json:
-        report = asdict(result) | {"suggested_indexes": [asdict(index) for index in indexes]}
-        stdout.print(json.dumps(report, indent=2, default=str))
-    else:
-        state = "deployed" if result.deployed else "stored but not deployed"
-        stdout.print(f"Version {result.version} of the model of {result.table} is {state}.")
-    show_indexes(indexes)
-    show_next_step(target.dsn, result)
+    return names[0] if names else None
 
 
 def _column_names(arguments: list[str] | None, stored: Collection[str]) -> list[str]:
@@ -100,3 +113,18 @@ def _column_names(arguments: list[str] | None, stored: Collection[str]) -> list[
         parts = [argument] if argument in stored else argument.split(",")
         names += [part if part in stored else part.strip() for part in parts]
     return [name for name in dict.fromkeys(names) if name]
+
+
+def _null_values(arguments: list[str], stored: Collection[str]) -> dict[str, Any]:
+    """A name before = that is no column's is kept, and refused later with a suggestion."""
+    general: list[str] = []
+    by_column: dict[str, list[str]] = {}
+    for argument in arguments:
+        if "=" not in argument:
+            general += argument.split(",")
+            continue
+        prefixes = [name for name in stored if argument.startswith(f"{name}=")]
+        name = max(prefixes, key=len, default=argument.partition("=")[0])
+        values = by_column.setdefault(name, []) if name else general
+        values += argument[len(name) + 1 :].split(",")
+    return {"null_values": general or None, "column_null_values": by_column}

@@ -1,17 +1,22 @@
 """What a training run shows on stderr."""
 
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+
 from rich import progress
 from rich.console import Console
 
-from sqldi.cli.common import stderr
+from sqldi.cli.common import stderr, stdout
 from sqldi.cli.tables import plain_table
-from sqldi.engines.local import TrainResult, train
 from sqldi.engines.plan import Plan
 from sqldi.engines.progress import Phase
+from sqldi.engines.run import TrainResult, refresh, train
 from sqldi.model.columns import Kind
-from sqldi.options import TrainOptions
+from sqldi.options import RunOptions, TrainOptions
 from sqldi.store.examples import deploy_statement, similarity_query
-from sqldi.store.indexes import IndexSuggestion
+from sqldi.store.indexes import IndexSuggestion, suggest_indexes
 from sqldi.store.session import training_session
 
 _ACTIVITIES = {
@@ -28,7 +33,8 @@ _ACTIVITIES = {
 class _Display:
     """A progress bar on a terminal, and a line per phase in a log."""
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, verb: str) -> None:
+        self._verb = verb
         self._console = console
         self._phase = Phase.INSPECT
         self.bar = progress.Progress(
@@ -45,7 +51,7 @@ class _Display:
 
     def planned(self, plan: Plan) -> None:
         rows = [(c.name, c.type_name, c.kind, c.reason) for c in plan.choices]
-        self._console.print(f"Training {plan.table} with these column kinds:")
+        self._console.print(f"{self._verb} {plan.table} with these column kinds:")
         self._console.print(plain_table(("column", "type", "kind", "why"), rows))
 
     def advanced(self, phase: Phase, percent: float) -> None:
@@ -56,13 +62,21 @@ class _Display:
 
 
 def train_with_display(dsn: str, table: str, options: TrainOptions) -> TrainResult:
-    display = _Display(stderr)
+    return _with_display("Training", partial(train, dsn, table, options))
+
+
+def refresh_with_display(dsn: str, table: str, options: RunOptions) -> TrainResult:
+    return _with_display("Refreshing", partial(refresh, dsn, table, options))
+
+
+def _with_display(verb: str, run: Callable[[_Display], TrainResult]) -> TrainResult:
+    display = _Display(stderr, verb)
     with display.bar:
-        result = train(dsn, table, options, display)
+        result = run(display)
 
     seconds = result.phase_seconds
     stderr.print(
-        f"Learned {sum(result.tokens.values()):,} vectors from {result.rows:,} rows "
+        f"Stored {sum(result.tokens.values()):,} vectors from {result.rows:,} rows "
         f"in {sum(seconds.values()):.1f} s:"
     )
     rows = [(phase, f"{spent:.2f}") for phase, spent in seconds.items()]
@@ -70,10 +84,32 @@ def train_with_display(dsn: str, table: str, options: TrainOptions) -> TrainResu
     for name, tokens in result.tokens.items():
         if not tokens:
             stderr.print(f'Column "{name}" has no values, so it always scores NULL.')
+    if result.unlearned_tokens:
+        cause = "too rare to learn within --memory"
+        if result.refreshed_from is not None:
+            cause = "not learned by the last training"
+        stderr.print(
+            f"{result.unlearned_tokens:,} values or words were {cause}. They have scores, but add "
+            "nothing to their rows."
+        )
     return result
 
 
-def show_indexes(indexes: list[IndexSuggestion]) -> None:
+def show_result(dsn: str, result: TrainResult, *, as_json: bool) -> None:
+    with training_session(dsn) as connection:
+        kinds = {choice.name: choice.kind for choice in result.choices}
+        indexes = suggest_indexes(connection, result.table, kinds, result.tokens)
+    if as_json:
+        report = asdict(result) | {"suggested_indexes": [asdict(index) for index in indexes]}
+        stdout.print(json.dumps(report, indent=2, default=str))
+    else:
+        state = "deployed" if result.deployed else "stored but not deployed"
+        stdout.print(f"Version {result.version} of the model of {result.table} is {state}.")
+    _show_indexes(indexes)
+    _show_next_step(dsn, result)
+
+
+def _show_indexes(indexes: list[IndexSuggestion]) -> None:
     if indexes:
         stderr.print(
             "With a btree index on the scored column, ORDER BY score LIMIT n ranks the column's "
@@ -89,7 +125,7 @@ def show_indexes(indexes: list[IndexSuggestion]) -> None:
             stderr.print(f"  {index.statement}  -- {index.values:,} values")
 
 
-def show_next_step(dsn: str, result: TrainResult) -> None:
+def _show_next_step(dsn: str, result: TrainResult) -> None:
     with training_session(dsn) as connection:
         if not result.deployed:
             statement = deploy_statement(connection, result.table, result.version)

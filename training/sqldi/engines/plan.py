@@ -1,15 +1,19 @@
 """Deciding which columns to train and how. Bad input is refused here, before anything changes."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+import pyarrow.compute as pc
+
 from sqldi.errors import InputError
+from sqldi.model.arrays import as_tokens
 from sqldi.model.columns import Column, Kind
 from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, examine_strings
 from sqldi.model.kinds import Choice, Family, choose_kinds
 from sqldi.options import TrainOptions
 from sqldi.store.source import Source
+from sqldi.store.stored_model import StoredModel, train_hint
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 1_000_000
@@ -28,15 +32,21 @@ class Plan:
 def make_plan(source: Source, options: TrainOptions) -> Plan:
     table = source.relation.name
     given = options.given_kinds()
-    _require_columns(source, given)
-    if not source.has_rows():
-        raise InputError(f"{table} has no rows.", "Load some rows, then train again.")
+    _require_columns(source, [*given, *options.column_null_values])
+    _require_rows(source)
 
     facts = [column.facts for column in source.columns.values()]
-    choices = choose_kinds(facts, _gather_evidence(source, given), given)
-    columns = [_column(source, choice) for choice in choices if choice.kind is not Kind.IGNORED]
-    values = [column for column in columns if column.kind is not Kind.KEY]
-    if not values:
+    choices = choose_kinds(facts, _gather_evidence(source, options), given)
+    columns = [
+        source.with_null_values(
+            _column(source, choice),
+            options.null_values,
+            options.column_null_values.get(choice.name, ()),
+        )
+        for choice in choices
+        if choice.kind is not Kind.IGNORED
+    ]
+    if all(column.kind is Kind.KEY for column in columns):
         found = _list(
             [f"{choice.name}: {choice.kind}, {choice.reason}" for choice in choices], "; "
         )
@@ -44,16 +54,44 @@ def make_plan(source: Source, options: TrainOptions) -> Plan:
             f"{table} has no column to learn from ({found or 'it has none at all'}).",
             "A model needs a column besides its key. Name one with --categorical or --numeric.",
         )
-    if not source.has_values(values):
-        raise InputError(
-            f"{table} has no values to learn from: every row is NULL, NaN or infinite in "
-            f"{_list([column.name for column in values])}.",
-            "Fill in some values, or name other columns with --categorical or --numeric.",
-        )
+    _require_values(source, columns)
     return Plan(table, choices, columns)
 
 
-def _require_columns(source: Source, given: Mapping[str, Kind]) -> None:
+def plan_refresh(source: Source, base: StoredModel) -> Plan:
+    choices = []
+    for stored in base.columns:
+        name = stored.column.name
+        if name not in source.columns or source.columns[name].type_oid != stored.type_oid:
+            raise InputError(
+                f'Column "{name}" of {source.relation.name} has been dropped or changed since it '
+                "was trained.",
+                train_hint(base.connection, source.relation),
+            )
+        type_name = source.columns[name].facts.type_name
+        choices.append(Choice(name, type_name, stored.column.kind, f"as in version {base.version}"))
+    columns = [stored.column for stored in base.columns]
+    _require_rows(source)
+    _require_values(source, columns)
+    return Plan(source.relation.name, choices, columns)
+
+
+def _require_rows(source: Source) -> None:
+    if not source.has_rows():
+        raise InputError(f"{source.relation.name} has no rows.", "Load some rows, then try again.")
+
+
+def _require_values(source: Source, columns: Sequence[Column]) -> None:
+    values = [column for column in columns if column.kind is not Kind.KEY]
+    if not source.has_values(values):
+        raise InputError(
+            f"{source.relation.name} has no values to learn from: every row is NULL, NaN, "
+            f"infinite or without words in {_list([column.name for column in values])}.",
+            "Fill in some values, or name other columns with --categorical or --numeric.",
+        )
+
+
+def _require_columns(source: Source, given: Sequence[str]) -> None:
     for name in given:
         if name not in source.columns:
             by_lower_case = {stored.lower(): stored for stored in source.columns}
@@ -65,19 +103,23 @@ def _require_columns(source: Source, given: Mapping[str, Kind]) -> None:
             )
 
 
-def _gather_evidence(source: Source, given: Mapping[str, Kind]) -> dict[str, Evidence]:
+def _gather_evidence(source: Source, options: TrainOptions) -> dict[str, Evidence]:
+    given = options.given_kinds()
     families = {
         name: column.facts.family
         for name, column in source.columns.items()
         if name not in given and column.facts.family in (Family.NUMBER, Family.STRING, Family.UUID)
     }
     rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(families), 1))
-    return {
-        name: examine_numbers(name, sample, max(source.expected_rows, len(sample)))
-        if families[name] is Family.NUMBER
-        else examine_strings(name, sample)
-        for name, sample in source.sample_text(list(families), rows, SAMPLED_CHARACTERS).items()
-    }
+    evidence = {}
+    for name, sample in source.sample_text(list(families), rows, SAMPLED_CHARACTERS).items():
+        nulls = as_tokens([*options.null_values, *options.column_null_values.get(name, ())])
+        values = pc.if_else(pc.is_in(sample, value_set=nulls), None, sample)
+        if families[name] is Family.NUMBER:
+            evidence[name] = examine_numbers(name, values, max(source.expected_rows, len(sample)))
+        else:
+            evidence[name] = examine_strings(name, values)
+    return evidence
 
 
 def _column(source: Source, choice: Choice) -> Column:

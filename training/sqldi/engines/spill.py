@@ -3,6 +3,7 @@
 import os
 import pickle
 import tempfile
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Generic, TypeVar
@@ -17,14 +18,15 @@ class Spill(Generic[_Item]):
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(prefix="sqldi-", buffering=0)  # noqa: SIM115
-        self._extents: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        # Offsets and sizes in turn. There can be millions.
+        self._extents: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
 
     def close(self) -> None:
         self._file.close()
 
     def append(self, item: _Item, partition: int = 0) -> None:
         data = memoryview(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
-        self._extents[partition].append((self._file.tell(), len(data)))
+        self._extents[partition].extend((self._file.tell(), len(data)))
         try:
             while data:
                 data = data[self._file.write(data) :]
@@ -38,8 +40,9 @@ class Spill(Generic[_Item]):
         return sorted(self._extents)
 
     def read(self, partition: int = 0) -> Iterator[_Item]:
-        for offset, size in self._extents.get(partition, []):
+        extents = self._extents.get(partition, array("q"))
+        for offset, size in zip(extents[::2], extents[1::2], strict=True):
             yield pickle.loads(os.pread(self._file.fileno(), size, offset))
 
     def __len__(self) -> int:
-        return sum(map(len, self._extents.values()))
+        return sum(map(len, self._extents.values())) // 2

@@ -1,7 +1,7 @@
 """The array types that the passes exchange."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ TokenMatrix: TypeAlias = sp.csr_array
 
 @dataclass(frozen=True)
 class Batch:
-    """Some source rows. `values` has the tokens or positions of each column but the key."""
+    """Some source rows. `values` has each column but the key: tokens, positions or word sets."""
 
     values: list[pa.Array]
     keys: Tokens | None = None
@@ -33,6 +33,24 @@ class Batch:
 
 def as_tokens(strings: list[str]) -> Tokens:
     return pa.array(strings, pa.large_string())
+
+
+def token_matrix(tokens: NDArray[Any], row_lengths: NDArray[Any], width: int) -> TokenMatrix:
+    """Make rows of so many of the tokens each."""
+    starts = np.r_[0, np.cumsum(row_lengths)].astype(np.int32)
+    return sp.csr_array(
+        (np.ones(len(tokens), np.float32), tokens.astype(np.int32, copy=False), starts),
+        shape=(len(row_lengths), width),
+    )
+
+
+def find_tokens(wanted: Tokens, among: Tokens) -> Integers:
+    """Return the place of each wanted token, or -1. Neither array has a token twice."""
+    # The wanted ones are hashed, because they are those of one batch and the others may be many.
+    places = pc.index_in(among, value_set=wanted)
+    found = np.full(len(wanted), -1)
+    found[places.drop_null().to_numpy()] = pc.indices_nonzero(places.is_valid()).to_numpy()
+    return found
 
 
 def group_tokens(tokens: Tokens) -> tuple[Tokens, sp.csr_array]:

@@ -9,6 +9,7 @@ class Kind(StrEnum):
     KEY = auto()
     CATEGORICAL = auto()
     NUMERIC = auto()
+    TEXT = auto()
     IGNORED = auto()
 
 
@@ -30,6 +31,9 @@ class Column:
     kind: Kind
     scale: Scale = Scale.NUMBER
     origin: Decimal | None = None
+    # What counts as NULL: positions for a numeric column, and else tokens.
+    null_positions: tuple[float, ...] = ()
+    null_tokens: tuple[str, ...] = ()
 
     @property
     def has_decades(self) -> bool:

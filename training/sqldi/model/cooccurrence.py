@@ -1,35 +1,69 @@
 """First vectors for the tokens, from how much more often than by chance they share a row."""
 
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import TypeAlias
+
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
-from sqldi.model.arrays import TokenMatrix, Vectors
+from sqldi.model.arrays import Integers, TokenMatrix, Vectors
 
 _POWER_ITERATIONS = 3
 
+# Tokens are paired a block at a time. This bounds a block's memory, and that its running time.
+_PAIRS_PER_BLOCK = 500_000
+_MEETINGS_PER_BLOCK = 30_000_000
 
-def count_pairs(rows: TokenMatrix) -> sp.csr_array:
-    """Count the rows that hold each pair of tokens. The counts of several batches add up."""
-    ones = sp.csr_array((np.ones(rows.nnz, np.int32), rows.indices, rows.indptr), rows.shape)
-    return ones.T.tocsr() @ ones
+BlockMap: TypeAlias = Callable[
+    [Callable[[slice], sp.csr_array], list[slice]], Iterable[sp.csr_array]
+]
 
 
-def positive_pmi(pairs: sp.csr_array, row_count: int) -> sp.csr_array:
-    """Return max(0, ln(P(a, b) / (P(a) P(b)))) for each pair of different tokens."""
-    pairs.sort_indices()
-    token_rows = pairs.diagonal().astype(np.float64)
-    first = np.repeat(np.arange(len(token_rows), dtype=np.int32), np.diff(pairs.indptr))
-    # In doubles, so that tokens which are exactly independent score exactly zero.
-    lift = pairs.data * float(row_count)
-    lift /= token_rows[first] * token_rows[pairs.indices]
-    lift[(lift < 1) | (first == pairs.indices)] = 1
-    scores = sp.csr_array(
-        (np.log(lift, out=lift).astype(np.float32), pairs.indices.copy(), pairs.indptr.copy()),
-        pairs.shape,
-    )
-    scores.eliminate_zeros()
-    return scores
+def positive_pmi(rows: TokenMatrix, max_pairs: int, map_blocks: BlockMap = map) -> sp.csr_array:
+    """Return max(0, ln(P(a, b) / (P(a) P(b)))) for each pair of different tokens.
+
+    Past `max_pairs`, the tokens with the most partners keep only their best attested ones.
+    """
+    by_token = rows.T.tocsr()
+    token_rows = np.diff(by_token.indptr).astype(np.float64)
+    meetings = (by_token @ np.diff(rows.indptr).astype(np.float32)).astype(np.int64)
+    partners = np.minimum(meetings, rows.shape[1])
+    quota = _largest_quota(partners, max_pairs)
+
+    def score(block: slice) -> sp.csr_array:
+        pairs = by_token[block] @ rows
+        pairs.sort_indices()
+        first = np.repeat(np.arange(block.start, block.stop), np.diff(pairs.indptr))
+        # In doubles, so that tokens which are exactly independent score exactly zero.
+        lift = pairs.data * np.float64(rows.shape[0])
+        lift /= token_rows[first] * token_rows[pairs.indices]
+        lift[(lift < 1) | (first == pairs.indices)] = 1
+        scores = np.log(lift).astype(np.float32)
+        for token in np.flatnonzero(np.diff(pairs.indptr) > quota):
+            span = slice(*pairs.indptr[token : token + 2])
+            scores[span][np.argpartition(-scores[span] * pairs.data[span], quota)[quota:]] = 0
+        pairs.data = scores
+        pairs.eliminate_zeros()
+        return pairs.copy()  # The arrays would keep their former size.
+
+    return sp.vstack(list(map_blocks(score, list(_blocks(partners, meetings)))), format="csr")
+
+
+def _largest_quota(partners: Integers, max_pairs: int) -> int:
+    low, high = 1, max(int(partners.max()), 1)
+    while low < high:
+        middle = (low + high + 1) // 2
+        fits = np.minimum(partners, middle).sum() <= max_pairs
+        low, high = (middle, high) if fits else (low, middle - 1)
+    return low
+
+
+def _blocks(partners: Integers, meetings: Integers) -> Iterator[slice]:
+    cost = np.cumsum(np.maximum(partners / _PAIRS_PER_BLOCK, meetings / _MEETINGS_PER_BLOCK))
+    starts = np.flatnonzero(np.diff(np.floor(cost), prepend=-1)).tolist()
+    return (slice(*bounds) for bounds in pairwise([*starts, len(partners)]))
 
 
 def factorize(scores: sp.csr_array, rank: int, seed: int) -> Vectors:

@@ -1,13 +1,14 @@
 """The fold: the stored vector of a token is the mean of the vectors of its rows."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from sqldi.errors import SqldiError
 from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Tokens, Vectors
 from sqldi.model.vocabulary import ColumnVocabulary
+from sqldi.model.working import Working, only_tokens
 
 # The last coordinate, as a share of the typical length of a column's vectors. Without it the
 # centroid of a column would be zero, and commonality would mean nothing.
@@ -23,30 +24,56 @@ class Folded:
     tokens: Tokens
     rows: Integers
     means: Vectors
-    working: Vectors | None = None
+    working: Working | None = None
+
+    def part(self, span: slice) -> "Folded":
+        working = None if self.working is None else self.working.within(span)
+        return Folded(self.tokens[span], self.rows[span], self.means[span], working)
 
     def embeddings(self, constant: float) -> Vectors:
         return np.column_stack([self.means, np.full(len(self.means), constant, np.float32)])
 
 
-class TokenFold:
-    """For each token but the keys, the sum of its rows' vectors."""
+@dataclass(frozen=True)
+class TokenSums:
+    """For some tokens, the sum of the vectors of their rows in one batch."""
 
-    def __init__(self, working: Vectors) -> None:
-        self._working = working
-        self._sums = np.zeros(working.shape)
+    numbers: Integers
+    sums: Vectors
 
-    def add(self, rows: TokenMatrix) -> None:
+    @classmethod
+    def of(cls, rows: TokenMatrix, working: Working, span: slice) -> "TokenSums":
         # Only the tokens of this batch, so that its cost does not grow with the vocabulary.
-        present = np.flatnonzero(np.bincount(rows.indices, minlength=rows.shape[1]))
-        self._sums[present] += rows[:, present].T @ (rows @ self._working).astype(np.float64)
+        is_present = np.zeros(rows.shape[1], bool)
+        is_present[rows.indices] = True
+        numbers = np.flatnonzero(is_present[span]) + span.start
+        return cls(numbers, only_tokens(rows, numbers).T @ working.of_rows(rows))
 
-    def merge(self, other: Self) -> None:
-        self._sums += other._sums
 
-    def folded(self, column: ColumnVocabulary) -> Folded:
-        means = (self._sums[column.span] / column.rows[:, None]).astype(np.float32)
-        return Folded(column.tokens, column.rows, means, self._working[column.span])
+class TokenFold:
+    """For a span of tokens, the sum of the vectors of all their rows."""
+
+    def __init__(self, working: Working, span: slice) -> None:
+        self._working = working
+        self._start = span.start
+        self._sums = np.zeros((span.stop - span.start, working.vectors.shape[1]))
+
+    def add(self, part: TokenSums) -> None:
+        self._sums[part.numbers - self._start] += part.sums
+
+    def folded(self, column: ColumnVocabulary, span: slice) -> Folded:
+        """`span` is the whole of a numeric column, or any part of another."""
+        own = slice(span.start - column.span.start, span.stop - column.span.start)
+        rows = column.rows[own]
+        sums = self._sums[span.start - self._start : span.stop - self._start]
+        means = (sums / np.maximum(rows, 1)[:, None]).astype(np.float32)
+        if not rows.all():
+            # A refresh can find a bucket empty. It then stands for the nearest one that is not.
+            filled = np.flatnonzero(rows)
+            means = means[filled[np.abs(np.arange(len(rows))[:, None] - filled).argmin(axis=1)]]
+        # A copy, because a slice would be pickled with all of its column's bytes.
+        tokens = pa.concat_arrays([column.tokens[own]])
+        return Folded(tokens, rows, means, self._working.within(span))
 
 
 @dataclass(frozen=True)
@@ -60,15 +87,16 @@ class ColumnTotals:
 
     @classmethod
     def of(cls, folded: Folded) -> "ColumnTotals":
-        means = folded.means.astype(np.float64)
-        squared_lengths = float(np.vdot(means, means))
+        means = folded.means
+        squared_lengths = float(np.einsum("ij,ij->i", means, means).sum(dtype=np.float64))
         # One NaN or infinity anywhere in the working vectors ends up in this sum.
         if not np.isfinite(squared_lengths):
             raise SqldiError(
                 "Training diverged: some vectors are not finite.",
                 "Train again with fewer --epochs, or with --epochs 0.",
             )
-        return cls(len(means), int(folded.rows.sum()), squared_lengths, folded.rows @ means)
+        weighted_sum = np.einsum("i,ij->j", folded.rows, means, dtype=np.float64)
+        return cls(len(means), int(folded.rows.sum()), squared_lengths, weighted_sum)
 
     def __add__(self, other: "ColumnTotals") -> "ColumnTotals":
         return ColumnTotals(

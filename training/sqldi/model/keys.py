@@ -7,17 +7,29 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from sqldi.model.arrays import Batch, Integers, TokenMatrix, Tokens, Vectors, group_tokens
+from sqldi.model.arrays import Batch, Integers, TokenMatrix, Tokens, group_tokens
+from sqldi.model.budget import Budget
 from sqldi.model.fold import Folded
+from sqldi.model.vocabulary import Vocabulary
+from sqldi.model.working import Working
+
+_CROWDED = 1.5
 
 
 @dataclass(frozen=True)
 class KeyCounts:
-    """Distinct keys, each with its number of rows and the tokens in those rows."""
+    """Keys, which may repeat, each with a number of rows and the tokens in those rows."""
 
     keys: Tokens
     rows: Integers
     tokens: TokenMatrix
+
+
+def partition_count(vocabulary: Vocabulary, key_bytes: int, budget: Budget) -> int:
+    """As if every row had a key of its own."""
+    vector_bytes = vocabulary.source_rows * budget.dimensions * 4
+    token_bytes = int(vocabulary.token_rows.sum()) * 8
+    return (vector_bytes + 3 * (token_bytes + key_bytes)) // budget.partition_bytes + 1
 
 
 def partition_keys(
@@ -28,13 +40,17 @@ def partition_keys(
         return
     keyed = np.flatnonzero(batch.keys.is_valid().to_numpy(zero_copy_only=False))
     homes = batch.key_hashes[keyed] % partitions
-    for partition in np.unique(homes).tolist():
-        chosen = keyed[homes == partition]
-        ones = np.ones(len(chosen), np.int64)
-        yield partition, _sum_by_key(batch.keys.take(chosen), ones, rows[chosen])
+    order = np.argsort(homes, kind="stable")
+    bounds = np.searchsorted(homes[order], np.arange(partitions + 1))
+    for partition in np.flatnonzero(np.diff(bounds)).tolist():
+        chosen = keyed[order[bounds[partition] : bounds[partition + 1]]]
+        part = KeyCounts(batch.keys.take(chosen), np.ones(len(chosen), np.int64), rows[chosen])
+        # Only a key with very many rows makes a partition larger than was planned for.
+        is_crowded = len(chosen) > _CROWDED * len(batch) / partitions
+        yield partition, _sum_by_key(part.keys, part.rows, part.tokens) if is_crowded else part
 
 
-def fold_keys(partition: Iterable[KeyCounts], working: Vectors) -> Folded:
+def fold_keys(partition: Iterable[KeyCounts], working: Working) -> Folded:
     """Fold one partition's keys. A key whose rows are all empty has no meaning, and is left out."""
     parts = list(partition)
     total = _sum_by_key(
@@ -43,13 +59,13 @@ def fold_keys(partition: Iterable[KeyCounts], working: Vectors) -> Folded:
         sp.vstack([part.tokens for part in parts], format="csr"),
     )
     filled = np.flatnonzero(np.diff(total.tokens.indptr))
-    means = total.tokens[filled].astype(np.float32) @ working
+    means = working.of_rows(total.tokens[filled].astype(np.float32, copy=False))
     means /= total.rows[filled, None]
     return Folded(total.keys.take(filled), total.rows[filled], means)
 
 
 def _sum_by_key(keys: Tokens, rows: Integers, tokens: TokenMatrix) -> KeyCounts:
     distinct, summing = group_tokens(keys)
-    counts = summing @ tokens.astype(np.int32)
+    counts = summing @ tokens
     counts.sort_indices()  # Fixes the order of the floating-point sums that follow.
     return KeyCounts(distinct, summing @ rows, counts)

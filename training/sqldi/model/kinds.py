@@ -103,5 +103,5 @@ def _ordinary_kind(column: ColumnFacts, evidence: Evidence) -> tuple[Kind, str]:
             return Kind.CATEGORICAL, "code, by its values"
         return Kind.NUMERIC, "quantity"
     if evidence.is_prose:
-        return Kind.IGNORED, "prose, not supported yet"
+        return Kind.TEXT, "prose"
     return Kind.CATEGORICAL, "label"

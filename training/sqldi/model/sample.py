@@ -3,29 +3,34 @@
 import numpy as np
 import scipy.sparse as sp
 
-from sqldi.model.arrays import TokenMatrix
-from sqldi.model.vocabulary import Vocabulary
+from sqldi.model.arrays import TokenMatrix, token_matrix
 
-# A sampled token takes 8 bytes.
-SAMPLE_TOKENS = 16_000_000
+# Shuffling takes far more memory a token than holding one does.
+_TOKENS_SHUFFLED_AT_ONCE = 1_000_000
 
 
-class RowSample:
-    """Keeps each row with the one probability that leaves about `max_tokens` tokens."""
+def sampled(rows: TokenMatrix, share: float, rng: np.random.Generator) -> TokenMatrix:
+    """Keep each row with this probability."""
+    return rows if share >= 1 else rows[rng.random(rows.shape[0]) < share]
 
-    def __init__(
-        self, vocabulary: Vocabulary, rng: np.random.Generator, max_tokens: int = SAMPLE_TOKENS
-    ) -> None:
-        self._probability = max_tokens / int(vocabulary.token_rows.sum())
-        self._rng = rng
-        self._parts: list[TokenMatrix] = []
 
-    def add(self, rows: TokenMatrix) -> None:
-        if self._probability < 1:
-            rows = rows[self._rng.random(rows.shape[0]) < self._probability]
-        self._parts.append(rows)
+def split_long_rows(rows: TokenMatrix, longest: int, rng: np.random.Generator) -> TokenMatrix:
+    """Deal the tokens of each longer row, at random, into even pieces that count as rows.
 
-    def take(self) -> TokenMatrix:
-        """Return the sample, and let go of it."""
-        parts, self._parts = self._parts, []
-        return sp.vstack(parts, format="csr")
+    The cost of pairing a row's tokens then grows with its length, and not with the square of that.
+    Independent tokens stay independent, so their mutual information is not skewed.
+    """
+    lengths = np.diff(rows.indptr)
+    if lengths.max(initial=0) <= longest:
+        return rows
+    if rows.nnz > _TOKENS_SHUFFLED_AT_ONCE and rows.shape[0] > 1:
+        middle = rows.shape[0] // 2
+        halves = [split_long_rows(rows[s], longest, rng) for s in np.s_[:middle, middle:]]
+        return sp.vstack(halves, format="csr")
+
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    tokens = rows.indices[np.argsort(owners + rng.random(rows.nnz), kind="stable")]
+    pieces = np.maximum(-(-lengths // longest), 1)
+    place = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+    whole, among = np.repeat(lengths, pieces), np.repeat(pieces, pieces)
+    return token_matrix(tokens, whole // among + (place < whole % among), rows.shape[1])

@@ -1,12 +1,14 @@
 """Refining token vectors with gensim's skip-gram, where a row is a sentence."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from gensim.models import Word2Vec
 from numpy.typing import NDArray
 
-from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Vectors
+from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Vectors, token_matrix
+from sqldi.model.sample import split_long_rows
 
 _NEGATIVE_SAMPLES = 5
 _FIRST_RATE = 0.05
@@ -16,6 +18,10 @@ _SUBSAMPLING_ROWS = 100
 # gensim is called on a round of rows at a time. That bounds the Python lists which it needs, and
 # the work that its threads go on with after an interrupt.
 _ROUND_TOKENS_PER_THREAD = 500_000
+_ROUND_PAIRS_PER_THREAD = 2_000_000
+# Where rows are long and their tokens rare, sentences are cut shorter to stay near this.
+_PAIRS_PER_EPOCH = 30_000_000
+_SHORTEST_CUT = 4
 
 
 def refine(
@@ -50,12 +56,16 @@ def refine(
 
     rng = np.random.default_rng(seed)
     rarity = _SUBSAMPLING_ROWS / token_rows
-    keep_probability = np.sqrt(rarity) + rarity
-    rounds_per_epoch = -(-sample.nnz // (_ROUND_TOKENS_PER_THREAD * threads))
+    keep_probability = np.minimum(np.sqrt(rarity) + rarity, 1)
+    longest, pairs = _sentence_limit(sample @ keep_probability.astype(np.float32), longest_row)
+    rounds_per_epoch = math.ceil(
+        max(sample.nnz / _ROUND_TOKENS_PER_THREAD, pairs / _ROUND_PAIRS_PER_THREAD) / threads
+    )
     rounds = epochs * rounds_per_epoch
     rates = np.linspace(_FIRST_RATE, _LAST_RATE, rounds + 1)
     for done, rows in enumerate(_shuffled(sample, epochs, rounds_per_epoch, rng)):
-        if sentences := _sentences(rows, words, keep_probability, rng):
+        kept = split_long_rows(_subsampled(rows, keep_probability, rng), longest, rng)
+        if sentences := _sentences(kept, words):
             model.min_alpha_yet_reached = _FIRST_RATE  # Or gensim warns of a restarted schedule.
             model.train(
                 sentences,
@@ -69,6 +79,15 @@ def refine(
     return refined
 
 
+def _sentence_limit(lengths: Vectors, longest: int) -> tuple[int, float]:
+    """Return the longest sentence that an epoch can afford, and the pairs that it then has."""
+    while True:
+        pairs = float(np.sum(lengths * np.minimum(lengths, longest), dtype=np.float64))
+        if pairs <= _PAIRS_PER_EPOCH or longest <= _SHORTEST_CUT:
+            return longest, pairs
+        longest -= 1
+
+
 def _shuffled(
     sample: TokenMatrix, epochs: int, rounds_per_epoch: int, rng: np.random.Generator
 ) -> Iterator[TokenMatrix]:
@@ -77,16 +96,18 @@ def _shuffled(
             yield sample[chosen]
 
 
-def _sentences(
-    rows: TokenMatrix,
-    words: NDArray[np.object_],
-    keep_probability: Doubles,
-    rng: np.random.Generator,
-) -> list[list[str]]:
-    """Subsample here rather than in gensim, so that only kept tokens become Python objects."""
+def _subsampled(
+    rows: TokenMatrix, keep_probability: Doubles, rng: np.random.Generator
+) -> TokenMatrix:
+    """Here rather than in gensim, so that only kept tokens become Python objects."""
     kept = rng.random(rows.nnz, np.float32) < keep_probability[rows.indices]
-    bounds = np.r_[0, np.cumsum(kept)][rows.indptr]
+    lengths = np.diff(np.r_[0, np.cumsum(kept)][rows.indptr])
+    return token_matrix(rows.indices[kept], lengths, rows.shape[1])
+
+
+def _sentences(rows: TokenMatrix, words: NDArray[np.object_]) -> list[list[str]]:
+    bounds = rows.indptr
     has_pair = np.diff(bounds) > 1
-    text = words[rows.indices[kept]].tolist()
+    text = words[rows.indices].tolist()
     spans = map(slice, bounds[:-1][has_pair].tolist(), bounds[1:][has_pair].tolist())
     return list(map(text.__getitem__, spans))

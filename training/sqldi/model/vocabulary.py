@@ -1,5 +1,6 @@
 """The numbering of all tokens but the keys, and the second pass, which encodes rows by it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from sqldi.model.arrays import Batch, Integers, TokenMatrix, Tokens, as_tokens
-from sqldi.model.buckets import Buckets, cluster
+from sqldi.model.arrays import Batch, Integers, TokenMatrix, Tokens, find_tokens, token_matrix
+from sqldi.model.buckets import Buckets
 from sqldi.model.columns import Column, Kind
-from sqldi.model.counts import TableCounts
-from sqldi.model.labels import bucket_labels
+from sqldi.model.counts import Counted, TableCounts
 
 _ABSENT = -1
 
@@ -27,44 +27,76 @@ class ColumnVocabulary:
     buckets: Buckets | None
 
     def encode(self, values: pa.Array) -> Integers:
-        """Return the token number of each value, or _ABSENT."""
-        if self.buckets is None:
-            found = pc.index_in(values, value_set=self.tokens).fill_null(0).to_numpy()
-        else:
-            found = self.buckets.locate(values.fill_null(0).to_numpy())
-        present = values.is_valid().to_numpy(zero_copy_only=False)
-        return np.where(present, found + self.span.start, _ABSENT)
+        """Return the token number of each value, or _ABSENT for NULL."""
+        if self.buckets is not None:
+            positions = values.to_numpy(zero_copy_only=False)
+            numbers = self.buckets.locate(positions) + self.span.start
+            return np.where(np.isnan(positions), _ABSENT, numbers) if values.null_count else numbers
+        encoded = values.dictionary_encode()
+        known = np.append(find_tokens(encoded.dictionary, self.tokens) + self.span.start, _ABSENT)
+        found: Integers = known[encoded.indices.fill_null(-1).to_numpy()]
+        return found
 
 
 class Vocabulary:
     """Tokens are numbered by column and then by value, so the order of rows does not matter."""
 
-    def __init__(self, counts: TableCounts) -> None:
-        self.source_rows = counts.rows
+    def __init__(self, source_rows: int, columns: Mapping[Column, Counted]) -> None:
+        self.source_rows = source_rows
         self.columns: list[ColumnVocabulary] = []
         start = 0
-        for column in counts.columns:
-            if column.kind is Kind.NUMERIC:
-                buckets = cluster(counts.positions[column.name], by_decade=column.has_decades)
-                tokens, rows = as_tokens(bucket_labels(column, buckets)), buckets.rows
-            else:
-                buckets = None
-                tokens, rows = counts.tokens[column.name].totals()
-            span = slice(start, start + len(rows))
-            self.columns.append(ColumnVocabulary(column, span, tokens, rows, buckets))
+        for column, counted in columns.items():
+            span = slice(start, start + len(counted.rows))
+            self.columns.append(
+                ColumnVocabulary(column, span, counted.tokens, counted.rows, counted.buckets)
+            )
             start = span.stop
         self.token_rows: Integers = np.concatenate([column.rows for column in self.columns])
+
+    @classmethod
+    def of(cls, counts: TableCounts) -> "Vocabulary":
+        return cls(counts.rows, {column: c.counted() for column, c in counts.columns.items()})
 
     def __len__(self) -> int:
         return len(self.token_rows)
 
+    def most_frequent(self, limit: int) -> Integers:
+        """Return the numbers of up to `limit` tokens, and of all buckets, in ascending order."""
+        if len(self) <= limit:
+            return np.arange(len(self))
+        # Ties are broken at random, or the last columns and the last values would lose them all.
+        priority = self.token_rows + np.random.default_rng(0).random(len(self))
+        for column in self.columns:
+            if column.buckets is not None:
+                priority[column.span] = np.inf
+        count = max(limit, int(np.isinf(priority).sum()))
+        return np.sort(np.argpartition(-priority, count - 1)[:count])
+
+    def subset(self, numbers: Integers) -> "Vocabulary":
+        if len(numbers) == len(self):
+            return self
+        columns = {}
+        for entry in self.columns:
+            first, end = np.searchsorted(numbers, [entry.span.start, entry.span.stop])
+            kept = numbers[first:end] - entry.span.start
+            columns[entry.column] = Counted(
+                entry.tokens.take(kept), entry.rows[kept], entry.buckets
+            )
+        return Vocabulary(self.source_rows, columns)
+
     def encode(self, batch: Batch) -> TokenMatrix:
-        numbers = np.empty((len(batch), len(self.columns)), np.int32)
-        for index, (column, values) in enumerate(zip(self.columns, batch.values, strict=True)):
-            numbers[:, index] = column.encode(values)
-        present = numbers != _ABSENT
-        tokens = numbers[present]
-        row_starts = np.r_[0, np.cumsum(present.sum(axis=1))].astype(np.int32)
-        return sp.csr_array(
-            (np.ones(len(tokens), np.float32), tokens, row_starts), shape=(len(batch), len(self))
-        )
+        cells = list(zip(self.columns, batch.values, strict=True))
+        single = [(entry, values) for entry, values in cells if entry.column.kind is not Kind.TEXT]
+        numbers = np.empty((len(single), len(batch)), np.int32)
+        for line, (entry, values) in zip(numbers, single, strict=True):
+            line[:] = entry.encode(values)
+        present = numbers.T != _ABSENT
+        rows = token_matrix(numbers.T[present], present.sum(axis=1), len(self))
+
+        for entry, values in cells:
+            if entry.column.kind is Kind.TEXT:
+                lengths = pc.list_value_length(values).to_numpy()
+                words = token_matrix(entry.encode(values.flatten()), lengths, len(self))
+                words.sort_indices()
+                rows = sp.csr_array(rows + words)
+        return rows

@@ -15,6 +15,7 @@ from sqldi.model.vocabulary import ColumnVocabulary
 from sqldi.options import TrainOptions
 from sqldi.store.relation import Relation
 from sqldi.store.session import Connection, fetch_row
+from sqldi.store.stored_model import StoredModel
 
 _STAGE = """
 SELECT id, sqldi._vector_table_name(id) FROM sqldi._stage_model(%s::oid, %s::integer, %s) AS id
@@ -23,8 +24,8 @@ SELECT id, sqldi._vector_table_name(id) FROM sqldi._stage_model(%s::oid, %s::int
 _ADD_COLUMN = """
 INSERT INTO sqldi._owned_columns (
     object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
-    cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows)
-VALUES (%s::oid, %s, %s, %s, %s, %s::oid, %s, %s, %s::float8[], %s,
+    null_positions, null_tokens, cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows)
+VALUES (%s::oid, %s, %s, %s, %s, %s::oid, %s, %s, %s::float8[], %s, %s::float8[], %s::text[],
         %s::float8[], %s::text[], %s::float8[], %s::float8[], %s::bigint[])
 """
 
@@ -83,14 +84,21 @@ class StagedModel:
                 totals.rows,
                 None if centroid is None else centroid.tolist(),
                 column.origin,
+                list(column.null_positions) or None,
+                list(column.null_tokens) or None,
                 *bucket_arrays,
             ],
         )
 
-    def publish(self, source_rows: int, *, deploy: bool) -> int:
-        """Make the model a version, and return its number."""
+    def publish(
+        self, source_rows: int, activity: object, base: StoredModel | None, *, deploy: bool
+    ) -> int:
+        """Make the model a version, and return its number. `base` is what a refresh began with."""
+        lineage = [None, None] if base is None else [base.version, base.learned_at]
         (version,) = fetch_row(
-            self.connection, "SELECT sqldi._seal_model(%s, %s)", [self.model_id, source_rows]
+            self.connection,
+            "SELECT sqldi._seal_model(%s, %s, %s, %s, %s)",
+            [self.model_id, source_rows, activity and Jsonb(activity), *lineage],
         )
         if deploy:
             self.connection.execute(

@@ -9,9 +9,6 @@ from pyarrow import csv
 
 from sqldi.store.session import Connection
 
-BATCH_ROWS = 32_768
-_BATCH_BYTES = 16 << 20
-
 # An empty line is a row whose one column is NULL.
 _PARSING = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
 
@@ -20,7 +17,8 @@ def stream_columns(
     connection: Connection,
     query: sql.Composed,
     types: Sequence[pa.DataType],
-    batch_rows: int = BATCH_ROWS,
+    batch_rows: int = 32_768,
+    batch_bytes: int = 4 << 20,
 ) -> Generator[list[pa.Array], None, None]:
     """Yield the query's columns, a batch of rows at a time."""
     names = [str(number) for number in range(len(types))]
@@ -40,7 +38,7 @@ def stream_columns(
             # The server sends a message per row, so this loop cannot be avoided.
             for line in islice(lines, batch_rows):
                 block += line
-                if len(block) > _BATCH_BYTES:
+                if len(block) > batch_bytes:
                     break
             if len(block) == len(header):
                 return

@@ -9,7 +9,7 @@ from sqldi.model.columns import Scale
 from sqldi.model.kinds import ColumnFacts, Family
 from sqldi.store.session import Connection
 
-_SCALES = {
+SCALES = {
     **dict.fromkeys(("int2", "int4", "int8", "numeric", "float4", "float8", "money"), Scale.NUMBER),
     "date": Scale.DATE,
     "timestamp": Scale.TIMESTAMP,
@@ -28,7 +28,8 @@ WHERE c.oid = to_regclass(%s)
 """
 
 _COLUMNS = """
-SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.oid, t.typname, t.typcategory::text,
+SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.oid, a.atttypmod, t.typname,
+       t.typcategory::text,
        coalesce(i.is_primary, false), i.is_primary IS NOT NULL,
        EXISTS (SELECT FROM pg_constraint
                WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
@@ -62,6 +63,7 @@ class SourceColumn:
     facts: ColumnFacts
     # The base type, where the column has a domain.
     type_oid: int
+    modifier: int
     base_type: str
     scale: Scale | None
 
@@ -87,16 +89,17 @@ def describe_columns(connection: Connection, relation: Relation) -> dict[str, So
         name: SourceColumn(
             ColumnFacts(name, type_name, _family(base_type, category), *constraints),
             type_oid,
+            modifier,
             base_type,
-            _SCALES.get(base_type),
+            SCALES.get(base_type),
         )
-        for name, type_name, type_oid, base_type, category, *constraints in rows
+        for name, type_name, type_oid, modifier, base_type, category, *constraints in rows
     }
 
 
 def _family(base_type: str, category: str) -> Family:
-    if base_type in _SCALES:
-        return Family.NUMBER if _SCALES[base_type] is Scale.NUMBER else Family.TEMPORAL
+    if base_type in SCALES:
+        return Family.NUMBER if SCALES[base_type] is Scale.NUMBER else Family.TEMPORAL
     if category == "S":
         return Family.STRING
     if base_type == "uuid":

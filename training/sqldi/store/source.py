@@ -11,8 +11,11 @@ from psycopg import sql
 from psycopg.rows import TupleRow
 
 from sqldi.model.arrays import Batch, Tokens
+from sqldi.model.budget import Budget
 from sqldi.model.columns import Column, Kind
-from sqldi.store.copy_out import BATCH_ROWS, stream_columns
+from sqldi.model.words import word_sets
+from sqldi.store.copy_out import stream_columns
+from sqldi.store.expressions import cell_expressions, null_cells
 from sqldi.store.relation import Relation, describe_columns
 from sqldi.store.session import Connection, configure, fetch_row, training_session
 
@@ -33,14 +36,6 @@ _DOUBLE_INTEGERS = 2**53
 _TINY_RANGE = 10**9
 _GLANCE_ROWS = 1000
 
-_EXPRESSIONS = """
-SELECT CASE WHEN is_numeric THEN sqldi._position_sql(quote_ident(name), type, origin)
-            ELSE sqldi._token_sql(quote_ident(name), type) END
-FROM unnest(%s::text[], %s::oid[], %s::boolean[], %s::numeric[])
-    WITH ORDINALITY AS c (name, type, is_numeric, origin, place)
-ORDER BY place
-"""
-
 _EXTREMES = """
 (SELECT ARRAY[min(x), max(x), max(min_scale(x))]
  FROM (SELECT {column}::numeric FROM {relation} LIMIT {limit}) AS source (x)
@@ -53,6 +48,7 @@ class Source:
         self._connection = connection
         self.relation = relation
         self.columns = describe_columns(connection, relation)
+        (self.activity,) = fetch_row(connection, "SELECT sqldi._activity(%s::oid)", [relation.oid])
 
     @cached_property
     def expected_rows(self) -> int:
@@ -107,9 +103,12 @@ class Source:
         too_precise = (magnitude + spread) * 10 ** int(decimals) > _DOUBLE_INTEGERS
         return Decimal(low) if too_precise else None
 
-    def read(
-        self, columns: Sequence[Column], batch_rows: int = BATCH_ROWS
-    ) -> Generator[Batch, None, None]:
+    def with_null_values(
+        self, column: Column, general: Sequence[str], own: Sequence[str]
+    ) -> Column:
+        return null_cells(self._connection, column, self.columns[column.name], general, own)
+
+    def read(self, columns: Sequence[Column], budget: Budget) -> Generator[Batch, None, None]:
         """Yield every row's tokens and positions."""
         values = [column for column in columns if column.kind is not Kind.KEY]
         expressions = self._expressions(values)
@@ -120,25 +119,16 @@ class Source:
             expressions += [key, hashed]
             types += [pa.large_string(), pa.int64()]
         query = self._select(expressions)
-        with closing(stream_columns(self._connection, query, types, batch_rows)) as batches:
+        stream = stream_columns(
+            self._connection, query, types, budget.batch_rows, budget.batch_bytes
+        )
+        with closing(stream) as batches:
             for arrays in batches:
-                if keys:
-                    yield Batch(arrays[:-2], arrays[-2], arrays[-1].to_numpy())
-                else:
-                    yield Batch(arrays)
+                cells = list(map(_compact, values, arrays))
+                yield Batch(cells, arrays[-2], arrays[-1].to_numpy()) if keys else Batch(cells)
 
     def _expressions(self, columns: Sequence[Column]) -> list[sql.Composable]:
-        """Ask the server, so that training and scoring share one definition of a token."""
-        rows = self._connection.execute(
-            _EXPRESSIONS,
-            [
-                [column.name for column in columns],
-                [self.columns[column.name].type_oid for column in columns],
-                [column.kind is Kind.NUMERIC for column in columns],
-                [column.origin for column in columns],
-            ],
-        )
-        return [sql.SQL(expression) for (expression,) in rows]
+        return cell_expressions(self._connection, columns, self.columns)
 
     def _select(self, expressions: Sequence[sql.Composable]) -> sql.Composed:
         return sql.SQL("SELECT {} FROM {}").format(
@@ -148,6 +138,12 @@ class Source:
     def _fetch(self, template: str, **parts: sql.Composable) -> TupleRow:
         query = sql.SQL(template).format(relation=self.relation.identifier, **parts)
         return fetch_row(self._connection, query)
+
+
+def _compact(column: Column, values: pa.Array) -> pa.Array:
+    if column.kind is Kind.NUMERIC:
+        return values
+    return word_sets(values) if column.kind is Kind.TEXT else values.dictionary_encode()
 
 
 @contextmanager

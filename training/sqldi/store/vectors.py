@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from psycopg import sql
 
-from sqldi.model.arrays import Integers, Tokens, Vectors
+from sqldi.model.arrays import Vectors
 from sqldi.model.fold import Folded
 from sqldi.store.session import Connection
 
@@ -38,35 +38,38 @@ _NO_SEPARATOR = pa.scalar(b"", pa.large_binary())
 def copy_vectors(
     connection: Connection, table: sql.Identifier, column_id: int, folded: Folded, constant: float
 ) -> None:
-    embeddings = folded.embeddings(constant)
-    step = _FLOATS_PER_STATEMENT // embeddings.shape[1]
-    for start in range(0, len(embeddings), step):
-        part = slice(start, start + step)
-        working = None if folded.working is None else folded.working[part]
-        tuples = _encode(
-            column_id, folded.tokens[part], folded.rows[part], embeddings[part], working
-        )
+    step = _FLOATS_PER_STATEMENT // (folded.means.shape[1] + 1)
+    for start in range(0, len(folded.rows), step):
+        tuples = _encode(column_id, folded.part(slice(start, start + step)), constant)
         with connection.cursor() as cursor, cursor.copy(_COPY.format(table)) as copy:
             for data in (_HEADER, tuples, _TRAILER):
                 copy.write(data)
 
 
-def _encode(
-    column_id: int, tokens: Tokens, rows: Integers, embeddings: Vectors, working: Vectors | None
-) -> bytes:
+def _encode(column_id: int, folded: Folded, constant: float) -> bytes:
+    tokens = folded.tokens
     heads = np.empty(len(tokens), _TUPLE_HEAD)
     heads[:] = (5, 2, column_id, 8, 0, 0)
-    heads["rows"] = rows
+    heads["rows"] = folded.rows
     heads["token_size"] = pc.binary_length(tokens).to_numpy()
     tuples = pc.binary_join_element_wise(
         _as_binary(heads),
         tokens.cast(pa.large_binary()),
-        _vector_fields(embeddings),
-        _NULL_FIELD if working is None else _vector_fields(working),
+        _vector_fields(folded.embeddings(constant)),
+        _working_fields(folded),
         _NO_SEPARATOR,
     )
     # The values of a new Arrow array lie end to end in its last buffer.
     return bytes(tuples.buffers()[-1][: tuples.total_values_length])
+
+
+def _working_fields(folded: Folded) -> pa.Array | pa.Scalar:
+    if folded.working is None:
+        return _NULL_FIELD
+    places = np.full(len(folded.rows), -1)
+    places[folded.working.numbers] = np.arange(len(folded.working.numbers))
+    fields = _vector_fields(folded.working.vectors).take(pa.array(places, mask=places < 0))
+    return fields.fill_null(_NULL_FIELD)
 
 
 def _vector_fields(vectors: Vectors) -> pa.Array:

@@ -1,0 +1,1 @@
+"""What training costs, from table to deployed model."""

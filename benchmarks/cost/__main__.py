@@ -1,0 +1,110 @@
+"""Measure what training costs, and print the results as Markdown."""
+
+import argparse
+import inspect
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks import generators
+from benchmarks.cost import plain_gensim, shapes
+from benchmarks.cost.runs import Cost, measure_command
+from benchmarks.datasets import ensure_table
+from benchmarks.hardware import describe_hardware
+from benchmarks.report import Ratio, Row, Table, as_json, at_least, at_most
+from benchmarks.server import Database, private_server, reusable_database
+from sqldi.options import DEFAULT_MEMORY, memory_bytes
+
+_KEY = ("--key", "loan_id")
+_BASELINE_ROWS = 40_000
+
+
+class _Cases:
+    def __init__(self, database: Database, options: argparse.Namespace) -> None:
+        self._database = database
+        self._options = options
+
+    @cached_property
+    def _default(self) -> Cost:
+        self._ensure("loans", lambda rng, scale: generators.loans(rng, scale)["loans"])
+        return measure_command(self._database, "train", "loans", *_KEY)
+
+    def loans(self) -> Table:
+        default = self._default
+        refresh = measure_command(self._database, "refresh", "loans")
+        fast = measure_command(self._database, "train", "loans", *_KEY, "--epochs", "0")
+        timed_rows = None if self._options.full_baseline else _BASELINE_ROWS
+        plain = plain_gensim.cpu_seconds(self._database, "loans", "loan_id", timed_rows)
+        rows: list[Row] = [
+            {"run": "plain gensim skip-gram", "CPU, s": plain},
+            {"run": "train", **default.row(), **at_least(20, Ratio(plain / default.cpu))},
+            *(
+                {"run": name, **cost.row(), **at_least(2, Ratio(default.seconds / cost.seconds))}
+                for name, cost in (("train --epochs 0", fast), ("refresh", refresh))
+            ),
+        ]
+        note = "train is compared with plain gensim by CPU, and the others with train by time."
+        if timed_rows:
+            note += f" Plain gensim is extrapolated from one epoch on {timed_rows:,} rows."
+        return Table("Loans", note, rows)
+
+    def ten_times(self) -> Table:
+        default = self._default
+        self._ensure("many_loans", lambda rng, scale: generators.loans(rng, 10 * scale)["loans"])
+        cost = measure_command(self._database, "train", "many_loans", *_KEY)
+        row = {
+            **cost.row(),
+            **at_most(11, Ratio(cost.seconds / default.seconds)),
+            "within --memory": cost.peak_bytes <= memory_bytes(DEFAULT_MEMORY),
+        }
+        return Table("Ten times the loans", "The ratio is to the time of the loans.", [row])
+
+    def shapes(self) -> Table:
+        rows: list[Row] = []
+        for name, generate in shapes.SHAPES.items():
+            self._ensure(name, generate)
+            for memory in self._options.memory or (DEFAULT_MEMORY, "640MB"):
+                cost = measure_command(self._database, "train", name, "--memory", memory)
+                within = cost.peak_bytes <= memory_bytes(memory)
+                rows.append({"table": name, "--memory": memory, **cost.row(), "within": within})
+        return Table("Hard shapes", "Each is trained with the defaults.", rows)
+
+    def _ensure(
+        self, name: str, generate: Callable[[np.random.Generator, float], pa.Table]
+    ) -> None:
+        rng = np.random.default_rng(1)
+        ensure_table(self._database, name, partial(generate, rng, self._options.scale))
+
+
+_CASES = {"loans": _Cases.loans, "ten-times": _Cases.ten_times, "shapes": _Cases.shapes}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cost", description=__doc__)
+    add = parser.add_argument
+    add("--scale", type=float, default=1, help="size of the tables; the targets are set for 1")
+    add("--only", action="append", choices=_CASES, help="run this case; may be repeated")
+    add("--memory", action="append", metavar="SIZE", help="for the hard shapes; may be repeated")
+    add("--home", type=Path, metavar="DIR", help="keep the server and the tables here for reuse")
+    add("--json", type=Path, metavar="FILE", help="also write the results here")
+    add("--full-baseline", action="store_true", help="run plain gensim to its end")
+    options = parser.parse_args()
+
+    results = {}
+    with private_server(options.home) as server:
+        recipe = inspect.getsource(generators) + inspect.getsource(shapes)
+        cases = _Cases(reusable_database(server, f"cost_{options.scale:g}", recipe), options)
+        print("# Training cost\n")
+        for name in options.only or _CASES:
+            results[name] = [_CASES[name](cases)]
+            print(results[name][0].markdown(), flush=True)
+    print(Table("Setup", "CPU includes the server's.", [dict(describe_hardware())]).markdown())
+    if options.json:
+        options.json.write_text(as_json(results))
+
+
+if __name__ == "__main__":
+    main()

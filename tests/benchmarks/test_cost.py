@@ -1,0 +1,26 @@
+"""The cost benchmark runs from end to end. Its timings mean nothing at this scale."""
+
+import json
+import subprocess
+import sys
+
+from support.cli import cli_environment
+from support.servers import REPOSITORY
+
+
+def test_the_loans_are_measured(tmp_path):
+    options = ["--scale", "0.001", "--only", "loans", "--json", tmp_path / "cost.json"]
+    run = subprocess.run(
+        [sys.executable, "-m", "benchmarks.cost", *options],
+        cwd=REPOSITORY,
+        env=cli_environment(),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+    assert run.returncode == 0, run.stderr
+    plain, *runs = json.loads((tmp_path / "cost.json").read_text())["loans"][0]["rows"]
+    assert plain["CPU, s"] > 0
+    assert ["skipgram" in row["phases, s"] for row in runs] == [True, False, False]
+    assert all(row["peak, MB"] > 50 and row["of which the server"] > 0 for row in runs)

@@ -1,0 +1,27 @@
+"""Training options in a TOML file."""
+
+import codecs
+import tomllib
+from pathlib import Path
+
+from sqldi.errors import InputError
+from sqldi.options import TrainOptions
+
+
+def read_config(path: Path) -> TrainOptions:
+    """The keys are the command's options, with dashes or underscores."""
+    data = path.read_bytes()
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        values = tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}.",
+            'Write an option a line, such as key = "id" or ignore = ["a", "b"].',
+        ) from None
+    try:
+        return TrainOptions.from_mapping({k.replace("-", "_"): v for k, v in values.items()})
+    except InputError as error:
+        raise InputError(f"{path}: {error.message}", error.hint) from None

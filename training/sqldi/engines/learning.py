@@ -1,0 +1,81 @@
+"""From a sample of rows to working vectors. This part runs on one machine, whatever the engine."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
+
+from sqldi.engines.passes import Passes
+from sqldi.engines.progress import Phase, Tracker
+from sqldi.engines.threads import map_in_order
+from sqldi.model.arrays import TokenMatrix, Vectors
+from sqldi.model.budget import Budget
+from sqldi.model.cooccurrence import positive_pmi
+from sqldi.model.sample import sampled, split_long_rows
+from sqldi.model.vocabulary import Vocabulary
+from sqldi.model.working import (
+    Working,
+    only_tokens,
+    sampled_rows,
+    start_vectors,
+    weigh_and_smooth,
+    whiten,
+)
+from sqldi.options import TrainOptions
+
+_LONGEST_PAIRED_ROW = 64
+# Enough to tell in which directions rows vary.
+_WHITENING_ROWS = 200_000
+
+
+def learn(passes: Passes, whole: Vocabulary, options: TrainOptions, tracker: Tracker) -> Working:
+    budget = options.budget()
+    numbers = whole.most_frequent(budget.learned_tokens)
+    vocabulary = whole.subset(numbers)
+    share = budget.sample_tokens / int(whole.token_rows.sum())
+    sample = only_tokens(passes.encode(whole, share), numbers)
+    rng = np.random.default_rng([options.seed, 2])
+
+    with threadpool_limits(options.thread_count()):
+        pieces = split_long_rows(sample, _LONGEST_PAIRED_ROW, rng)
+        vectors = _factorize(vocabulary, pieces, options.seed, budget, tracker)
+        if options.epochs:
+            vectors = _refine(vectors, pieces, options, tracker)
+        del pieces
+
+        tracker.begin(Phase.FOLD)
+        vectors = weigh_and_smooth(vectors, vocabulary)
+        rows = sampled(sample, _WHITENING_ROWS / max(sample.shape[0], 1), rng)
+        return Working(numbers, whiten(vectors, rows))
+
+
+def _factorize(
+    vocabulary: Vocabulary, rows: TokenMatrix, seed: int, budget: Budget, tracker: Tracker
+) -> Vectors:
+    def map_blocks(
+        score: Callable[[slice], sp.csr_array], blocks: list[slice]
+    ) -> Iterator[sp.csr_array]:
+        scored = map_in_order(score, blocks, budget.parallel_batches)
+        return tracker.over(scored, len(blocks), 0, 0.5)
+
+    tracker.begin(Phase.FACTORIZE)
+    pmi = positive_pmi(rows, budget.pairs, map_blocks)
+    return start_vectors(vocabulary, pmi, sampled_rows(rows), budget.dimensions - 1, seed)
+
+
+def _refine(
+    vectors: Vectors, rows: TokenMatrix, options: TrainOptions, tracker: Tracker
+) -> Vectors:
+    tracker.begin(Phase.SKIPGRAM)
+    from sqldi.model.skipgram import refine  # gensim is slow to import.
+
+    return refine(
+        vectors,
+        rows,
+        sampled_rows(rows),
+        epochs=options.epochs,
+        seed=options.seed,
+        threads=options.thread_count(),
+        on_progress=tracker.advance,
+    )

@@ -1,0 +1,72 @@
+"""The two ways to come by a model's columns and working vectors: learn them, or keep them."""
+
+from typing import Protocol
+
+import numpy as np
+
+from sqldi.engines.learning import learn
+from sqldi.engines.passes import Passes
+from sqldi.engines.plan import Plan, make_plan, plan_refresh
+from sqldi.engines.progress import Phase, Tracker
+from sqldi.model.arrays import find_tokens
+from sqldi.model.counts import Counted
+from sqldi.model.vocabulary import Vocabulary
+from sqldi.model.working import Working
+from sqldi.options import TrainOptions
+from sqldi.store.source import Source
+from sqldi.store.stored_model import StoredModel
+
+
+class Method(Protocol):
+    options: TrainOptions
+
+    @property
+    def base(self) -> StoredModel | None:
+        """The version whose working vectors are kept."""
+
+    def plan(self, source: Source) -> Plan: ...
+
+    def kept_buckets(self) -> dict[str, Counted]: ...
+
+    def working(self, passes: Passes, vocabulary: Vocabulary, tracker: Tracker) -> Working:
+        """Encode the rows, and begin the fold."""
+
+
+class Training:
+    base = None
+
+    def __init__(self, options: TrainOptions) -> None:
+        self.options = options
+
+    def plan(self, source: Source) -> Plan:
+        return make_plan(source, self.options)
+
+    def kept_buckets(self) -> dict[str, Counted]:
+        return {}
+
+    def working(self, passes: Passes, vocabulary: Vocabulary, tracker: Tracker) -> Working:
+        return learn(passes, vocabulary, self.options, tracker)
+
+
+class Refreshing:
+    def __init__(self, base: StoredModel, options: TrainOptions) -> None:
+        self.base = base
+        self.options = options
+
+    def plan(self, source: Source) -> Plan:
+        return plan_refresh(source, self.base)
+
+    def kept_buckets(self) -> dict[str, Counted]:
+        return {c.column.name: c.buckets for c in self.base.columns if c.buckets is not None}
+
+    def working(self, passes: Passes, vocabulary: Vocabulary, tracker: Tracker) -> Working:
+        passes.encode(vocabulary, 0)
+        tracker.begin(Phase.FOLD)
+        numbers, vectors = [], []
+        for entry in vocabulary.columns:
+            tokens, stored = self.base.working_vectors(entry.column.name)
+            places = find_tokens(tokens, entry.tokens)
+            still_present = np.argsort(places)[np.count_nonzero(places < 0) :]
+            numbers.append(places[still_present] + entry.span.start)
+            vectors.append(stored[still_present])
+        return Working(np.concatenate(numbers), np.concatenate(vectors))

@@ -1,0 +1,181 @@
+"""A run from a table's name to a deployed model. If it fails, the old model goes on serving."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from uuid import UUID
+
+import psycopg
+
+from sqldi.engines.folding import fold
+from sqldi.engines.local import LocalPasses
+from sqldi.engines.methods import Method, Refreshing, Training
+from sqldi.engines.passes import FoldedColumn
+from sqldi.engines.progress import Phase, Progress, Tracker
+from sqldi.engines.spill import Spill
+from sqldi.errors import InputError, SqldiError
+from sqldi.model.counts import TableCounts
+from sqldi.model.fold import Folded
+from sqldi.model.kinds import Choice
+from sqldi.model.vocabulary import Vocabulary
+from sqldi.options import RunOptions, TrainOptions
+from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
+from sqldi.store.jobs import Job
+from sqldi.store.relation import Relation, SourceColumn, find_relation
+from sqldi.store.session import Connection, training_session
+from sqldi.store.source import open_source
+from sqldi.store.stored_model import current_model
+from sqldi.store.vectors import copy_vectors
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    table: str
+    version: int
+    model_id: UUID
+    job_id: int
+    deployed: bool
+    rows: int
+    choices: list[Choice]
+    # The number of stored vectors of each trained column.
+    tokens: dict[str, int]
+    # Values and words that are scored, but add nothing to their rows: too rare to be learned
+    # within the memory limit, or new since the last training.
+    unlearned_tokens: int
+    refreshed_from: int | None
+    phase_seconds: dict[str, float]
+
+
+def train(
+    dsn: str,
+    table: str,
+    options: TrainOptions = TrainOptions(),  # noqa: B008 - it is immutable
+    progress: Progress | None = None,
+) -> TrainResult:
+    """Learn a new model version of `table`, which is written as in SQL."""
+    return _run(dsn, table, lambda *_: Training(options), progress)
+
+
+def refresh(
+    dsn: str,
+    table: str,
+    options: RunOptions = RunOptions(),  # noqa: B008 - it is immutable
+    progress: Progress | None = None,
+) -> TrainResult:
+    """Make a new version from the current rows, with the working vectors and buckets of the old."""
+
+    def refreshing(connection: Connection, relation: Relation) -> Method:
+        base = current_model(connection, relation)
+        return Refreshing(base, TrainOptions.from_mapping(base.options).run_with(options))
+
+    return _run(dsn, table, refreshing, progress)
+
+
+def _run(
+    dsn: str,
+    table: str,
+    choose_method: Callable[[Connection, Relation], Method],
+    progress: Progress | None,
+) -> TrainResult:
+    tracker = Tracker()
+    with training_session(dsn) as connection, ExitStack() as run:
+        relation = find_relation(connection, table)
+        run.enter_context(exclusive_training(connection, relation))
+        method = choose_method(connection, relation)
+        options, budget = method.options, method.options.budget()
+
+        # The snapshot ends with the read, so that it does not hold back vacuum while we learn.
+        with open_source(dsn, relation) as source:
+            plan = method.plan(source)
+            if progress is not None:
+                progress.planned(plan)
+                tracker.listeners.append(progress.advanced)
+            job = Job(connection, relation, options)
+            run.enter_context(_failure_recorded(job, tracker))
+            tracker.listeners.append(job.report)
+            passes = run.enter_context(closing(LocalPasses(budget, options.seed, tracker)))
+            counts = TableCounts(plan.columns, method.kept_buckets())
+            expected_rows = source.expected_rows
+            tracker.begin(Phase.READ)
+            with closing(source.read(plan.columns, budget)) as batches:
+                passes.read(batches, counts, expected_rows)
+
+        tracker.begin(Phase.ENCODE)
+        vocabulary = _vocabulary_of(counts)
+        working = method.working(passes, vocabulary, tracker)
+        columns = fold(
+            passes,
+            plan.columns,
+            vocabulary,
+            working,
+            tokens_per_pass=budget.folded_tokens,
+            spill=run.enter_context(closing(Spill[Folded]())),
+            tracker=tracker,
+        )
+
+        tracker.begin(Phase.WRITE)
+        tracker.listeners.remove(job.report)  # Nobody would see it before the commit.
+        with staged_model(connection, relation, options) as model:
+            _write(model, columns, source.columns, tracker)
+            version = model.publish(
+                counts.rows, source.activity, method.base, deploy=options.deploy
+            )
+            job.finish("succeeded", tracker.phase_seconds(), version=version)
+
+    return TrainResult(
+        table=relation.name,
+        version=version,
+        model_id=model.model_id,
+        job_id=job.job_id,
+        deployed=options.deploy,
+        rows=counts.rows,
+        choices=plan.choices,
+        tokens={folded.column.name: folded.totals.tokens for folded in columns},
+        unlearned_tokens=len(vocabulary) - len(working.numbers),
+        refreshed_from=None if method.base is None else method.base.version,
+        phase_seconds=tracker.phase_seconds(),
+    )
+
+
+def _vocabulary_of(counts: TableCounts) -> Vocabulary:
+    vocabulary = Vocabulary.of(counts)
+    if not len(vocabulary):
+        raise InputError(
+            "The source had no values by the time that it was read.",
+            "Train a table or a view whose rows stay the same within a transaction.",
+        )
+    return vocabulary
+
+
+def _write(
+    model: StagedModel,
+    columns: Sequence[FoldedColumn],
+    sources: dict[str, SourceColumn],
+    tracker: Tracker,
+) -> None:
+    total = sum(folded.totals.tokens for folded in columns)
+    written = 0
+    for column_id, folded in enumerate(columns, 1):
+        type_oid = sources[folded.column.name].type_oid
+        model.add_column(column_id, folded.column, type_oid, folded.totals, folded.vocabulary)
+        for part in folded.parts:
+            copy_vectors(
+                model.connection, model.vector_table, column_id, part, folded.totals.constant
+            )
+            written += len(part.rows)
+            tracker.advance(written / total)
+
+
+@contextmanager
+def _failure_recorded(job: Job, tracker: Tracker) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # If the connection is what failed, the next run marks the job.
+        with suppress(psycopg.Error):
+            if isinstance(error, Exception):
+                reason = error.message if isinstance(error, SqldiError) else str(error)
+                job.finish("failed", tracker.phase_seconds(), error=reason or repr(error))
+            else:
+                job.finish("cancelled", tracker.phase_seconds())
+        raise

@@ -1,0 +1,76 @@
+"""How a run's memory limit is shared out. Each share holds at the moment of its own peak."""
+
+from dataclasses import dataclass
+
+MEBIBYTE = 1 << 20
+
+# The interpreter with NumPy, SciPy, Arrow, scikit-learn and gensim loaded.
+_LIBRARIES = 280 * MEBIBYTE
+SMALLEST_LIMIT = 512 * MEBIBYTE
+
+# Beyond these, more memory would buy time rather than quality.
+_MOST_BATCH_BYTES = 16 * MEBIBYTE
+_MOST_SAMPLE_TOKENS = 16_000_000
+_MOST_PARTITION_BYTES = 64 * MEBIBYTE
+
+# A batch grows about this much on its way from text to row vectors.
+_BATCH_GROWTH = 12
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit: int
+    dimensions: int
+    threads: int
+
+    @classmethod
+    def limit_for_vocabulary(cls, counting_bytes: int) -> int:
+        """The limit under which counting may take so many bytes."""
+        return _LIBRARIES + int(counting_bytes / 0.7)
+
+    @property
+    def _free(self) -> int:
+        return self.limit - _LIBRARIES
+
+    @property
+    def batch_bytes(self) -> int:
+        """Of source text in one batch."""
+        return min(self._free // (4 * _BATCH_GROWTH), _MOST_BATCH_BYTES)
+
+    @property
+    def batch_rows(self) -> int:
+        return min(self.batch_bytes // self.dimensions, 32_768)
+
+    @property
+    def parallel_batches(self) -> int:
+        return min(self._free // (4 * _BATCH_GROWTH * self.batch_bytes), self.threads)
+
+    @property
+    def counting_bytes(self) -> int:
+        """For the distinct values of all columns but the key, while they are being counted."""
+        return int(0.7 * self._free)
+
+    @property
+    def sample_tokens(self) -> int:
+        # 8 bytes each, in the sample, its pieces and their transpose.
+        return min(int(0.25 * self._free / 24), _MOST_SAMPLE_TOKENS)
+
+    @property
+    def pairs(self) -> int:
+        """Of tokens, in the matrix that is factorized."""
+        return int(0.2 * self._free / 16)
+
+    @property
+    def learned_tokens(self) -> int:
+        # The SVD and gensim each hold about five matrices, and gensim a Python string per token.
+        return int(0.45 * self._free / (5 * 4 * (self.dimensions + 10) + 400))
+
+    @property
+    def folded_tokens(self) -> int:
+        """In one pass of the fold: their sums are doubles, and each batch's sums floats."""
+        return int(0.45 * self._free / ((20 + 4 * self.parallel_batches) * self.dimensions))
+
+    @property
+    def partition_bytes(self) -> int:
+        """Of the keys, tokens and vectors of one partition of the keys."""
+        return min(self._free // (16 * self.parallel_batches), _MOST_PARTITION_BYTES)

@@ -1,0 +1,122 @@
+"""Reading back what a model version has stored."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+from psycopg import sql
+from psycopg.rows import namedtuple_row
+
+from sqldi.errors import InputError, SqldiError
+from sqldi.model.arrays import Tokens, Vectors, as_tokens
+from sqldi.model.buckets import Buckets
+from sqldi.model.columns import Column, Kind, Scale
+from sqldi.model.counts import Counted
+from sqldi.store.relation import SCALES, Relation
+from sqldi.store.session import Connection, fetch_row
+
+_CURRENT_VERSION = """
+SELECT m.model_id, sqldi._vector_table_name(m.model_id), m.version, m.dimensions, m.options,
+       m.learned_at, m.token_version = sqldi._token_version()
+FROM sqldi._owned_models m JOIN sqldi._owned_objects o USING (object)
+WHERE object = %s::oid AND m.version IS NOT NULL
+ORDER BY m.model_id IS NOT DISTINCT FROM o.deployed_model DESC, m.version DESC
+LIMIT 1
+"""
+
+_COLUMNS = """
+SELECT c.*, t.oid AS type_oid, t.typname AS type_name
+FROM sqldi._owned_columns c LEFT JOIN pg_type t ON t.oid = c.column_type
+WHERE object = %s::oid AND model_id = %s
+ORDER BY column_id
+"""
+
+_WORKING = sql.SQL("""
+COPY (SELECT token, working FROM ONLY {} WHERE column_id = {} AND working IS NOT NULL)
+TO STDOUT (FORMAT binary)
+""")
+
+# Before its values, pgvector sends a vector's length and two unused bytes.
+_VECTOR_HEADER_BYTES = 4
+
+
+@dataclass(frozen=True)
+class StoredColumn:
+    column_id: int
+    column: Column
+    type_oid: int | None
+    buckets: Counted | None
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    connection: Connection
+    relation: Relation
+    model_id: UUID
+    vector_table: sql.Identifier
+    version: int
+    dimensions: int
+    options: dict[str, Any]
+    learned_at: datetime
+    columns: list[StoredColumn]
+
+    def working_vectors(self, name: str) -> tuple[Tokens, Vectors]:
+        (column_id,) = (c.column_id for c in self.columns if c.column.name == name)
+        tokens, values = [], bytearray()
+        query = _WORKING.format(self.vector_table, column_id)
+        with self.connection.cursor() as cursor, cursor.copy(query) as copy:
+            copy.set_types(["text", "bytea"])
+            for token, vector in copy.rows():
+                tokens.append(token)
+                values += vector[_VECTOR_HEADER_BYTES:]
+        if len(values) != 4 * len(tokens) * (self.dimensions - 1):
+            raise SqldiError(
+                f"The model of {self.relation.name} is damaged: it has vectors of the wrong size.",
+                train_hint(self.connection, self.relation),
+            )
+        vectors = np.frombuffer(values, ">f4").astype(np.float32)
+        return as_tokens(tokens), vectors.reshape(-1, self.dimensions - 1)
+
+
+def current_model(connection: Connection, relation: Relation) -> StoredModel:
+    """Return the deployed version, or else the latest."""
+    found = connection.execute(_CURRENT_VERSION, [relation.oid]).fetchone()
+    if found is None:
+        raise InputError(f"{relation.name} has no model.", train_hint(connection, relation))
+    model_id, table, version, dimensions, options, learned_at, has_our_tokens = found
+    if not has_our_tokens:
+        raise InputError(
+            f"The model of {relation.name} has tokens of another version of sqldi.",
+            train_hint(connection, relation),
+        )
+    with connection.cursor(row_factory=namedtuple_row) as cursor:
+        columns = [_column(row) for row in cursor.execute(_COLUMNS, [relation.oid, model_id])]
+    vectors = sql.Identifier("sqldi_models", table)
+    return StoredModel(
+        connection, relation, model_id, vectors, version, dimensions, options, learned_at, columns
+    )
+
+
+def train_hint(connection: Connection, relation: Relation) -> str:
+    return str(fetch_row(connection, "SELECT sqldi._train_hint(%s::oid)", [relation.oid])[0])
+
+
+def _column(row: Any) -> StoredColumn:
+    column = Column(
+        row.column_name,
+        Kind(row.kind),
+        SCALES.get(row.type_name, Scale.NUMBER),
+        row.origin,
+        tuple(row.null_positions or ()),
+        tuple(row.null_tokens or ()),
+    )
+    counted = None
+    if row.bucket_tokens:
+        rows = np.array(row.bucket_rows)
+        cuts, lows, highs = (
+            np.array(x, np.float64) for x in (row.cuts, row.bucket_lows, row.bucket_highs)
+        )
+        counted = Counted(as_tokens(row.bucket_tokens), rows, Buckets(cuts, lows, highs, rows))
+    return StoredColumn(row.column_id, column, row.type_oid, counted)
