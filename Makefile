@@ -9,13 +9,14 @@ pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check
 postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
-.PHONY: help demo test test-neon bench-queries lint lint-python lint-c format clean
+.PHONY: help demo test test-neon bench-queries bench-cost lint lint-python lint-c format clean
 
 help:
 	@echo 'make demo       load a year of flights, train a model and query it'
 	@echo 'make test       run the tests against a real PostgreSQL'
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
 	@echo 'make bench-queries  time the scoring queries against their baselines'
+	@echo 'make bench-cost     measure the time and memory of training'
 	@echo 'make lint       check style, types and compiler warnings'
 	@echo 'make format     format the Python and the C'
 	@echo 'make clean      remove build products'
@@ -31,6 +32,9 @@ test-neon: .venv/.dev-installed
 
 bench-queries: .venv/.bench-installed
 	$(bin)/python -m benchmarks.queries $(BENCH_ARGS)
+
+bench-cost: .venv/.bench-installed
+	$(bin)/python -m benchmarks.cost $(BENCH_ARGS)
 
 lint: lint-python lint-c
 

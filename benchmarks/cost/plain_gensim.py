@@ -46,7 +46,7 @@ def _sentences(database: Database, table: str, key: str) -> list[list[str]]:
     sentences = []
     for batch in batches:
         assert batch.keys is not None
-        encoded = vocabulary.encode(batch)
+        encoded = vocabulary.encode(batch).tokens
         words = [names[number] for number in encoded.indices]
         for name, (start, end) in zip(batch.keys.tolist(), pairwise(encoded.indptr), strict=True):
             sentences.append([name, *words[start:end]])

@@ -49,6 +49,7 @@ BEGIN
     VALUES (new_id, object, dimensions, sqldi._token_version(), options);
 
     -- The hash is a column, not an index expression, so that row security lets the index be used.
+    -- An embedding is the mean of its rows' vectors, with own_share of its own working vector kept.
     EXECUTE format($ddl$
         CREATE TABLE %s (
             token_hash bigint NOT NULL GENERATED ALWAYS AS (hashtextextended(token, 0)) STORED,
@@ -56,7 +57,8 @@ BEGIN
             column_id  smallint NOT NULL,
             token      text COLLATE "C" NOT NULL,
             embedding  @extschema:vector@.vector(%s) NOT NULL,
-            working    @extschema:vector@.vector(%s)
+            working    @extschema:vector@.vector(%s),
+            own_share  real
         )$ddl$, vectors, dimensions, dimensions - 1);
     EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, OWNER TO %s',
                    vectors, (SELECT relowner::regrole FROM pg_class WHERE oid = object));

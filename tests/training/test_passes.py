@@ -12,6 +12,7 @@ from sqldi.engines.local import LocalPasses
 from sqldi.engines.progress import Tracker
 from sqldi.engines.spill import Spill
 from sqldi.errors import SqldiError
+from sqldi.model import cooccurrence, working
 from sqldi.model.arrays import Batch, as_tokens, token_matrix
 from sqldi.model.budget import Budget
 from sqldi.model.columns import Column, Kind
@@ -37,8 +38,8 @@ def table():
     """Columns of whole numbers that hang together; -1 is NULL."""
     rng = np.random.default_rng(0)
     shop = rng.integers(0, 9, ROWS)
-    item = shop + rng.integers(0, 5, ROWS)
-    columns = [rng.integers(0, 150, ROWS), shop, item, item // 2 + rng.integers(0, 3, ROWS)]
+    item = 2 * shop + rng.integers(0, 5, ROWS)
+    columns = [rng.integers(0, 150, ROWS), shop, item, item // 3 + rng.integers(0, 3, ROWS)]
     return {
         column.name: np.where(rng.random(ROWS) < 0.05, -1, values)
         for column, values in zip(COLUMNS, columns, strict=True)
@@ -69,12 +70,12 @@ def run_passes(table, batch_rows, epochs=0):
     with closing(LocalPasses(options.budget(), 1, tracker)) as passes, closing(Spill()) as spill:
         passes.read(batches_of(table, batch_rows), counts, ROWS)
         vocabulary = Vocabulary.of(counts)
-        working = learn(passes, vocabulary, options, tracker)
+        learned = learn(passes, vocabulary, options, tracker)
         columns = fold(
             passes,
             COLUMNS,
             vocabulary,
-            working,
+            learned,
             tokens_per_pass=options.budget().folded_tokens,
             spill=spill,
             tracker=tracker,
@@ -110,17 +111,27 @@ def dense_model(table):
     e = 2 * unit(centre(np.pad(u * np.sqrt(s), [(0, 0), (0, 47 - len(s))])))
     e = unit(centre(e)) * np.sqrt(np.log(1 + ROWS / n))[:, None]
     price = blocks[-1]
-    nearness = np.exp(-abs(np.subtract.outer(price, price)) / (0.15 * len(price)))
+    nearness = np.exp(-((np.subtract.outer(price, price) / (0.15 * len(price))) ** 2))
     e[price] = [np.average(e[price], axis=0, weights=weights) for weights in nearness]
-    r = x @ centre(e)
-    variances, axes = np.linalg.eigh(r.T @ r / ROWS)
-    r = r @ axes @ np.diag((variances + 0.01 * variances.mean()) ** -0.3) @ axes.T
+    e = centre(e)
+    z = price - np.average(price, weights=n[price])
+    z /= np.sqrt(np.average(z**2, weights=n[price]))
+    e[price] += z[:, None] * unit((n[price] * z)[None] @ e[price])
+    e = centre(e)
+    variances, axes = np.linalg.eigh((x @ e).T @ (x @ e) / ROWS)
+    e = e @ axes @ np.diag((variances + 0.001 * variances.mean()) ** -0.3) @ axes.T
+    filled = np.array([table[name] >= 0 for name in ("shop", "item", "price")]).T
+    fill = np.minimum(filled @ filled.mean(axis=0) / (filled.mean(axis=0) ** 2).sum(), 1)
 
     vectors, centroids = {}, {}
-    for name, member in one_hot.items():
-        means = member.T @ r / member.sum(axis=0)[:, None]
-        constant = 0.3 * np.sqrt((means**2).sum(axis=1).mean())
-        stored = np.c_[means, np.full(len(means), constant)]
+    for (name, member), block in zip(one_hot.items(), [None, *blocks], strict=True):
+        rows = member.sum(axis=0)
+        means = member.T @ x @ e / rows[:, None]
+        if block is not None:
+            own = np.minimum(0.25 + 2.25 / (rows + 2) + 10 * ((rows / rows.sum()) ** 2).sum(), 1)
+            means -= (1 - own[:, None]) * e[block]
+        constant = 0.4 * np.sqrt((means**2).sum(axis=1).mean())
+        stored = np.c_[means, constant * (fill @ member) / rows]
         vectors |= {(name, v): vector for v, vector in zip(values[name], stored, strict=True)}
         centroids[name] = np.average(stored, axis=0, weights=member.sum(axis=0))
     return vectors, centroids
@@ -132,7 +143,9 @@ def inner_products(vectors, centroids):
     return lines @ lines.T
 
 
-def test_agrees_with_the_dense_statement(table):
+def test_agrees_with_the_dense_statement(table, monkeypatch):
+    # A random part would make the result depend on the signs of the SVD.
+    monkeypatch.setattr(working, "_IDENTITY_AT_ONE_ROW", 0)
     actual, expected = run_passes(table, 128), dense_model(table)
     assert actual[0].keys() == expected[0].keys()
     np.testing.assert_allclose(inner_products(*actual), inner_products(*expected), atol=2e-3)
@@ -188,13 +201,28 @@ def test_long_rows_are_dealt_into_even_pieces():
 
 def test_pairs_past_the_limit_are_dropped_from_the_tokens_with_the_most(table):
     (batch,) = batches_of(table, ROWS)
-    rows = Vocabulary.of(counts_of([batch])).encode(batch)
-    whole, limited = (positive_pmi(rows, limit).toarray() for limit in (10**6, 4 * rows.shape[1]))
+    rows = Vocabulary.of(counts_of([batch])).encode(batch).tokens
+    whole, limited = (
+        positive_pmi(rows, limit, 1).toarray() for limit in (10**6, 4 * rows.shape[1])
+    )
 
     partners = np.count_nonzero(whole, axis=1)
     assert partners.max() > 4
     np.testing.assert_array_equal(np.count_nonzero(limited, axis=1), np.minimum(partners, 4))
     np.testing.assert_array_equal(limited[limited > 0], whole[limited > 0])
+
+
+def test_thinning_frequent_tokens_keeps_their_pairs_with_rare_ones_exact(table, monkeypatch):
+    (batch,) = batches_of(table, ROWS)
+    vocabulary = Vocabulary.of(counts_of([batch]))
+    rows, is_rare = vocabulary.encode(batch).tokens, vocabulary.token_rows <= 45
+    exact = positive_pmi(rows, 10**6, 1).toarray()
+    monkeypatch.setattr(cooccurrence, "_ENOUGH_ROWS", 45)
+    estimate = positive_pmi(rows, 10**6, 1).toarray()
+
+    has_rare = is_rare[:, None] | is_rare
+    np.testing.assert_allclose(estimate[has_rare], exact[has_rare], rtol=1e-6)
+    assert 0.9 < np.corrcoef(estimate[~has_rare], exact[~has_rare])[0, 1] < 0.9999
 
 
 def test_skipgram_draws_together_tokens_that_share_contexts(table):
@@ -204,7 +232,7 @@ def test_skipgram_draws_together_tokens_that_share_contexts(table):
     shares = []
     vectors = refine(
         start,
-        vocabulary.encode(batch),
+        vocabulary.encode(batch).tokens,
         vocabulary.token_rows,
         epochs=10,
         seed=1,
@@ -220,6 +248,6 @@ def test_skipgram_draws_together_tokens_that_share_contexts(table):
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_vectors_that_are_not_finite_are_refused(bad):
-    folded = Folded(as_tokens(["a"]), np.array([1]), np.array([[0, bad]], np.float32))
+    folded = Folded(as_tokens(["a"]), np.array([1]), np.array([[0, bad]], np.float32), np.ones(1))
     with pytest.raises(SqldiError, match="not finite"):
         ColumnTotals.of(folded)

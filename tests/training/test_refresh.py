@@ -45,7 +45,8 @@ def test_new_keys_and_values_score_but_a_new_value_adds_nothing(db, dsn):
         result = refresh(dsn, "purchases")
         assert result.unlearned_tokens == 1
         assert db.execute(BOUNDS).fetchall() == bounds
-        assert similarity(db, "purchases", "id", "late", "twin") == pytest.approx(1)
+        vectors = stored_vectors(db, result)
+        np.testing.assert_equal(vectors["id", "late"][:-1], vectors["id", "twin"][:-1])
         to_fuel, to_food = (
             similarity(db, "purchases", "vendor", "newco", v) for v in ("v1", "v11")
         )

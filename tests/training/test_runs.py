@@ -71,6 +71,12 @@ def test_a_row_is_the_sum_of_its_working_vectors(db, dsn):
     np.testing.assert_allclose(embeddings["id", "c1"][:-1], sum(working[t] for t in row), atol=1e-5)
 
 
+def test_a_mostly_empty_row_is_among_the_least_typical(db, dsn):
+    db.execute("INSERT INTO purchases (id, kind) VALUES ('sparse', 'fuel')")
+    train(dsn, "purchases")
+    assert scalar(db, "SELECT id FROM purchases ORDER BY ai_commonality(id) LIMIT 1") == "sparse"
+
+
 def test_centroid_is_the_mean_weighted_by_rows(db, dsn):
     db.execute("DELETE FROM purchases WHERE vendor < 'v2' AND amount IN (50, 51, 5000)")
     train(dsn, "purchases")

@@ -78,7 +78,7 @@ class TrainOptions(RunOptions):
     null_values: Sequence[str] = ()
     column_null_values: Mapping[str, Sequence[str]] = field(default_factory=dict)
     dimensions: int = 128
-    epochs: int = 3
+    epochs: int = 2
     seed: int = 1
 
     def __post_init__(self) -> None:
@@ -118,7 +118,8 @@ class TrainOptions(RunOptions):
         return replace(self, **changes)
 
     def run_with(self, options: RunOptions) -> "TrainOptions":
-        return replace(self, **asdict(options) | {"memory": options.memory or self.memory})
+        changes: dict[str, Any] = asdict(options) | {"memory": options.memory or self.memory}
+        return replace(self, **changes)
 
     def budget(self) -> Budget:
         limit = memory_bytes(self.memory or DEFAULT_MEMORY)

@@ -8,21 +8,20 @@ from threadpoolctl import threadpool_limits
 
 from sqldi.engines.passes import Passes
 from sqldi.engines.progress import Phase, Tracker
-from sqldi.engines.threads import map_in_order
 from sqldi.model.arrays import TokenMatrix, Vectors
 from sqldi.model.budget import Budget
-from sqldi.model.cooccurrence import positive_pmi
-from sqldi.model.sample import sampled, split_long_rows
+from sqldi.model.cooccurrence import factorize, positive_pmi
+from sqldi.model.sample import sampled, split_long_rows, token_counts
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import (
     Working,
     only_tokens,
-    sampled_rows,
     start_vectors,
     weigh_and_smooth,
     whiten,
 )
 from sqldi.options import TrainOptions
+from sqldi.threads import map_in_order
 
 _LONGEST_PAIRED_ROW = 64
 # Enough to tell in which directions rows vary.
@@ -37,7 +36,8 @@ def learn(passes: Passes, whole: Vocabulary, options: TrainOptions, tracker: Tra
     sample = only_tokens(passes.encode(whole, share), numbers)
     rng = np.random.default_rng([options.seed, 2])
 
-    with threadpool_limits(options.thread_count()):
+    # Small products only lose by BLAS threads, and by far when the cores are busy.
+    with threadpool_limits(1):
         pieces = split_long_rows(sample, _LONGEST_PAIRED_ROW, rng)
         vectors = _factorize(vocabulary, pieces, options.seed, budget, tracker)
         if options.epochs:
@@ -45,7 +45,7 @@ def learn(passes: Passes, whole: Vocabulary, options: TrainOptions, tracker: Tra
         del pieces
 
         tracker.begin(Phase.FOLD)
-        vectors = weigh_and_smooth(vectors, vocabulary)
+        weigh_and_smooth(vectors, vocabulary, rng)
         rows = sampled(sample, _WHITENING_ROWS / max(sample.shape[0], 1), rng)
         return Working(numbers, whiten(vectors, rows))
 
@@ -60,8 +60,9 @@ def _factorize(
         return tracker.over(scored, len(blocks), 0, 0.5)
 
     tracker.begin(Phase.FACTORIZE)
-    pmi = positive_pmi(rows, budget.pairs, map_blocks)
-    return start_vectors(vocabulary, pmi, sampled_rows(rows), budget.dimensions - 1, seed)
+    pmi = positive_pmi(rows, budget.pairs, seed, map_blocks)
+    vectors = factorize(pmi, budget.dimensions - 1, seed, budget.threads)
+    return start_vectors(vectors, vocabulary, token_counts(rows))
 
 
 def _refine(
@@ -73,7 +74,7 @@ def _refine(
     return refine(
         vectors,
         rows,
-        sampled_rows(rows),
+        token_counts(rows),
         epochs=options.epochs,
         seed=options.seed,
         threads=options.thread_count(),

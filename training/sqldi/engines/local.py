@@ -9,8 +9,7 @@ import scipy.sparse as sp
 from sqldi.engines.limits import require_room_to_count
 from sqldi.engines.progress import Tracker
 from sqldi.engines.spill import Spill
-from sqldi.engines.threads import map_in_order
-from sqldi.model.arrays import Batch, TokenMatrix
+from sqldi.model.arrays import Batch, Encoded, TokenMatrix
 from sqldi.model.budget import Budget
 from sqldi.model.counts import TableCounts
 from sqldi.model.fold import Folded, TokenSums
@@ -18,6 +17,7 @@ from sqldi.model.keys import KeyCounts, fold_keys, partition_count, partition_ke
 from sqldi.model.sample import sampled
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
+from sqldi.threads import map_in_order
 
 
 class LocalPasses:
@@ -27,7 +27,7 @@ class LocalPasses:
         self._tracker = tracker
         self._key_bytes = 0
         self._batches: Spill[Batch] = Spill()
-        self._encoded: Spill[TokenMatrix] = Spill()
+        self._encoded: Spill[Encoded] = Spill()
         self._keys: Spill[KeyCounts] = Spill()
 
     def close(self) -> None:
@@ -45,7 +45,7 @@ class LocalPasses:
     def encode(self, vocabulary: Vocabulary, sampled_share: float) -> TokenMatrix:
         partitions = partition_count(vocabulary, self._key_bytes, self._budget)
 
-        def encode(batch: Batch) -> tuple[TokenMatrix, list[tuple[int, KeyCounts]]]:
+        def encode(batch: Batch) -> tuple[Encoded, list[tuple[int, KeyCounts]]]:
             rows = vocabulary.encode(batch)
             return rows, list(partition_keys(batch, rows, partitions))
 
@@ -54,7 +54,7 @@ class LocalPasses:
         encoded = map_in_order(encode, self._batches.read(), self._budget.parallel_batches)
         for rows, keys in self._tracker.over(encoded, len(self._batches)):
             self._encoded.append(rows)
-            sample.append(sampled(rows, sampled_share, rng))
+            sample.append(sampled(rows.tokens, sampled_share, rng))
             for partition, counts in keys:
                 self._keys.append(counts, partition)
         self._batches.close()

@@ -31,6 +31,21 @@ class Batch:
         return len(self.values[0])
 
 
+@dataclass(frozen=True)
+class Encoded:
+    """Rows as token numbers. `fill` is 1 for a row as full as is usual, and 0 for an empty one."""
+
+    tokens: TokenMatrix
+    fill: Doubles
+
+
+def has_token(values: pa.Array) -> NDArray[np.bool_]:
+    is_text = pa.types.is_large_list(values.type)
+    filled = pc.greater(pc.list_value_length(values), 0) if is_text else values.is_valid()
+    flags: NDArray[np.bool_] = filled.to_numpy(zero_copy_only=False)
+    return flags
+
+
 def as_tokens(strings: list[str]) -> Tokens:
     return pa.array(strings, pa.large_string())
 

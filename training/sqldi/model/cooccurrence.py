@@ -6,11 +6,16 @@ from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.extmath import randomized_svd
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from sqldi.model.arrays import Integers, TokenMatrix, Vectors
+from sqldi.model.sample import thinned, token_counts
 
 _POWER_ITERATIONS = 3
+_TOKENS_WORTH_THREADS = 50_000
+# So many of its rows tell what a frequent token goes with.
+_ENOUGH_ROWS = 4000
 
 # Tokens are paired a block at a time. This bounds a block's memory, and that its running time.
 _PAIRS_PER_BLOCK = 500_000
@@ -21,16 +26,20 @@ BlockMap: TypeAlias = Callable[
 ]
 
 
-def positive_pmi(rows: TokenMatrix, max_pairs: int, map_blocks: BlockMap = map) -> sp.csr_array:
+def positive_pmi(
+    rows: TokenMatrix, max_pairs: int, seed: int, map_blocks: BlockMap = map
+) -> sp.csr_array:
     """Return max(0, ln(P(a, b) / (P(a) P(b)))) for each pair of different tokens.
 
     Past `max_pairs`, the tokens with the most partners keep only their best attested ones.
     """
-    by_token = rows.T.tocsr()
-    token_rows = np.diff(by_token.indptr).astype(np.float64)
+    token_rows = token_counts(rows).astype(np.float64)
+    is_frequent = token_rows > _ENOUGH_ROWS
+    by_token = thinned(rows, _ENOUGH_ROWS / token_rows, np.random.default_rng(seed)).T.tocsr()
+    paired_rows = np.diff(by_token.indptr)
     meetings = (by_token @ np.diff(rows.indptr).astype(np.float32)).astype(np.int64)
     partners = np.minimum(meetings, rows.shape[1])
-    quota = _largest_quota(partners, max_pairs)
+    quota = _largest_quota(partners, max_pairs // 2 if is_frequent.any() else max_pairs)
 
     def score(block: slice) -> sp.csr_array:
         pairs = by_token[block] @ rows
@@ -38,8 +47,10 @@ def positive_pmi(rows: TokenMatrix, max_pairs: int, map_blocks: BlockMap = map) 
         first = np.repeat(np.arange(block.start, block.stop), np.diff(pairs.indptr))
         # In doubles, so that tokens which are exactly independent score exactly zero.
         lift = pairs.data * np.float64(rows.shape[0])
-        lift /= token_rows[first] * token_rows[pairs.indices]
-        lift[(lift < 1) | (first == pairs.indices)] = 1
+        lift /= paired_rows[first] * token_rows[pairs.indices]
+        # Some of a frequent token's rows say little about a rare one, whose own line is exact.
+        is_mirrored = is_frequent[first] & ~is_frequent[pairs.indices]
+        lift[(lift < 1) | (first == pairs.indices) | is_mirrored] = 1
         scores = np.log(lift).astype(np.float32)
         for token in np.flatnonzero(np.diff(pairs.indptr) > quota):
             span = slice(*pairs.indptr[token : token + 2])
@@ -48,7 +59,15 @@ def positive_pmi(rows: TokenMatrix, max_pairs: int, map_blocks: BlockMap = map) 
         pairs.eliminate_zeros()
         return pairs.copy()  # The arrays would keep their former size.
 
-    return sp.vstack(list(map_blocks(score, list(_blocks(partners, meetings)))), format="csr")
+    scores = sp.vstack(list(map_blocks(score, list(_blocks(partners, meetings)))), format="csr")
+    if not is_frequent.any():
+        return scores
+    rare_with_frequent = _only(~is_frequent) @ (scores @ _only(is_frequent))
+    return sp.csr_array(scores + rare_with_frequent.T)
+
+
+def _only(is_chosen: NDArray[np.bool_]) -> sp.csr_array:
+    return sp.diags_array(is_chosen.astype(np.float32), format="csr")
 
 
 def _largest_quota(partners: Integers, max_pairs: int) -> int:
@@ -66,14 +85,17 @@ def _blocks(partners: Integers, meetings: Integers) -> Iterator[slice]:
     return (slice(*bounds) for bounds in pairwise([*starts, len(partners)]))
 
 
-def factorize(scores: sp.csr_array, rank: int, seed: int) -> Vectors:
+def factorize(scores: sp.csr_array, rank: int, seed: int, threads: int) -> Vectors:
     """Return U sqrt(s) of a truncated SVD, padded with zeros where there are few tokens."""
+    from sklearn.utils.extmath import randomized_svd  # Slow to import, and no refresh needs it.
+
     size = scores.shape[0]
     vectors = np.zeros((size, rank), np.float32)
     if scores.nnz:
-        left, singular_values, _ = randomized_svd(
-            scores, min(rank, size), n_iter=_POWER_ITERATIONS, random_state=seed
-        )
+        with threadpool_limits(threads if size > _TOKENS_WORTH_THREADS else 1):
+            left, singular_values, _ = randomized_svd(
+                scores, min(rank, size), n_iter=_POWER_ITERATIONS, random_state=seed
+            )
         vectors[:, : len(singular_values)] = left * np.sqrt(singular_values)
     # Tokens that go with nothing would all be zero, and so all alike. Random ones stay distinct.
     loners = np.diff(scores.indptr) == 0

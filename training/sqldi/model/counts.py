@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 import pyarrow as pa
 
-from sqldi.model.arrays import Batch, Integers, Tokens, as_tokens, group_tokens
+from sqldi.model.arrays import Batch, Integers, Tokens, as_tokens, group_tokens, has_token
 from sqldi.model.buckets import Buckets, cluster
 from sqldi.model.columns import Column, Kind
 from sqldi.model.histogram import Histogram
@@ -136,14 +136,17 @@ class TableCounts:
             for column in columns
             if column.kind is not Kind.KEY
         }
+        self.filled_rows = np.zeros(len(self.columns), np.int64)
 
     def add(self, batch: Batch) -> None:
         self.rows += len(batch)
+        self.filled_rows += [np.count_nonzero(has_token(values)) for values in batch.values]
         for counts, values in zip(self.columns.values(), batch.values, strict=True):
             counts.add(values)
 
     def merge(self, other: Self) -> None:
         self.rows += other.rows
+        self.filled_rows += other.filled_rows
         for column, counts in self.columns.items():
             counts.merge(other.columns[column])
 

@@ -1,4 +1,4 @@
-"""The fold: the stored vector of a token is the mean of the vectors of its rows."""
+"""The fold: the stored vector of a token comes from the mean of the vectors of its rows."""
 
 from dataclasses import dataclass
 
@@ -6,74 +6,104 @@ import numpy as np
 import pyarrow as pa
 
 from sqldi.errors import SqldiError
-from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Tokens, Vectors
+from sqldi.model.arrays import Doubles, Encoded, Integers, Tokens, Vectors
+from sqldi.model.columns import Kind
 from sqldi.model.vocabulary import ColumnVocabulary
 from sqldi.model.working import Working, only_tokens
 
 # The last coordinate, as a share of the typical length of a column's vectors. Without it the
-# centroid of a column would be zero, and commonality would mean nothing.
-_CONSTANT_SHARE = 0.3
+# centroid of a column would be zero, and commonality would mean nothing. It shrinks with the fill
+# of a token's rows, or the emptiest rows, whose vectors are short, would seem the most typical.
+_CONSTANT_SHARE = 0.4
 # Whitened rows are about one long or more, so a mean this short is zero but for rounding.
 _NEGLIGIBLE_LENGTH = 1e-5
 
 
 @dataclass(frozen=True)
 class Folded:
-    """Tokens of one column with their mean row vectors. Keys have no working vectors."""
+    """Tokens of one column with the means over their rows. The last two fields are not for keys."""
 
     tokens: Tokens
     rows: Integers
     means: Vectors
+    fill: Doubles
     working: Working | None = None
+    own_shares: Doubles | None = None
 
     def part(self, span: slice) -> "Folded":
-        working = None if self.working is None else self.working.within(span)
-        return Folded(self.tokens[span], self.rows[span], self.means[span], working)
+        return Folded(
+            self.tokens[span],
+            self.rows[span],
+            self.means[span],
+            self.fill[span],
+            None if self.working is None else self.working.within(span),
+            None if self.own_shares is None else self.own_shares[span],
+        )
 
     def embeddings(self, constant: float) -> Vectors:
-        return np.column_stack([self.means, np.full(len(self.means), constant, np.float32)])
+        return np.column_stack([self.means, (constant * self.fill).astype(np.float32)])
 
 
 @dataclass(frozen=True)
 class TokenSums:
-    """For some tokens, the sum of the vectors of their rows in one batch."""
+    """For some tokens, the sums of the vectors and of the fill of their rows in one batch."""
 
     numbers: Integers
-    sums: Vectors
+    vectors: Vectors
+    fill: Doubles
 
     @classmethod
-    def of(cls, rows: TokenMatrix, working: Working, span: slice) -> "TokenSums":
+    def of(cls, rows: Encoded, working: Working, span: slice) -> "TokenSums":
         # Only the tokens of this batch, so that its cost does not grow with the vocabulary.
-        is_present = np.zeros(rows.shape[1], bool)
-        is_present[rows.indices] = True
+        is_present = np.zeros(rows.tokens.shape[1], bool)
+        is_present[rows.tokens.indices] = True
         numbers = np.flatnonzero(is_present[span]) + span.start
-        return cls(numbers, only_tokens(rows, numbers).T @ working.of_rows(rows))
+        summing = only_tokens(rows.tokens, numbers).T
+        return cls(numbers, summing @ working.of_rows(rows.tokens), summing @ rows.fill)
 
 
 class TokenFold:
-    """For a span of tokens, the sum of the vectors of all their rows."""
+    """For a span of tokens, the sums over all of their rows."""
 
     def __init__(self, working: Working, span: slice) -> None:
         self._working = working
         self._start = span.start
-        self._sums = np.zeros((span.stop - span.start, working.vectors.shape[1]))
+        self._vectors = np.zeros((span.stop - span.start, working.vectors.shape[1]))
+        self._fill = np.zeros(len(self._vectors))
 
     def add(self, part: TokenSums) -> None:
-        self._sums[part.numbers - self._start] += part.sums
+        self._vectors[part.numbers - self._start] += part.vectors
+        self._fill[part.numbers - self._start] += part.fill
 
     def folded(self, column: ColumnVocabulary, span: slice) -> Folded:
         """`span` is the whole of a numeric column, or any part of another."""
-        own = slice(span.start - column.span.start, span.stop - column.span.start)
-        rows = column.rows[own]
-        sums = self._sums[span.start - self._start : span.stop - self._start]
-        means = (sums / np.maximum(rows, 1)[:, None]).astype(np.float32)
+        in_column = slice(span.start - column.span.start, span.stop - column.span.start)
+        in_sums = slice(span.start - self._start, span.stop - self._start)
+        rows, working = column.rows[in_column], self._working.within(span)
+        means = self._vectors[in_sums] / np.maximum(rows, 1)[:, None]
+        fill = self._fill[in_sums] / np.maximum(rows, 1)
+        own_shares = _own_shares(column, rows)
+        means[working.numbers] -= (1 - own_shares[working.numbers, None]) * working.vectors
         if not rows.all():
             # A refresh can find a bucket empty. It then stands for the nearest one that is not.
             filled = np.flatnonzero(rows)
-            means = means[filled[np.abs(np.arange(len(rows))[:, None] - filled).argmin(axis=1)]]
+            nearest = filled[np.abs(np.arange(len(rows))[:, None] - filled).argmin(axis=1)]
+            means, fill = means[nearest], fill[nearest]
         # A copy, because a slice would be pickled with all of its column's bytes.
-        tokens = pa.concat_arrays([column.tokens[own]])
-        return Folded(tokens, rows, means, self._working.within(span))
+        tokens = pa.concat_arrays([column.tokens[in_column]])
+        return Folded(tokens, rows, means.astype(np.float32), fill, working, own_shares)
+
+
+def _own_shares(column: ColumnVocabulary, rows: Integers) -> Doubles:
+    """How much of its own working vector a token keeps, which is in every one of its rows.
+
+    The rest of those rows averages out, so the whole of it would drown what they say. A token with
+    few rows, or of a column with few values, keeps more; a word, which phrases look for, keeps all.
+    """
+    if column.column.kind is Kind.TEXT:
+        return np.ones(len(rows))
+    shares: Doubles = np.minimum(0.25 + 2.25 / (rows + 2) + 10 * column.concentration, 1)
+    return shares
 
 
 @dataclass(frozen=True)
@@ -84,6 +114,7 @@ class ColumnTotals:
     rows: int = 0
     squared_lengths: float = 0.0
     row_weighted_sum: Doubles | float = 0.0
+    row_weighted_fill: float = 0.0
 
     @classmethod
     def of(cls, folded: Folded) -> "ColumnTotals":
@@ -96,7 +127,8 @@ class ColumnTotals:
                 "Train again with fewer --epochs, or with --epochs 0.",
             )
         weighted_sum = np.einsum("i,ij->j", folded.rows, means, dtype=np.float64)
-        return cls(len(means), int(folded.rows.sum()), squared_lengths, weighted_sum)
+        weighted_fill = float(np.sum(folded.rows * folded.fill))
+        return cls(len(means), int(folded.rows.sum()), squared_lengths, weighted_sum, weighted_fill)
 
     def __add__(self, other: "ColumnTotals") -> "ColumnTotals":
         return ColumnTotals(
@@ -104,11 +136,12 @@ class ColumnTotals:
             self.rows + other.rows,
             self.squared_lengths + other.squared_lengths,
             self.row_weighted_sum + other.row_weighted_sum,
+            self.row_weighted_fill + other.row_weighted_fill,
         )
 
     @property
     def constant(self) -> float:
-        """The last coordinate of every vector of the column."""
+        """The last coordinate of a token whose rows are full."""
         typical_length = float(np.sqrt(self.squared_lengths / max(self.tokens, 1)))
         return _CONSTANT_SHARE * typical_length if typical_length > _NEGLIGIBLE_LENGTH else 1.0
 
@@ -117,4 +150,5 @@ class ColumnTotals:
         """The mean of the stored vectors, weighted by their rows."""
         if not self.tokens:
             return None
-        return np.append(self.row_weighted_sum / self.rows, self.constant).astype(np.float32)
+        total = np.append(self.row_weighted_sum, self.constant * self.row_weighted_fill)
+        return np.asarray(total / self.rows, np.float32)

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from sqldi.model.arrays import TokenMatrix, token_matrix
+from sqldi.model.arrays import Doubles, Integers, TokenMatrix, token_matrix
 
 # Shuffling takes far more memory a token than holding one does.
 _TOKENS_SHUFFLED_AT_ONCE = 1_000_000
@@ -12,6 +12,21 @@ _TOKENS_SHUFFLED_AT_ONCE = 1_000_000
 def sampled(rows: TokenMatrix, share: float, rng: np.random.Generator) -> TokenMatrix:
     """Keep each row with this probability."""
     return rows if share >= 1 else rows[rng.random(rows.shape[0]) < share]
+
+
+def thinned(rows: TokenMatrix, keep_probability: Doubles, rng: np.random.Generator) -> TokenMatrix:
+    """Keep each occurrence of a token with that token's probability."""
+    kept = np.flatnonzero(
+        rng.random(rows.nnz, np.float32) < keep_probability.astype(np.float32)[rows.indices]
+    )
+    lengths = np.diff(np.searchsorted(kept, rows.indptr))
+    return token_matrix(rows.indices[kept], lengths, rows.shape[1])
+
+
+def token_counts(rows: TokenMatrix) -> Integers:
+    """Return each token's rows; 1 for a token that a sample has missed."""
+    counts: Integers = (np.ones(rows.shape[0], np.float32) @ rows).astype(np.int64)
+    return np.maximum(counts, 1)
 
 
 def split_long_rows(rows: TokenMatrix, longest: int, rng: np.random.Generator) -> TokenMatrix:

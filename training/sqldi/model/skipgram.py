@@ -7,11 +7,11 @@ import numpy as np
 from gensim.models import Word2Vec
 from numpy.typing import NDArray
 
-from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Vectors, token_matrix
-from sqldi.model.sample import split_long_rows
+from sqldi.model.arrays import Integers, TokenMatrix, Vectors
+from sqldi.model.sample import split_long_rows, thinned
 
 _NEGATIVE_SAMPLES = 5
-_FIRST_RATE = 0.05
+_FIRST_RATE = 0.1
 _LAST_RATE = 0.0001
 # Tokens with many more rows than this are mostly skipped: they are learned early, and costly.
 _SUBSAMPLING_ROWS = 100
@@ -64,7 +64,8 @@ def refine(
     rounds = epochs * rounds_per_epoch
     rates = np.linspace(_FIRST_RATE, _LAST_RATE, rounds + 1)
     for done, rows in enumerate(_shuffled(sample, epochs, rounds_per_epoch, rng)):
-        kept = split_long_rows(_subsampled(rows, keep_probability, rng), longest, rng)
+        # Thinned here rather than in gensim, so that only kept tokens become Python objects.
+        kept = split_long_rows(thinned(rows, keep_probability, rng), longest, rng)
         if sentences := _sentences(kept, words):
             model.min_alpha_yet_reached = _FIRST_RATE  # Or gensim warns of a restarted schedule.
             model.train(
@@ -94,15 +95,6 @@ def _shuffled(
     for _ in range(epochs):
         for chosen in np.array_split(rng.permutation(sample.shape[0]), rounds_per_epoch):
             yield sample[chosen]
-
-
-def _subsampled(
-    rows: TokenMatrix, keep_probability: Doubles, rng: np.random.Generator
-) -> TokenMatrix:
-    """Here rather than in gensim, so that only kept tokens become Python objects."""
-    kept = rng.random(rows.nnz, np.float32) < keep_probability[rows.indices]
-    lengths = np.diff(np.r_[0, np.cumsum(kept)][rows.indptr])
-    return token_matrix(rows.indices[kept], lengths, rows.shape[1])
 
 
 def _sentences(rows: TokenMatrix, words: NDArray[np.object_]) -> list[list[str]]:

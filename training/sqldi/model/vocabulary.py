@@ -2,13 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from sqldi.model.arrays import Batch, Integers, TokenMatrix, Tokens, find_tokens, token_matrix
+from sqldi.model.arrays import (
+    Batch,
+    Encoded,
+    Integers,
+    TokenMatrix,
+    Tokens,
+    find_tokens,
+    has_token,
+    token_matrix,
+)
 from sqldi.model.buckets import Buckets
 from sqldi.model.columns import Column, Kind
 from sqldi.model.counts import Counted, TableCounts
@@ -26,6 +36,11 @@ class ColumnVocabulary:
     rows: Integers
     buckets: Buckets | None
 
+    @cached_property
+    def concentration(self) -> float:
+        """The chance that two rows have the same token."""
+        return float(np.sum((self.rows / self.rows.sum()) ** 2))
+
     def encode(self, values: pa.Array) -> Integers:
         """Return the token number of each value, or _ABSENT for NULL."""
         if self.buckets is not None:
@@ -41,8 +56,11 @@ class ColumnVocabulary:
 class Vocabulary:
     """Tokens are numbered by column and then by value, so the order of rows does not matter."""
 
-    def __init__(self, source_rows: int, columns: Mapping[Column, Counted]) -> None:
+    def __init__(
+        self, source_rows: int, filled_rows: Integers, columns: Mapping[Column, Counted]
+    ) -> None:
         self.source_rows = source_rows
+        self._filled_rows = filled_rows
         self.columns: list[ColumnVocabulary] = []
         start = 0
         for column, counted in columns.items():
@@ -55,7 +73,8 @@ class Vocabulary:
 
     @classmethod
     def of(cls, counts: TableCounts) -> "Vocabulary":
-        return cls(counts.rows, {column: c.counted() for column, c in counts.columns.items()})
+        columns = {column: tokens.counted() for column, tokens in counts.columns.items()}
+        return cls(counts.rows, counts.filled_rows, columns)
 
     def __len__(self) -> int:
         return len(self.token_rows)
@@ -82,9 +101,15 @@ class Vocabulary:
             columns[entry.column] = Counted(
                 entry.tokens.take(kept), entry.rows[kept], entry.buckets
             )
-        return Vocabulary(self.source_rows, columns)
+        return Vocabulary(self.source_rows, self._filled_rows, columns)
 
-    def encode(self, batch: Batch) -> TokenMatrix:
+    def encode(self, batch: Batch) -> Encoded:
+        # A column counts for as much as it is usually filled, so the mean row's fill is about 1.
+        shares = self._filled_rows / self.source_rows
+        filled = sum(share * has_token(v) for share, v in zip(shares, batch.values, strict=True))
+        return Encoded(self._token_matrix(batch), np.minimum(filled / (shares @ shares), 1))
+
+    def _token_matrix(self, batch: Batch) -> TokenMatrix:
         cells = list(zip(self.columns, batch.values, strict=True))
         single = [(entry, values) for entry, values in cells if entry.column.kind is not Kind.TEXT]
         numbers = np.empty((len(single), len(batch)), np.int32)

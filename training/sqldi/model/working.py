@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Vectors
-from sqldi.model.cooccurrence import factorize
 from sqldi.model.vocabulary import Vocabulary
 
 _START_LENGTH = 2
+# What little is learned of a rare token it shares with others like it, so it gets a random part.
+_IDENTITY_AT_ONE_ROW = 0.5
 # How far a bucket blends with its neighbours, as a share of its column's buckets.
 _SMOOTHING_WIDTH = 0.15
+_FURTHEST_DEVIATION = 4
 # Full whitening, -0.5, would lift noise as high as structure.
 _WHITENING_EXPONENT = -0.3
-_WHITENING_FLOOR = 0.01
+_WHITENING_FLOOR = 0.001
 # Centring can leave only rounding error, which must not be scaled up into a direction.
 _NEGLIGIBLE_LENGTH = 1e-6
 _ROWS_AT_ONCE = 4096
@@ -42,30 +43,26 @@ def only_tokens(rows: TokenMatrix, numbers: Integers) -> TokenMatrix:
     return rows if len(numbers) == rows.shape[1] else rows[:, numbers]
 
 
-def sampled_rows(sample: TokenMatrix) -> Integers:
-    """Return each token's rows in the sample; 1 for a token that the sample missed."""
-    return np.maximum(np.bincount(sample.indices, minlength=sample.shape[1]), 1)
-
-
-def start_vectors(
-    vocabulary: Vocabulary, pmi: sp.csr_array, token_rows: Integers, rank: int, seed: int
-) -> Vectors:
-    vectors = factorize(pmi, rank, seed)
+def start_vectors(vectors: Vectors, vocabulary: Vocabulary, token_rows: Integers) -> Vectors:
+    """Bring the factors, in place, to the scale that skip-gram starts from."""
     _centre(vectors, vocabulary, token_rows)
     _scale_to(vectors, _START_LENGTH)
     return vectors
 
 
-def weigh_and_smooth(learned: Vectors, vocabulary: Vocabulary) -> Vectors:
-    """Give rare tokens more say in their rows, and make neighbouring buckets alike."""
-    vectors = learned.copy()
-    _centre(vectors, vocabulary, vocabulary.token_rows)
-    _scale_to(vectors, np.sqrt(np.log1p(vocabulary.source_rows / vocabulary.token_rows)))
+def weigh_and_smooth(vectors: Vectors, vocabulary: Vocabulary, rng: np.random.Generator) -> None:
+    """Give rare tokens more say in their rows, and make neighbouring buckets alike. In place."""
+    rows = vocabulary.token_rows
+    _centre(vectors, vocabulary, rows)
+    _scale_to(vectors, 1)
+    identities = rng.standard_normal(vectors.shape, np.float32)
+    _scale_to(identities, _IDENTITY_AT_ONE_ROW / np.sqrt(rows))
+    vectors += identities
+    _scale_to(vectors, np.sqrt(np.log1p(vocabulary.source_rows / rows)))
     for column in vocabulary.columns:
         if column.buckets is not None and len(column.rows) > 2:
-            vectors[column.span] = _blending(len(column.rows)) @ vectors[column.span]
-    _centre(vectors, vocabulary, vocabulary.token_rows)
-    return vectors
+            vectors[column.span] = _smoothed(vectors[column.span], column.rows / column.rows.sum())
+    _centre(vectors, vocabulary, rows)
 
 
 def whiten(vectors: Vectors, rows: TokenMatrix) -> Vectors:
@@ -95,8 +92,16 @@ def _scale_to(vectors: Vectors, lengths: Doubles | float) -> None:
     vectors *= (lengths / np.where(current > _NEGLIGIBLE_LENGTH, current, np.inf))[:, None]
 
 
-def _blending(buckets: int) -> Doubles:
-    places = np.arange(buckets)
-    weights = np.exp(-np.abs(places[:, None] - places) / (_SMOOTHING_WIDTH * buckets))
-    blending: Doubles = weights / weights.sum(axis=1, keepdims=True)
-    return blending
+def _smoothed(buckets: Vectors, shares: Doubles) -> Doubles:
+    """Blend each bucket with its neighbours, and stress the direction from low ones to high."""
+    places = np.arange(len(buckets))
+    nearness = np.exp(-(((places[:, None] - places) / (_SMOOTHING_WIDTH * len(buckets))) ** 2))
+    blended: Doubles = nearness / nearness.sum(axis=1, keepdims=True) @ buckets
+    blended -= shares @ blended
+
+    offsets = places - shares @ places
+    deviations = offsets / np.sqrt(shares @ offsets**2)
+    deviations = np.clip(deviations, -_FURTHEST_DEVIATION, _FURTHEST_DEVIATION)
+    trend = (shares * deviations) @ blended
+    blended += np.outer(deviations, trend / (np.linalg.norm(trend) + _NEGLIGIBLE_LENGTH))
+    return blended

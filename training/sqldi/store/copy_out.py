@@ -1,13 +1,16 @@
 """Streaming a query's rows into Arrow arrays."""
 
-from collections.abc import Generator, Sequence
+import selectors
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 
 import pyarrow as pa
-from psycopg import sql
+from psycopg import errors, pq, sql
 from pyarrow import csv
 
 from sqldi.store.session import Connection
+from sqldi.threads import map_in_order
 
 # An empty line is a row whose one column is NULL.
 _PARSING = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
@@ -19,6 +22,7 @@ def stream_columns(
     types: Sequence[pa.DataType],
     batch_rows: int = 32_768,
     batch_bytes: int = 4 << 20,
+    threads: int = 1,
 ) -> Generator[list[pa.Array], None, None]:
     """Yield the query's columns, a batch of rows at a time."""
     names = [str(number) for number in range(len(types))]
@@ -30,22 +34,50 @@ def stream_columns(
         strings_can_be_null=True,
         quoted_strings_can_be_null=False,
     )
+
+    def parse(block: bytearray) -> list[pa.Array]:
+        reading = csv.ReadOptions(use_threads=False, block_size=len(block))
+        table = csv.read_csv(pa.BufferReader(block), reading, _PARSING, conversion)
+        return [column.combine_chunks() for column in table.columns]
+
     statement = sql.SQL("COPY ({}) TO STDOUT (FORMAT csv)").format(query)
-    with connection.cursor() as cursor, cursor.copy(statement) as copy:
-        lines = iter(copy)
+    with (
+        connection.cursor() as cursor,
+        cursor.copy(statement),
+        closing(_copied_lines(connection)) as lines,
+    ):
+        yield from map_in_order(parse, _blocks(header, lines, batch_rows, batch_bytes), threads)
+
+
+def _blocks(
+    header: bytes, lines: Iterator[memoryview], most_lines: int, most_bytes: int
+) -> Iterator[bytearray]:
+    while True:
+        block = bytearray(header)
+        # The server sends a message per row, so this loop cannot be avoided.
+        for line in islice(lines, most_lines):
+            block += line
+            if len(block) > most_bytes:
+                break
+        if len(block) == len(header):
+            return
+        yield block
+
+
+def _copied_lines(connection: Connection) -> Generator[memoryview, None, None]:
+    """Straight from libpq: iterating psycopg's Copy takes longer a row than the server does."""
+    libpq = connection.pgconn
+    with selectors.DefaultSelector() as readable:
+        readable.register(libpq.socket, selectors.EVENT_READ)
         while True:
-            block = bytearray(header)
-            # The server sends a message per row, so this loop cannot be avoided.
-            for line in islice(lines, batch_rows):
-                block += line
-                if len(block) > batch_bytes:
-                    break
-            if len(block) == len(header):
-                return
-            table = csv.read_csv(
-                pa.BufferReader(block),
-                csv.ReadOptions(use_threads=False, block_size=len(block)),
-                _PARSING,
-                conversion,
-            )
-            yield [column.combine_chunks() for column in table.columns]
+            size, line = libpq.get_copy_data(1)
+            if size > 0:
+                yield line
+            elif size == 0:
+                readable.select()
+                libpq.consume_input()
+            else:
+                break
+    for result in list(iter(libpq.get_result, None)):
+        if result.status != pq.ExecStatus.COMMAND_OK:
+            raise errors.error_from_result(result, encoding=connection.info.encoding)

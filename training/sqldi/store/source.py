@@ -29,6 +29,12 @@ _SETTINGS = {
     "jit": "off",
 }
 
+_ARROW_TYPES = {
+    Kind.NUMERIC: pa.float64(),
+    Kind.CATEGORICAL: pa.dictionary(pa.int32(), pa.large_string()),
+    Kind.TEXT: pa.large_string(),
+}
+
 # The types that hold more digits than a double.
 _PRECISE_TYPES = ("int8", "numeric")
 _DOUBLE_INTEGERS = 2**53
@@ -112,7 +118,7 @@ class Source:
         """Yield every row's tokens and positions."""
         values = [column for column in columns if column.kind is not Kind.KEY]
         expressions = self._expressions(values)
-        types = [pa.float64() if c.kind is Kind.NUMERIC else pa.large_string() for c in values]
+        types = [_ARROW_TYPES[column.kind] for column in values]
         keys = self._expressions([column for column in columns if column.kind is Kind.KEY])
         for key in keys:
             hashed = sql.SQL('coalesce(pg_catalog.hashtext(({}) COLLATE "C"), 0)').format(key)
@@ -120,11 +126,19 @@ class Source:
             types += [pa.large_string(), pa.int64()]
         query = self._select(expressions)
         stream = stream_columns(
-            self._connection, query, types, budget.batch_rows, budget.batch_bytes
+            self._connection,
+            query,
+            types,
+            budget.batch_rows,
+            budget.batch_bytes,
+            budget.parallel_batches,
         )
         with closing(stream) as batches:
             for arrays in batches:
-                cells = list(map(_compact, values, arrays))
+                cells = [
+                    word_sets(array) if column.kind is Kind.TEXT else array
+                    for column, array in zip(values, arrays, strict=False)
+                ]
                 yield Batch(cells, arrays[-2], arrays[-1].to_numpy()) if keys else Batch(cells)
 
     def _expressions(self, columns: Sequence[Column]) -> list[sql.Composable]:
@@ -138,12 +152,6 @@ class Source:
     def _fetch(self, template: str, **parts: sql.Composable) -> TupleRow:
         query = sql.SQL(template).format(relation=self.relation.identifier, **parts)
         return fetch_row(self._connection, query)
-
-
-def _compact(column: Column, values: pa.Array) -> pa.Array:
-    if column.kind is Kind.NUMERIC:
-        return values
-    return word_sets(values) if column.kind is Kind.TEXT else values.dictionary_encode()
 
 
 @contextmanager

@@ -9,13 +9,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from psycopg import sql
 
-from sqldi.model.arrays import Vectors
+from sqldi.model.arrays import Doubles, Vectors
 from sqldi.model.fold import Folded
 from sqldi.store.session import Connection
 
 _HEADER = b"PGCOPY\n\xff\r\n\0" + struct.pack(">ii", 0, 0)
 _TRAILER = struct.pack(">h", -1)
-_COPY = sql.SQL("COPY {} (column_id, rows, token, embedding, working) FROM STDIN (FORMAT binary)")
+_COPY = sql.SQL(
+    "COPY {} (column_id, rows, token, embedding, working, own_share) FROM STDIN (FORMAT binary)"
+)
 
 # libpq buffers without limit what the server has yet to read. Ending a statement drains it.
 _FLOATS_PER_STATEMENT = 1 << 20
@@ -49,7 +51,7 @@ def copy_vectors(
 def _encode(column_id: int, folded: Folded, constant: float) -> bytes:
     tokens = folded.tokens
     heads = np.empty(len(tokens), _TUPLE_HEAD)
-    heads[:] = (5, 2, column_id, 8, 0, 0)
+    heads[:] = (6, 2, column_id, 8, 0, 0)
     heads["rows"] = folded.rows
     heads["token_size"] = pc.binary_length(tokens).to_numpy()
     tuples = pc.binary_join_element_wise(
@@ -57,6 +59,7 @@ def _encode(column_id: int, folded: Folded, constant: float) -> bytes:
         tokens.cast(pa.large_binary()),
         _vector_fields(folded.embeddings(constant)),
         _working_fields(folded),
+        _NULL_FIELD if folded.own_shares is None else _real_fields(folded.own_shares),
         _NO_SEPARATOR,
     )
     # The values of a new Arrow array lie end to end in its last buffer.
@@ -85,6 +88,13 @@ def _vector_fields(vectors: Vectors) -> pa.Array:
     fields["size"] = fields.itemsize - 4
     fields["length"] = dimensions
     fields["values"] = vectors
+    return _as_binary(fields)
+
+
+def _real_fields(values: Doubles) -> pa.Array:
+    fields = np.empty(len(values), [("size", ">i4"), ("value", ">f4")])
+    fields["size"] = 4
+    fields["value"] = values
     return _as_binary(fields)
 
 
