@@ -3,7 +3,7 @@
 CREATE VIEW sqldi.objects AS
 SELECT listed.object, deployed.version AS deployed_version, listed.previous_version,
        deployed.trained_at, deployed.learned_at, deployed.source_rows,
-       changes.changed_rows, changes.changed_share, listed.shared_with
+       changes.changed_rows, changes.changed_share, deployed.refresh_share, listed.shared_with
 FROM (SELECT object, shared_with, max(version) FILTER (WHERE is_previous) AS previous_version
       FROM sqldi._listed_models GROUP BY object, shared_with) AS listed
 LEFT JOIN sqldi._listed_models deployed ON deployed.object = listed.object AND deployed.is_deployed
@@ -15,6 +15,7 @@ COMMENT ON COLUMN sqldi.objects.learned_at IS 'When its working vectors were lea
 COMMENT ON COLUMN sqldi.objects.changed_rows IS
     'Estimated inserts, updates and deletes since trained_at; NULL if unknown';
 COMMENT ON COLUMN sqldi.objects.changed_share IS 'changed_rows over the rows at that time';
+COMMENT ON COLUMN sqldi.objects.refresh_share IS 'The changed_share at which a worker refreshes';
 
 CREATE VIEW sqldi.models AS
 SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.refreshed_from,
@@ -43,11 +44,4 @@ FROM sqldi._readable_columns c,
          WITH ORDINALITY AS b (token, rows, low, high, bucket);
 COMMENT ON VIEW sqldi.buckets IS 'The buckets of numeric columns: lower_bound <= value < upper_bound';
 
-CREATE VIEW sqldi.training_jobs AS
-SELECT job_id, object, state, phase, percent, version, requested_by, queued_at, started_at,
-       finished_at, phase_seconds, cpu_seconds, peak_memory_bytes, error, options
-FROM sqldi._owned_jobs;
-COMMENT ON VIEW sqldi.training_jobs IS 'Training runs on the caller''s own objects';
-
-GRANT SELECT ON sqldi.objects, sqldi.models, sqldi.columns, sqldi.buckets, sqldi.training_jobs
-    TO PUBLIC;
+GRANT SELECT ON sqldi.objects, sqldi.models, sqldi.columns, sqldi.buckets TO PUBLIC;

@@ -73,7 +73,7 @@ $$;
 
 -- The owner can list a model even where forced row security keeps them from using it.
 CREATE VIEW sqldi._listed_models WITH (security_barrier) AS
-SELECT m.*, o.shared_with,
+SELECT m.*, o.shared_with, o.refresh_share,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
        m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous
 FROM sqldi._models m
@@ -100,21 +100,15 @@ SELECT * FROM sqldi._models WHERE sqldi._owns(object) WITH CHECK OPTION;
 CREATE VIEW sqldi._owned_columns WITH (security_barrier) AS
 SELECT * FROM sqldi._columns WHERE sqldi._owns(object) WITH CHECK OPTION;
 
-CREATE VIEW sqldi._owned_jobs WITH (security_barrier) AS
-SELECT * FROM sqldi._jobs WHERE sqldi._owns(object) WITH CHECK OPTION;
-
 GRANT SELECT, INSERT, DELETE
-    ON sqldi._owned_objects, sqldi._owned_models, sqldi._owned_columns, sqldi._owned_jobs TO PUBLIC;
-GRANT UPDATE (deployed_model, previous_model, last_version, shared_with)
+    ON sqldi._owned_objects, sqldi._owned_models, sqldi._owned_columns TO PUBLIC;
+GRANT UPDATE (deployed_model, previous_model, last_version, shared_with, refresh_share)
     ON sqldi._owned_objects TO PUBLIC;
 GRANT UPDATE (version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity)
     ON sqldi._owned_models TO PUBLIC;
-GRANT UPDATE ON sqldi._owned_jobs TO PUBLIC;
 
 -- The database's owner must be able to dump the catalog, and to restore their own objects' rows.
-GRANT SELECT, INSERT ON sqldi._objects, sqldi._models, sqldi._columns, sqldi._jobs
-    TO pg_database_owner;
-GRANT SELECT, UPDATE ON SEQUENCE sqldi._jobs_job_id_seq TO pg_database_owner;
+GRANT SELECT, INSERT ON sqldi._objects, sqldi._models, sqldi._columns TO pg_database_owner;
 
 CREATE FUNCTION sqldi._refuse_foreign_row() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -132,8 +126,6 @@ CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._objects
 CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._models
     FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
 CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._columns
-    FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
-CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._jobs
     FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
 
 CREATE FUNCTION sqldi._require_owner(object regclass) RETURNS void

@@ -1,14 +1,8 @@
 -- The life of a model version: staged, filled, sealed, and one day discarded. A trainer holds the
 -- object's lock throughout, so whatever is staged or running without that lock is a leftover.
 
--- The first half of our advisory lock keys: "sqdi" in ASCII.
-CREATE FUNCTION sqldi._lock_space() RETURNS integer
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN x'73716469'::integer;
-
--- Holds until the connection ends.
-CREATE FUNCTION sqldi._lock_for_training(object regclass) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION sqldi._require_trainable(object regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM sqldi._require_owner(object);
@@ -19,6 +13,15 @@ BEGIN
             MESSAGE = format('%s is not a permanent table or view', object),
             HINT = 'Train a table, a partitioned table, a view or a materialized view.';
     END IF;
+END
+$$;
+
+-- Holds until the connection ends.
+CREATE FUNCTION sqldi._lock_for_training(object regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM sqldi._require_trainable(object);
     IF NOT pg_try_advisory_lock(sqldi._lock_space(), object::oid::integer) THEN
         RAISE object_in_use USING
             MESSAGE = format('%s is being trained already', object),
@@ -26,14 +29,6 @@ BEGIN
     END IF;
 END
 $$;
-
-CREATE FUNCTION sqldi._is_being_trained(object regclass) RETURNS boolean
-LANGUAGE sql
-RETURN EXISTS (
-    SELECT FROM pg_locks
-    WHERE locktype = 'advisory' AND granted AND objsubid = 2
-      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-      AND classid = sqldi._lock_space()::oid AND objid = object::oid);
 
 -- Registers a version and creates its empty vector table. Commit this before filling it.
 CREATE FUNCTION sqldi._stage_model(object regclass, dimensions integer, options jsonb) RETURNS uuid
@@ -138,10 +133,7 @@ AS $$
 DECLARE
     unwanted uuid;
 BEGIN
-    UPDATE sqldi._owned_jobs
-    SET state = 'failed', finished_at = now(), error = 'The trainer stopped before it was done.'
-    WHERE state = 'running' AND NOT sqldi._is_being_trained(object);
-
+    PERFORM sqldi._prune_jobs();
     FOR unwanted IN
         SELECT m.model_id
         FROM sqldi._owned_models m

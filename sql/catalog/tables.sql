@@ -23,7 +23,8 @@ CREATE TABLE sqldi._objects (
     previous_model uuid,
     last_version   integer NOT NULL DEFAULT 0,
     -- Names, not regrole: a dump must restore where a role is missing.
-    shared_with    name[] NOT NULL DEFAULT '{}'
+    shared_with    name[] NOT NULL DEFAULT '{}',
+    refresh_share  double precision
 );
 
 CREATE TABLE sqldi._models (
@@ -71,23 +72,3 @@ CREATE TABLE sqldi._columns (
     PRIMARY KEY (object, model_id, column_id),
     UNIQUE (object, model_id, column_name)
 );
-
-CREATE TABLE sqldi._jobs (
-    job_id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    object            regclass NOT NULL,
-    state             text NOT NULL
-        CHECK (state IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')),
-    options           jsonb NOT NULL,
-    phase             text,
-    percent           real,
-    version           integer,
-    requested_by      name NOT NULL DEFAULT current_user,
-    queued_at         timestamptz NOT NULL DEFAULT now(),
-    started_at        timestamptz,
-    finished_at       timestamptz,
-    phase_seconds     jsonb,
-    cpu_seconds       real,
-    peak_memory_bytes bigint,
-    error             text
-);
-CREATE INDEX ON sqldi._jobs (object);

@@ -18,7 +18,7 @@ def retrain(dsn, dimensions):
 
 def catalog_of(db):
     views = {
-        "objects": "*",
+        "objects": "object, deployed_version, trained_at, source_rows, shared_with",
         "models": "object, version, deployed, trained_at, tokens, options, vector_table",
         "columns": "*",
         "buckets": "*",

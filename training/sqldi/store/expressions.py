@@ -26,8 +26,7 @@ SELECT value, is_valid,
        CASE WHEN is_valid AND NOT %(is_numeric)s THEN sqldi._token_of(value, type) END,
        CASE WHEN is_valid AND %(is_numeric)s THEN sqldi._position_of(value, type, %(origin)s) END
 FROM unnest(%(values)s::text[]) AS value, CAST(%(type)s::oid AS regtype) AS type,
-     pg_input_is_valid(value, CASE WHEN type = ANY ('{int2, int4, int8}'::regtype[]) THEN 'numeric'
-                                   ELSE format_type(type, -1) END) AS is_valid
+     sqldi._can_hold(type, value) AS is_valid
 """
 
 _WORDS = sql.SQL("NULLIF(pg_catalog.array_to_string(sqldi.words({}), ' '), '')")

@@ -1,0 +1,124 @@
+-- The worker's side of the queue.
+
+CREATE FUNCTION sqldi._queue_job(object regclass, task text, options jsonb) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    new_id bigint;
+BEGIN
+    INSERT INTO sqldi._owned_jobs (object, task, state, options)
+    VALUES (object, task, 'queued', jsonb_strip_nulls(options))
+    RETURNING job_id INTO new_id;
+    NOTIFY sqldi_jobs;
+    RETURN new_id;
+END
+$$;
+
+-- Membership is not enough, and neither is being a superuser: a view can run its owner's code.
+CREATE FUNCTION sqldi._is_for_this_worker(object regclass) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_get_userbyid(relowner) = session_user);
+
+-- Ends an attempt that did not succeed. `outcome` is 'failed'; 'retry', which fails the job at its
+-- third attempt; or 'released', which does not count as one.
+CREATE FUNCTION sqldi._end_attempt(claim uuid, outcome text, error text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    job record;
+    next_state text;
+BEGIN
+    SELECT * INTO job FROM sqldi._owned_jobs j
+    WHERE j.claim = _end_attempt.claim AND j.state = 'running' FOR UPDATE;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    next_state := CASE
+        WHEN job.cancel_requested THEN 'cancelled'
+        WHEN outcome = 'released' OR outcome = 'retry' AND job.attempts < 3 THEN 'queued'
+        ELSE 'failed'
+    END;
+    UPDATE sqldi._owned_jobs j
+    SET state = next_state, claim = NULL, lease_until = NULL,
+        error = CASE WHEN next_state <> 'cancelled' THEN _end_attempt.error END,
+        attempts = attempts - (outcome = 'released')::integer,
+        retry_at = CASE WHEN outcome = 'retry' THEN now() + attempts ^ 4 * interval '1 s' END,
+        finished_at = CASE WHEN next_state <> 'queued' THEN now() END
+    WHERE j.job_id = job.job_id;
+
+    -- A trainer that hangs, or whose machine has gone, would hold the object's lock for good.
+    IF job.backend_pid = sqldi._trainer_of(job.object) THEN
+        BEGIN
+            PERFORM pg_terminate_backend(job.backend_pid, 1000);
+        EXCEPTION WHEN insufficient_privilege THEN
+            NULL;
+        END;
+    END IF;
+    NOTIFY sqldi_jobs;
+    RETURN next_state;
+END
+$$;
+
+-- Takes the oldest job that can run now. An object's jobs run one at a time, in their order.
+CREATE FUNCTION sqldi._claim_job(worker uuid, lease interval)
+RETURNS TABLE (job_id bigint, object oid, name text, task text, options jsonb, claim uuid)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM sqldi._end_attempt(claim, 'retry', 'The worker stopped answering.')
+    FROM (SELECT claim FROM sqldi._owned_jobs
+          WHERE state = 'running' AND lease_until < now() AND sqldi._is_for_this_worker(object)
+          FOR UPDATE SKIP LOCKED) AS expired;
+
+    RETURN QUERY
+    UPDATE sqldi._owned_jobs
+    SET state = 'running', attempts = attempts + 1, worker_id = worker, claim = gen_random_uuid(),
+        lease_until = now() + lease, started_at = now(), phase = 'inspect', percent = 0,
+        backend_pid = NULL, retry_at = NULL
+    WHERE job_id = (
+        SELECT j.job_id FROM sqldi._owned_jobs j
+        WHERE j.state = 'queued' AND coalesce(j.retry_at <= now(), true)
+          AND sqldi._is_for_this_worker(j.object) AND NOT sqldi._is_being_trained(j.object)
+          AND NOT EXISTS (
+              SELECT FROM sqldi._owned_jobs earlier
+              WHERE earlier.object = j.object AND earlier.job_id < j.job_id
+                AND (earlier.state = 'queued' OR earlier.claim IS NOT NULL))
+        ORDER BY j.job_id LIMIT 1
+        FOR UPDATE OF j SKIP LOCKED)
+    RETURNING job_id, object::oid, object::text, task, options, claim;
+END
+$$;
+
+-- An object is left alone while a newer version than the deployed one exists, as after a rollback,
+-- and for a while after a job that did not succeed.
+CREATE FUNCTION sqldi._queue_due_refreshes() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    due regclass;
+BEGIN
+    FOR due IN
+        SELECT o.object
+        FROM sqldi._owned_objects o
+        JOIN sqldi._owned_models m
+            ON (m.object, m.model_id, m.version) = (o.object, o.deployed_model, o.last_version)
+        WHERE o.refresh_share IS NOT NULL AND sqldi._is_for_this_worker(o.object)
+          AND coalesce(
+              (sqldi._changes_since(m.object, m.activity, m.source_rows)).changed_share
+                  >= o.refresh_share,
+              -- The count was lost, and a refresh starts it anew.
+              sqldi._activity(o.object) IS NOT NULL)
+        FOR UPDATE OF o SKIP LOCKED
+    LOOP
+        -- A statement of its own, so that it sees what the last holder of the lock queued.
+        PERFORM FROM sqldi._owned_jobs
+        WHERE object = due
+          AND (state IN ('queued', 'running')
+               OR state <> 'succeeded' AND finished_at > now() - interval '10 minutes');
+        IF NOT FOUND THEN
+            PERFORM sqldi._queue_job(due, 'refresh', '{}');
+        END IF;
+    END LOOP;
+END
+$$;
