@@ -82,21 +82,18 @@ RETURN sqldi._trainer_of(object) IS NOT NULL;
 CREATE FUNCTION sqldi._prune_jobs() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    dead bigint[] := ARRAY(
+        SELECT job_id FROM sqldi._owned_jobs
+        WHERE state = 'running' AND claim IS NULL AND NOT sqldi._is_being_trained(object));
+    forgotten bigint[] := ARRAY(
+        SELECT unnest((array_agg(job_id ORDER BY job_id DESC))[101:]) FROM sqldi._owned_jobs
+        WHERE state NOT IN ('queued', 'running') GROUP BY object);
 BEGIN
     UPDATE sqldi._owned_jobs
     SET state = 'failed', finished_at = now(), error = 'The trainer stopped before it was done.'
-    WHERE job_id IN (
-        SELECT job_id FROM sqldi._owned_jobs
-        WHERE state = 'running' AND claim IS NULL AND NOT sqldi._is_being_trained(object)
-        FOR UPDATE SKIP LOCKED);
-
-    DELETE FROM sqldi._owned_jobs
-    WHERE job_id IN (
-        SELECT job_id FROM sqldi._owned_jobs
-        WHERE job_id IN (
-            SELECT unnest((array_agg(job_id ORDER BY job_id DESC))[101:]) FROM sqldi._owned_jobs
-            WHERE state NOT IN ('queued', 'running') GROUP BY object)
-        FOR UPDATE SKIP LOCKED);
+    WHERE job_id = ANY (dead) AND state = 'running';
+    DELETE FROM sqldi._owned_jobs WHERE job_id = ANY (forgotten);
     DELETE FROM sqldi._owned_workers WHERE lease_until < now() - interval '1 hour';
 END
 $$;

@@ -1,4 +1,7 @@
 -- The worker's side of the queue.
+--
+-- Through a security barrier, FOR UPDATE locks every row that passes the plain comparisons. So rows
+-- are chosen first, and then locked by their keys.
 
 CREATE FUNCTION sqldi._queue_job(object regclass, task text, options jsonb) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -65,28 +68,37 @@ RETURNS TABLE (job_id bigint, object oid, name text, task text, options jsonb, c
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_column
+DECLARE
+    candidate bigint;
 BEGIN
     PERFORM sqldi._end_attempt(claim, 'retry', 'The worker stopped answering.')
     FROM (SELECT claim FROM sqldi._owned_jobs
           WHERE state = 'running' AND lease_until < now() AND sqldi._is_for_this_worker(object)
           FOR UPDATE SKIP LOCKED) AS expired;
 
-    RETURN QUERY
-    UPDATE sqldi._owned_jobs
-    SET state = 'running', attempts = attempts + 1, worker_id = worker, claim = gen_random_uuid(),
-        lease_until = now() + lease, started_at = now(), phase = 'inspect', percent = 0,
-        backend_pid = NULL, retry_at = NULL
-    WHERE job_id = (
+    FOR candidate IN
         SELECT j.job_id FROM sqldi._owned_jobs j
         WHERE j.state = 'queued' AND coalesce(j.retry_at <= now(), true)
           AND sqldi._is_for_this_worker(j.object) AND NOT sqldi._is_being_trained(j.object)
           AND NOT EXISTS (
               SELECT FROM sqldi._owned_jobs earlier
               WHERE earlier.object = j.object AND earlier.job_id < j.job_id
-                AND (earlier.state = 'queued' OR earlier.claim IS NOT NULL))
-        ORDER BY j.job_id LIMIT 1
-        FOR UPDATE OF j SKIP LOCKED)
-    RETURNING job_id, object::oid, object::text, task, options, claim;
+                AND (earlier.state = 'queued'
+                     OR earlier.state = 'running' AND earlier.claim IS NOT NULL))
+        ORDER BY j.job_id
+    LOOP
+        PERFORM FROM sqldi._owned_jobs WHERE job_id = candidate AND state = 'queued'
+        FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN NOT FOUND;
+        RETURN QUERY
+        UPDATE sqldi._owned_jobs
+        SET state = 'running', attempts = attempts + 1, worker_id = worker,
+            claim = gen_random_uuid(), lease_until = now() + lease, started_at = now(),
+            phase = 'inspect', percent = 0, backend_pid = NULL, retry_at = NULL
+        WHERE job_id = candidate
+        RETURNING job_id, object::oid, object::text, task, options, claim;
+        RETURN;
+    END LOOP;
 END
 $$;
 
@@ -109,8 +121,9 @@ BEGIN
                   >= o.refresh_share,
               -- The count was lost, and a refresh starts it anew.
               sqldi._activity(o.object) IS NOT NULL)
-        FOR UPDATE OF o SKIP LOCKED
     LOOP
+        PERFORM FROM sqldi._owned_objects WHERE object = due FOR UPDATE SKIP LOCKED;
+        CONTINUE WHEN NOT FOUND;
         -- A statement of its own, so that it sees what the last holder of the lock queued.
         PERFORM FROM sqldi._owned_jobs
         WHERE object = due

@@ -13,6 +13,7 @@ import psycopg
 import pytest
 
 from support.cli import assert_refused, run_cli
+from support.waiting import wait_for
 
 
 def query(env, statement):
@@ -46,11 +47,18 @@ def test_life_cycle_keeps_the_data(home):
         assert connection.info.server_version // 10000 == 18
     installed = query(env, "SELECT extversion FROM pg_extension WHERE extname = 'sqldi'")
     assert installed == version("sqldi")
-    assert status(env)["pid"] == first["pid"]
+    assert status(env) == first
+    with psycopg.connect(first["dsn"], autocommit=True) as connection:
+        connection.execute("SELECT sqldi.enable_ai_query('kept', epochs => 0)")
+        wait_for(connection, "(SELECT deployed_version FROM sqldi.objects)")
+        assert connection.execute("SELECT pid FROM sqldi.workers").fetchall() == [
+            (first["worker"],)
+        ]
 
     assert "has stopped" in run_cli("server", "stop", env=env).stderr
     assert "was not running" in run_cli("server", "stop", env=env).stderr
     stopped = run_cli("server", "status", env=env)
+    assert "worker" not in stopped.stdout
     assert (stopped.returncode, stopped.stdout.split()[:2]) == (3, ["state:", "stopped"])
 
     elsewhere = {"PGPORT": "1", "PGUSER": "stranger", "PGDATA": home / "missing"}

@@ -3,6 +3,8 @@
 import numpy as np
 from psycopg import sql
 
+from sqldi.engines.progress import Phase
+
 # Vendors v0 to v9 are one group, and v10 to v19 the other.
 CREATE_PURCHASES = """
 CREATE TABLE purchases AS
@@ -12,6 +14,21 @@ SELECT 'c' || i AS id, 'v' || (i % 20) AS vendor,
        (CASE WHEN i % 20 < 10 THEN 50 ELSE 5000 END + i % 7)::numeric AS amount
 FROM generate_series(1, 2000) i
 """
+
+
+class Once:
+    """Progress that runs an action when a phase is first reported; for WRITE, midway."""
+
+    def __init__(self, phase, action):
+        self.phase, self.action = phase, action
+
+    def planned(self, plan):
+        self.advanced(Phase.INSPECT, 0)
+
+    def advanced(self, phase, percent):
+        if phase is self.phase and (phase is not Phase.WRITE or percent > 96):
+            self.phase = None
+            self.action()
 
 
 def scalar(db, query, params=None):

@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-import time
 import uuid
 
 import numpy as np
@@ -14,27 +13,19 @@ from sqldi.engines.run import train
 from sqldi.errors import SqldiError
 from sqldi.options import TrainOptions
 from support.cli import SQLDI, cli_environment
-from support.training import assert_vendor_groups_separate, catalog_state, scalar, stored_vectors
+from support.training import (
+    Once,
+    assert_vendor_groups_separate,
+    catalog_state,
+    scalar,
+    stored_vectors,
+)
+from support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("purchases")
 
 LAST_JOB = "SELECT state, phase, error FROM sqldi.training_jobs ORDER BY job_id DESC LIMIT 1"
 DEPLOYED = "SELECT deployed_version FROM sqldi.objects"
-
-
-class Once:
-    """Progress that runs an action when a phase is first reported; for WRITE, midway."""
-
-    def __init__(self, phase, action):
-        self.phase, self.action = phase, action
-
-    def planned(self, plan):
-        self.plan = plan
-
-    def advanced(self, phase, percent):
-        if phase is self.phase and (phase is not Phase.WRITE or percent > 96):
-            self.phase = None
-            self.action()
 
 
 def raising(error):
@@ -46,13 +37,6 @@ def raising(error):
 
 def models_state(db):
     return catalog_state(db) | {"jobs": None}
-
-
-def wait_for(db, query):
-    deadline = time.monotonic() + 60
-    while not scalar(db, f"SELECT {query}"):
-        assert time.monotonic() < deadline, query
-        time.sleep(0.02)
 
 
 @pytest.fixture
@@ -165,7 +149,7 @@ def test_an_error_in_the_middle_of_reading(db, dsn):
 
 
 def test_a_table_dropped_during_training(db, dsn):
-    with pytest.raises(SqldiError, match="does not exist"):
+    with pytest.raises(SqldiError, match="was dropped"):
         train(
             dsn, "purchases", progress=Once(Phase.FOLD, lambda: db.execute("DROP TABLE purchases"))
         )

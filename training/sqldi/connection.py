@@ -49,7 +49,7 @@ def resolve_target(
         return Target("", f"{_describe('')} (from {', '.join(triggers)})")
 
     server = EmbeddedServer(default_home(), on_progress=on_progress)
-    server.start()
+    server.start(with_worker=True)
     return Target(server.dsn(), f"the embedded server in {server.home}", server)
 
 

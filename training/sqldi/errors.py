@@ -27,3 +27,14 @@ class ServerError(SqldiError):
 
 class BuildError(SqldiError):
     """The extension cannot be compiled or installed."""
+
+
+class DiskError(SqldiError):
+    """Temporary data cannot be written."""
+
+
+class CancelledError(SqldiError):
+    """The run's job was cancelled, or has gone with its table."""
+
+    def __init__(self, job_id: int) -> None:
+        super().__init__(f"Job {job_id} was cancelled, or its table was dropped.")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -118,7 +118,11 @@ class TrainOptions(RunOptions):
         return replace(self, **changes)
 
     def run_with(self, options: RunOptions) -> "TrainOptions":
-        changes: dict[str, Any] = asdict(options) | {"memory": options.memory or self.memory}
+        changes: dict[str, Any] = {
+            "threads": options.threads,
+            "memory": options.memory or self.memory,
+            "deploy": options.deploy,
+        }
         return replace(self, **changes)
 
     def budget(self) -> Budget:

@@ -16,6 +16,7 @@ from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
 from sqldi.cli.refresh import refresh
 from sqldi.cli.train import train
 from sqldi.cli.translate import translate
+from sqldi.cli.worker import worker
 from sqldi.errors import SqldiError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -25,6 +26,7 @@ app.command()(refresh)
 app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)
 app.command()(install)
 app.command()(translate)
+app.command()(worker)
 app.add_typer(server.app, name="server")
 
 

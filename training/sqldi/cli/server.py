@@ -20,9 +20,9 @@ def _server() -> EmbeddedServer:
 
 @app.command()
 def start() -> None:
-    """Start the server, creating it first if need be."""
+    """Start the server and its worker, creating it first if need be."""
     server = _server()
-    server.start()
+    server.start(with_worker=True)
     stderr.print(f"The embedded server in {server.home} is running. Open it with: sqldi psql")
 
 
@@ -47,6 +47,7 @@ def status(
         "home": str(server.home),
         "postgres": server.major,
         "pid": found.pid,
+        "worker": found.worker_pid,
         "dsn": server.dsn() if found.running else None,
         "log": str(found.log) if found.created else None,
     }
@@ -64,5 +65,5 @@ def status(
 def dsn() -> None:
     """Print the server's connection string, starting it first if need be."""
     server = _server()
-    server.start()
+    server.start(with_worker=True)
     stdout.print(server.dsn())

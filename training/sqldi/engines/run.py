@@ -1,11 +1,9 @@
 """A run from a table's name to a deployed model. If it fails, the old model goes on serving."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from uuid import UUID
-
-import psycopg
 
 from sqldi.engines.folding import fold
 from sqldi.engines.local import LocalPasses
@@ -13,14 +11,15 @@ from sqldi.engines.methods import Method, Refreshing, Training
 from sqldi.engines.passes import FoldedColumn
 from sqldi.engines.progress import Phase, Progress, Tracker
 from sqldi.engines.spill import Spill
-from sqldi.errors import InputError, SqldiError
+from sqldi.errors import CancelledError, InputError, SqldiError
 from sqldi.model.counts import TableCounts
 from sqldi.model.fold import Folded
 from sqldi.model.kinds import Choice
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.options import RunOptions, TrainOptions
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
-from sqldi.store.jobs import Job
+from sqldi.store.jobs import Job, record_start, take_up
+from sqldi.store.queue import Claim
 from sqldi.store.relation import Relation, SourceColumn, find_relation
 from sqldi.store.session import Connection, training_session
 from sqldi.store.source import open_source
@@ -53,7 +52,7 @@ def train(
     progress: Progress | None = None,
 ) -> TrainResult:
     """Learn a new model version of `table`, which is written as in SQL."""
-    return _run(dsn, table, lambda *_: Training(options), progress)
+    return _run(dsn, table, options, progress)
 
 
 def refresh(
@@ -63,25 +62,32 @@ def refresh(
     progress: Progress | None = None,
 ) -> TrainResult:
     """Make a new version from the current rows, with the working vectors and buckets of the old."""
+    return _run(dsn, table, options, progress, is_refresh=True)
 
-    def refreshing(connection: Connection, relation: Relation) -> Method:
-        base = current_model(connection, relation)
-        return Refreshing(base, TrainOptions.from_mapping(base.options).run_with(options))
 
-    return _run(dsn, table, refreshing, progress)
+def run_claimed(dsn: str, claim: Claim) -> TrainResult:
+    """Run a queued job. The worker that claimed it records any failure."""
+    is_refresh = claim.task == "refresh"
+    options = (RunOptions if is_refresh else TrainOptions).from_mapping(claim.options)
+    return _run(dsn, str(claim.object_id), options, None, is_refresh=is_refresh, claim=claim)
 
 
 def _run(
     dsn: str,
     table: str,
-    choose_method: Callable[[Connection, Relation], Method],
+    given: RunOptions,
     progress: Progress | None,
+    *,
+    is_refresh: bool = False,
+    claim: Claim | None = None,
 ) -> TrainResult:
     tracker = Tracker()
     with training_session(dsn) as connection, ExitStack() as run:
         relation = find_relation(connection, table)
         run.enter_context(exclusive_training(connection, relation))
-        method = choose_method(connection, relation)
+        if claim is not None:
+            take_up(connection, claim)
+        method = _method(connection, relation, given, is_refresh)
         options, budget = method.options, method.options.budget()
 
         # The snapshot ends with the read, so that it does not hold back vacuum while we learn.
@@ -90,9 +96,12 @@ def _run(
             if progress is not None:
                 progress.planned(plan)
                 tracker.listeners.append(progress.advanced)
-            job = Job(connection, relation, options)
+            task = "refresh" if is_refresh else "train"
+            job_id = claim.job_id if claim else record_start(connection, relation, task, options)
+            reporting = run.enter_context(training_session(dsn))
+            job = Job(reporting, job_id, claim, [connection, source.connection])
             run.enter_context(_failure_recorded(job, tracker))
-            tracker.listeners.append(job.report)
+            tracker.listeners.append(job.advance)
             passes = run.enter_context(closing(LocalPasses(budget, options.seed, tracker)))
             counts = TableCounts(plan.columns, method.kept_buckets())
             expected_rows = source.expected_rows
@@ -114,13 +123,12 @@ def _run(
         )
 
         tracker.begin(Phase.WRITE)
-        tracker.listeners.remove(job.report)  # Nobody would see it before the commit.
         with staged_model(connection, relation, options) as model:
             _write(model, columns, source.columns, tracker)
             version = model.publish(
                 counts.rows, source.activity, method.base, deploy=options.deploy
             )
-            job.finish("succeeded", tracker.phase_seconds(), version=version)
+            job.succeed(connection, tracker.phase_seconds(), version)
 
     return TrainResult(
         table=relation.name,
@@ -135,6 +143,16 @@ def _run(
         refreshed_from=None if method.base is None else method.base.version,
         phase_seconds=tracker.phase_seconds(),
     )
+
+
+def _method(
+    connection: Connection, relation: Relation, given: RunOptions, is_refresh: bool
+) -> Method:
+    if not is_refresh:
+        assert isinstance(given, TrainOptions)
+        return Training(given)
+    base = current_model(connection, relation)
+    return Refreshing(base, TrainOptions.from_mapping(base.options).run_with(given))
 
 
 def _vocabulary_of(counts: TableCounts) -> Vocabulary:
@@ -170,12 +188,13 @@ def _write(
 def _failure_recorded(job: Job, tracker: Tracker) -> Iterator[None]:
     try:
         yield
-    except BaseException as error:
-        # If the connection is what failed, the next run marks the job.
-        with suppress(psycopg.Error):
-            if isinstance(error, Exception):
-                reason = error.message if isinstance(error, SqldiError) else str(error)
-                job.finish("failed", tracker.phase_seconds(), error=reason or repr(error))
-            else:
-                job.finish("cancelled", tracker.phase_seconds())
+    except Exception as error:
+        if job.is_cancelled:
+            job.fail(tracker.phase_seconds(), None)
+            raise CancelledError(job.job_id) from None
+        reason = error.message if isinstance(error, SqldiError) else str(error)
+        job.fail(tracker.phase_seconds(), reason or repr(error))
+        raise
+    except BaseException:
+        job.fail(tracker.phase_seconds(), None)
         raise

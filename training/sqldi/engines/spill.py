@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-from sqldi.errors import SqldiError
+from sqldi.errors import DiskError
 
 _Item = TypeVar("_Item")
 
@@ -31,7 +31,7 @@ class Spill(Generic[_Item]):
             while data:
                 data = data[self._file.write(data) :]
         except OSError as error:
-            raise SqldiError(
+            raise DiskError(
                 f"Cannot write temporary data to {tempfile.gettempdir()}: {error.strerror}.",
                 "Set TMPDIR to a directory with room for about twice the trained columns.",
             ) from error

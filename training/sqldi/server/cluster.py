@@ -78,10 +78,10 @@ class Cluster:
                 f"The embedded server did not start:\n{ending}", f"The whole log is in {log}."
             )
 
-    def stop(self) -> None:
+    def stop(self, mode: str = "fast") -> None:
         if self.running_pid() is None:
             return
-        _require_success(self._pg_ctl("stop", "--mode=fast"), "stop the embedded server")
+        _require_success(self._pg_ctl("stop", f"--mode={mode}"), "stop the embedded server")
         shutil.rmtree(self._layout.socket_dir, ignore_errors=True)
 
     def dsn(self, database: str) -> str:

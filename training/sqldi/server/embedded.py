@@ -17,6 +17,7 @@ from sqldi.server.layout import Layout
 from sqldi.server.programs import ServerUser
 from sqldi.server.settings import render_settings
 from sqldi.server.sources import source_digest
+from sqldi.server.worker_process import WorkerProcess
 
 _DATABASE = "sqldi"
 _DIGEST_FILE = ".sqldi-source-digest"
@@ -27,6 +28,7 @@ class ServerStatus:
     created: bool
     pid: int | None
     log: Path
+    worker_pid: int | None = None
 
     @property
     def running(self) -> bool:
@@ -57,6 +59,7 @@ class EmbeddedServer:
         self._layout = Layout(self.home, major)
         self._user = ServerUser.current()
         self._cluster = Cluster(self._layout, self._user)
+        self._worker = WorkerProcess(self._layout.root)
         self._settings = render_settings(self._layout.socket_dir, preload, settings or {})
         self._build_cache = build_cache or self._layout.root / "builds"
         self._on_progress = on_progress
@@ -76,9 +79,10 @@ class EmbeddedServer:
         self._layout.require_own_data(self._user)
         if not self._cluster.exists():
             return ServerStatus(created=False, pid=None, log=self._layout.log)
-        return ServerStatus(created=True, pid=self._cluster.running_pid(), log=self._layout.log)
+        pid, worker_pid = self._cluster.running_pid(), self._worker.running_pid()
+        return ServerStatus(created=True, pid=pid, log=self._layout.log, worker_pid=worker_pid)
 
-    def start(self) -> None:
+    def start(self, *, with_worker: bool = False) -> None:
         """Do whatever remains to be done for the server to run with the current extension."""
         if platform.system() != "Linux":
             raise ServerError(
@@ -92,11 +96,15 @@ class EmbeddedServer:
             self._ensure_extension()
             self._ensure_running()
             self._ensure_database()
+            if with_worker:
+                self._worker.start(self.dsn())
 
-    def stop(self) -> None:
+    def stop(self, *, immediately: bool = False) -> None:
+        """`immediately` skips the checkpoint, so the next start recovers as after a crash."""
         if self._cluster.exists():
             with self._locked():
-                self._cluster.stop()
+                self._worker.stop()
+                self._cluster.stop("immediate" if immediately else "fast")
 
     def restart(self) -> None:
         self.stop()
@@ -135,6 +143,7 @@ class EmbeddedServer:
         installation = Installation.inspect(self.bin_dir / "pg_config")
         # Built before the stop, so that a failed build leaves the server serving.
         with built_extension(installation, self._build_cache) as build:
+            self._worker.stop()
             self._cluster.stop()
             installed_digest.unlink(missing_ok=True)
             install_files(build, installation)

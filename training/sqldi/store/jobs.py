@@ -1,76 +1,150 @@
-"""A run's row in sqldi.training_jobs."""
+"""A run's row in sqldi.training_jobs, which shows how far it is and says when to stop."""
 
 import resource
 import sys
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 
+import psycopg
 from psycopg.types.json import Jsonb
 
+from sqldi.errors import CancelledError, InputError
 from sqldi.options import TrainOptions
+from sqldi.store.queue import Claim
 from sqldi.store.relation import Relation
 from sqldi.store.session import Connection, fetch_row
 
-_REPORT_SECONDS = 1.0
+_REPORT_SECONDS = 0.5
 
 _START = """
-INSERT INTO sqldi._owned_jobs (object, state, options, percent, started_at)
-VALUES (%s::oid, 'running', %s, 0, now())
+INSERT INTO sqldi._owned_jobs (object, task, state, options, percent, started_at, attempts)
+VALUES (%s::oid, %s, 'running', %s, 0, now(), 1)
 RETURNING job_id
 """
 
+_TAKE_UP = """
+UPDATE sqldi._owned_jobs SET backend_pid = pg_backend_pid()
+WHERE job_id = %s AND claim = %s AND sqldi._is_for_this_worker(object)
+"""
+
 # The test of the state keeps an interrupt just after the commit from undoing a success.
-_FINISH = """
+_IS_OURS = "job_id = %(job_id)s AND state = 'running' AND claim IS NOT DISTINCT FROM %(claim)s"
+
+_REPORT = f"""
+UPDATE sqldi._owned_jobs
+SET phase = %(phase)s, percent = %(percent)s, cpu_seconds = %(cpu)s, peak_memory_bytes = %(memory)s
+WHERE {_IS_OURS}
+RETURNING cancel_requested
+"""
+
+_FINISH = f"""
 UPDATE sqldi._owned_jobs
 SET state = %(state)s, version = %(version)s, error = %(error)s, finished_at = clock_timestamp(),
-    phase = CASE WHEN %(state)s <> 'succeeded' THEN phase END,
-    percent = CASE WHEN %(state)s <> 'succeeded' THEN percent ELSE 100 END,
-    phase_seconds = %(phase_seconds)s, cpu_seconds = %(cpu_seconds)s, peak_memory_bytes = %(memory)s
-WHERE job_id = %(job_id)s AND state = 'running'
+    phase = %(phase)s, percent = %(percent)s, phase_seconds = %(phase_seconds)s,
+    cpu_seconds = %(cpu)s, peak_memory_bytes = %(memory)s
+WHERE {_IS_OURS} AND NOT (cancel_requested AND %(state)s = 'succeeded')
 """
 
 
-class Job:
-    """Creating one records a running job."""
+def record_start(
+    connection: Connection, relation: Relation, task: str, options: TrainOptions
+) -> int:
+    return int(fetch_row(connection, _START, [relation.oid, task, Jsonb(asdict(options))])[0])
 
-    def __init__(self, connection: Connection, relation: Relation, options: TrainOptions) -> None:
-        self._connection = connection
-        self._cpu_at_start = time.process_time()
-        self._reported_phase = ""
-        self._reported_at = 0.0
-        (job_id,) = fetch_row(connection, _START, [relation.oid, Jsonb(asdict(options))])
-        self.job_id = int(job_id)
 
-    def report(self, phase: str, percent: float) -> None:
-        now = time.monotonic()
-        if phase != self._reported_phase or now - self._reported_at >= _REPORT_SECONDS:
-            self._reported_phase, self._reported_at = phase, now
-            self._connection.execute(
-                "UPDATE sqldi._owned_jobs SET phase = %s, percent = %s WHERE job_id = %s",
-                [phase, percent, self.job_id],
-            )
-
-    def finish(
-        self,
-        state: str,
-        phase_seconds: Mapping[str, float],
-        *,
-        version: int | None = None,
-        error: str | None = None,
-    ) -> None:
-        self._connection.execute(
-            _FINISH,
-            {
-                "job_id": self.job_id,
-                "state": state,
-                "version": version,
-                "error": error,
-                "phase_seconds": Jsonb({name: round(s, 3) for name, s in phase_seconds.items()}),
-                "cpu_seconds": time.process_time() - self._cpu_at_start,
-                "memory": _peak_memory_bytes(),
-            },
+def take_up(connection: Connection, claim: Claim) -> None:
+    """Call this on the connection that holds the object's lock."""
+    if not connection.execute(_TAKE_UP, [claim.job_id, claim.token]).rowcount:
+        raise InputError(
+            f"{claim.table} changed its owner, or the job was given up, before the run began.",
+            "Queue it again.",
         )
+
+
+class Job:
+    """Reports over a connection of its own, since the run's are busy or in a transaction."""
+
+    def __init__(
+        self,
+        reporting: Connection,
+        job_id: int,
+        claim: Claim | None,
+        working: Sequence[Connection],
+    ) -> None:
+        """A cancellation interrupts what the `working` connections are doing."""
+        self.job_id = job_id
+        self.is_cancelled = False
+        self._reporting = reporting
+        self._claim = claim
+        self._working = working
+        self._cpu_at_start = time.process_time()
+        self._phase: str | None = None
+        self._percent = 0.0
+        self._ended = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def close(self) -> None:
+        self._ended.set()
+        self._watcher.join()
+
+    def advance(self, phase: str, percent: float) -> None:
+        is_new_phase = phase != self._phase
+        self._phase, self._percent = phase, percent
+        if is_new_phase:
+            self._report()
+        if self.is_cancelled:
+            raise CancelledError(self.job_id)
+
+    def succeed(self, connection: Connection, seconds: Mapping[str, float], version: int) -> None:
+        """Call this in the transaction that publishes the model, which a refusal rolls back."""
+        self.close()
+        done = {"state": "succeeded", "version": version, "phase": None, "percent": 100}
+        if not self._finish(connection, seconds, done):
+            self.is_cancelled = True
+            raise CancelledError(self.job_id)
+
+    def fail(self, seconds: Mapping[str, float], error: str | None) -> None:
+        """Without an error, the job counts as cancelled. A worker ends its attempts itself."""
+        self.close()
+        if self._claim is None:
+            # If the connection is what failed, the next run marks the job.
+            with suppress(psycopg.Error):
+                state = "cancelled" if error is None else "failed"
+                self._finish(self._reporting, seconds, {"state": state, "error": error})
+
+    def _finish(
+        self, connection: Connection, seconds: Mapping[str, float], ending: Mapping[str, object]
+    ) -> bool:
+        rounded = Jsonb({phase: round(spent, 3) for phase, spent in seconds.items()})
+        values = {**self._status(), "version": None, "error": None, "phase_seconds": rounded}
+        return bool(connection.execute(_FINISH, {**values, **ending}).rowcount)
+
+    def _watch(self) -> None:
+        # A lost connection shows in the run's own thread, at its next phase.
+        with suppress(psycopg.Error):
+            while not self._ended.wait(_REPORT_SECONDS) and not self.is_cancelled:
+                self._report()
+                if self.is_cancelled:
+                    for connection in self._working:
+                        connection.cancel_safe()
+
+    def _report(self) -> None:
+        row = self._reporting.execute(_REPORT, self._status()).fetchone()
+        self.is_cancelled = row is None or row[0]
+
+    def _status(self) -> dict[str, object]:
+        return {
+            "job_id": self.job_id,
+            "claim": self._claim and self._claim.token,
+            "phase": self._phase,
+            "percent": self._percent,
+            "cpu": time.process_time() - self._cpu_at_start,
+            "memory": _peak_memory_bytes(),
+        }
 
 
 def _peak_memory_bytes() -> int:

@@ -27,6 +27,8 @@ _SETTINGS = {
     "max_parallel_workers_per_gather": "0",
     # Compiling an expression for each of many columns takes longer than it saves.
     "jit": "off",
+    # Or a slow view would run on, holding its snapshot, after the trainer was killed.
+    "client_connection_check_interval": "1s",
 }
 
 _ARROW_TYPES = {
@@ -51,7 +53,7 @@ _EXTREMES = """
 
 class Source:
     def __init__(self, connection: Connection, relation: Relation) -> None:
-        self._connection = connection
+        self.connection = connection
         self.relation = relation
         self.columns = describe_columns(connection, relation)
         (self.activity,) = fetch_row(connection, "SELECT sqldi._activity(%s::oid)", [relation.oid])
@@ -84,7 +86,7 @@ class Source:
             )
         texts = [sql.SQL("left({}::text, {})").format(sql.Identifier(n), characters) for n in names]
         query = sql.SQL("{} {}").format(self._select(texts), sampling)
-        batches = list(stream_columns(self._connection, query, [pa.large_string()] * len(names)))
+        batches = list(stream_columns(self.connection, query, [pa.large_string()] * len(names)))
         return {
             name: pa.chunked_array([b[index] for b in batches], pa.large_string()).combine_chunks()
             for index, name in enumerate(names)
@@ -112,7 +114,7 @@ class Source:
     def with_null_values(
         self, column: Column, general: Sequence[str], own: Sequence[str]
     ) -> Column:
-        return null_cells(self._connection, column, self.columns[column.name], general, own)
+        return null_cells(self.connection, column, self.columns[column.name], general, own)
 
     def read(self, columns: Sequence[Column], budget: Budget) -> Generator[Batch, None, None]:
         """Yield every row's tokens and positions."""
@@ -126,7 +128,7 @@ class Source:
             types += [pa.large_string(), pa.int64()]
         query = self._select(expressions)
         stream = stream_columns(
-            self._connection,
+            self.connection,
             query,
             types,
             budget.batch_rows,
@@ -142,7 +144,7 @@ class Source:
                 yield Batch(cells, arrays[-2], arrays[-1].to_numpy()) if keys else Batch(cells)
 
     def _expressions(self, columns: Sequence[Column]) -> list[sql.Composable]:
-        return cell_expressions(self._connection, columns, self.columns)
+        return cell_expressions(self.connection, columns, self.columns)
 
     def _select(self, expressions: Sequence[sql.Composable]) -> sql.Composed:
         return sql.SQL("SELECT {} FROM {}").format(
@@ -151,7 +153,7 @@ class Source:
 
     def _fetch(self, template: str, **parts: sql.Composable) -> TupleRow:
         query = sql.SQL(template).format(relation=self.relation.identifier, **parts)
-        return fetch_row(self._connection, query)
+        return fetch_row(self.connection, query)
 
 
 @contextmanager

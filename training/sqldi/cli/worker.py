@@ -1,0 +1,46 @@
+"""`sqldi worker`: run the jobs that SQL has queued."""
+
+import logging
+import signal
+from typing import Annotated
+
+import typer
+
+from sqldi.cli.common import DsnOption, connect
+from sqldi.errors import SqldiError
+from sqldi.service.worker import DEFAULT_LEASE_SECONDS, Worker
+from sqldi.store.queue import has_live_worker
+from sqldi.store.session import training_session
+
+
+def worker(
+    lease: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            min=2,
+            max=3600,
+            help="How long this worker may be silent before another takes over its job.",
+        ),
+    ] = DEFAULT_LEASE_SECONDS,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only test that this role has a live worker here.")
+    ] = False,
+    dsn: DsnOption = None,
+) -> None:
+    """Run the queued jobs on this role's tables and views, until stopped."""
+    target = connect(dsn)
+    if check:
+        with training_session(target.dsn) as connection:
+            if not has_live_worker(connection):
+                raise SqldiError("No worker of this role is alive here.", "Run: sqldi worker")
+        return
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logging.getLogger("sqldi").addHandler(handler)
+    logging.getLogger("sqldi").setLevel(logging.INFO)
+    running = Worker(target.dsn, lease)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: running.stop())
+    running.run()
