@@ -2,7 +2,10 @@
 
 import codecs
 import tomllib
+from dataclasses import asdict
 from pathlib import Path
+
+import tomli_w
 
 from sqldi.errors import InputError
 from sqldi.options import TrainOptions
@@ -25,3 +28,9 @@ def read_config(path: Path) -> TrainOptions:
         return TrainOptions.from_mapping({k.replace("-", "_"): v for k, v in values.items()})
     except InputError as error:
         raise InputError(f"{path}: {error.message}", error.hint) from None
+
+
+def write_config(path: Path, options: TrainOptions) -> None:
+    """TOML has no null, so an option that is unset is left out."""
+    values = {name: value for name, value in asdict(options).items() if value is not None}
+    path.write_text(tomli_w.dumps(values), "utf-8")

@@ -104,6 +104,16 @@ class TrainOptions(RunOptions):
                     )
         return kinds
 
+    def null_values_of(self, column: str) -> list[str]:
+        return [*self.null_values, *self.column_null_values.get(column, ())]
+
+    def with_kinds(self, kinds: Mapping[str, Kind]) -> "TrainOptions":
+        changes: dict[str, Any] = {
+            option: [name for name in kinds if kinds[name] is kind]
+            for option, kind in _KIND_OPTIONS.items()
+        }
+        return replace(self, key=next((n for n in kinds if kinds[n] is Kind.KEY), None), **changes)
+
     def overridden_by(self, given: Mapping[str, Any]) -> "TrainOptions":
         """Replace these options, but keep the kinds and null values of columns that they omit."""
         named = TrainOptions.from_mapping(given).given_kinds()

@@ -9,6 +9,7 @@ import typer
 from rich.text import Text
 
 from sqldi.cli import server
+from sqldi.cli.analyze import analyze
 from sqldi.cli.common import stderr, stdout
 from sqldi.cli.demo import demo
 from sqldi.cli.install import install
@@ -21,6 +22,7 @@ from sqldi.errors import SqldiError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
+app.command()(analyze)
 app.command()(train)
 app.command()(refresh)
 app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)

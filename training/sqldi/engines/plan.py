@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-import pyarrow.compute as pc
-
 from sqldi.errors import InputError
-from sqldi.model.arrays import as_tokens
+from sqldi.model.arrays import nulled
 from sqldi.model.columns import Column, Kind
 from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, examine_strings
 from sqldi.model.kinds import Choice, Family, choose_kinds
@@ -29,23 +27,23 @@ class Plan:
     columns: list[Column]
 
 
-def make_plan(source: Source, options: TrainOptions) -> Plan:
-    table = source.relation.name
+def choose(source: Source, options: TrainOptions) -> list[Choice]:
     given = options.given_kinds()
     _require_columns(source, [*given, *options.column_null_values])
     _require_rows(source)
-
     facts = [column.facts for column in source.columns.values()]
-    choices = choose_kinds(facts, _gather_evidence(source, options), given)
-    columns = [
-        source.with_null_values(
-            _column(source, choice),
-            options.null_values,
-            options.column_null_values.get(choice.name, ()),
-        )
-        for choice in choices
-        if choice.kind is not Kind.IGNORED
-    ]
+    return choose_kinds(facts, _gather_evidence(source, options), given)
+
+
+def planned_column(source: Source, choice: Choice, options: TrainOptions) -> Column:
+    own = options.column_null_values.get(choice.name, ())
+    return source.with_null_values(_column(source, choice), options.null_values, own)
+
+
+def make_plan(source: Source, options: TrainOptions) -> Plan:
+    table = source.relation.name
+    choices = choose(source, options)
+    columns = [planned_column(source, c, options) for c in choices if c.kind is not Kind.IGNORED]
     if all(column.kind is Kind.KEY for column in columns):
         found = _list(
             [f"{choice.name}: {choice.kind}, {choice.reason}" for choice in choices], "; "
@@ -113,8 +111,7 @@ def _gather_evidence(source: Source, options: TrainOptions) -> dict[str, Evidenc
     rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(families), 1))
     evidence = {}
     for name, sample in source.sample_text(list(families), rows, SAMPLED_CHARACTERS).items():
-        nulls = as_tokens([*options.null_values, *options.column_null_values.get(name, ())])
-        values = pc.if_else(pc.is_in(sample, value_set=nulls), None, sample)
+        values = nulled(sample, options.null_values_of(name))
         if families[name] is Family.NUMBER:
             evidence[name] = examine_numbers(name, values, max(source.expected_rows, len(sample)))
         else:

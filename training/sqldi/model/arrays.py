@@ -50,6 +50,10 @@ def as_tokens(strings: list[str]) -> Tokens:
     return pa.array(strings, pa.large_string())
 
 
+def nulled(tokens: Tokens, null_values: list[str]) -> Tokens:
+    return pc.if_else(pc.is_in(tokens, value_set=as_tokens(null_values)), None, tokens)
+
+
 def token_matrix(tokens: NDArray[Any], row_lengths: NDArray[Any], width: int) -> TokenMatrix:
     """Make rows of so many of the tokens each."""
     starts = np.r_[0, np.cumsum(row_lengths)].astype(np.int32)

@@ -62,8 +62,16 @@ class Budget:
 
     @property
     def learned_tokens(self) -> int:
+        return int(0.45 * self._free / self._bytes_per_learned_token)
+
+    @property
+    def _bytes_per_learned_token(self) -> int:
         # The SVD and gensim each hold about five matrices, and gensim a Python string per token.
-        return int(0.45 * self._free / (5 * 4 * (self.dimensions + 10) + 400))
+        return 5 * 4 * (self.dimensions + 10) + 400
+
+    def expected_peak(self, sample_tokens: int, pairs: int, learned_tokens: int) -> int:
+        learning = 16 * (sample_tokens + pairs) + learned_tokens * self._bytes_per_learned_token
+        return min(_LIBRARIES + learning, self.limit)
 
     @property
     def folded_tokens(self) -> int:

@@ -15,7 +15,7 @@ def bucket_labels(column: Column, buckets: Buckets) -> list[str]:
     lows, highs = buckets.lows.tolist(), buckets.highs.tolist()
     edges = {*lows, *highs}
     # The shortest style that tells all edges apart. The last one always does.
-    for describe in (_rounded, _precise, _bare):
+    for describe in (position_label, _precise, _bare):
         names = {edge: describe(column, edge) for edge in edges}
         if len(set(names.values())) == len(edges):
             break
@@ -25,7 +25,7 @@ def bucket_labels(column: Column, buckets: Buckets) -> list[str]:
     ]
 
 
-def _rounded(column: Column, position: float) -> str:
+def position_label(column: Column, position: float) -> str:
     if column.scale is not Scale.NUMBER:
         return _moment(column.scale, round(position), 0)
     if column.origin is None and abs(position) < 1e6:

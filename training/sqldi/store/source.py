@@ -77,13 +77,27 @@ class Source:
 
     def sample_text(self, names: Sequence[str], rows: int, characters: int) -> dict[str, Tokens]:
         """Return the text of some columns in about `rows` rows: random ones, or a view's first."""
+        sampling: sql.Composable = sql.SQL("LIMIT {}").format(rows)
+        if self.relation.is_stored and self.expected_rows > rows:
+            sampling = self._sampling(rows / self.expected_rows)
+        return self._texts(names, characters, sampling)
+
+    def texts(self, names: Sequence[str], characters: int, share: float) -> dict[str, Tokens]:
+        """The same in a random share of the rows, for which a view must be run in full."""
+        return self._texts(names, characters, self._sampling(share))
+
+    def _sampling(self, share: float) -> sql.Composable:
+        if share >= 1:
+            return sql.SQL("")
+        if self.relation.is_stored:
+            return sql.SQL("TABLESAMPLE BERNOULLI ({}) REPEATABLE (0)").format(100 * share)
+        return sql.SQL("WHERE pg_catalog.random() < {}").format(share)
+
+    def _texts(
+        self, names: Sequence[str], characters: int, sampling: sql.Composable
+    ) -> dict[str, Tokens]:
         if not names:
             return {}
-        sampling = sql.SQL("LIMIT {}").format(rows)
-        if self.relation.is_stored and self.expected_rows > rows:
-            sampling = sql.SQL("TABLESAMPLE BERNOULLI ({}) REPEATABLE (0) LIMIT {}").format(
-                100 * rows / self.expected_rows, 2 * rows
-            )
         texts = [sql.SQL("left({}::text, {})").format(sql.Identifier(n), characters) for n in names]
         query = sql.SQL("{} {}").format(self._select(texts), sampling)
         batches = list(stream_columns(self.connection, query, [pa.large_string()] * len(names)))
@@ -116,8 +130,10 @@ class Source:
     ) -> Column:
         return null_cells(self.connection, column, self.columns[column.name], general, own)
 
-    def read(self, columns: Sequence[Column], budget: Budget) -> Generator[Batch, None, None]:
-        """Yield every row's tokens and positions."""
+    def read(
+        self, columns: Sequence[Column], budget: Budget, share: float = 1
+    ) -> Generator[Batch, None, None]:
+        """Yield the tokens and positions of every row, or of a random share of them."""
         values = [column for column in columns if column.kind is not Kind.KEY]
         expressions = self._expressions(values)
         types = [_ARROW_TYPES[column.kind] for column in values]
@@ -126,7 +142,7 @@ class Source:
             hashed = sql.SQL('coalesce(pg_catalog.hashtext(({}) COLLATE "C"), 0)').format(key)
             expressions += [key, hashed]
             types += [pa.large_string(), pa.int64()]
-        query = self._select(expressions)
+        query = sql.SQL("{} {}").format(self._select(expressions), self._sampling(share))
         stream = stream_columns(
             self.connection,
             query,

@@ -1,0 +1,107 @@
+"""`sqldi analyze`: look at a table before training it."""
+
+import json
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.filesize import decimal
+
+from sqldi.cli.common import DsnOption, connect, stderr, stdout
+from sqldi.cli.run_options import JsonOption, TableArgument
+from sqldi.cli.tables import plain_table
+from sqldi.config import write_config
+from sqldi.errors import InputError
+
+if TYPE_CHECKING:
+    from sqldi.engines.analysis import Analysis, ColumnProfile
+
+_LONGEST_SHOWN_VALUE = 30
+
+
+def analyze(
+    table: TableArgument,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the kinds here, for `sqldi train --config`."),
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite that file.")] = False,
+    as_json: JsonOption = False,
+    dsn: DsnOption = None,
+) -> None:
+    """Describe each column, suggest its kind, and estimate what training would take."""
+    # Not at the top: this loads the numeric libraries, which other commands can do without.
+    from sqldi.engines import analysis
+
+    if config is not None and config.exists() and not replace:
+        raise InputError(f"{config} exists already.", "Name another file, or add --replace.")
+    found = analysis.analyze(connect(dsn).dsn, table)
+    if as_json:
+        stdout.print(json.dumps(asdict(found), indent=2))
+    else:
+        _show(found)
+    if config is not None:
+        write_config(config, found.options)
+        command = shlex.join(["sqldi", "train", found.table, "--config", str(config)])
+        stderr.print(f"Wrote {config}. Edit it if you like, then run: {command}")
+
+
+def _show(found: "Analysis") -> None:
+    stdout.print(f"{found.table}: {found.rows:,} rows, {len(found.columns):,} columns")
+    if found.sampled_rows < found.rows:
+        stdout.print(f"These are estimates, from a random sample of {found.sampled_rows:,} rows.")
+    scores = ("influence", "discriminator")
+    stdout.print()
+    stdout.print(
+        plain_table(
+            ("column", "type", "kind", "why", *scores),
+            [
+                (
+                    c.name,
+                    c.type,
+                    c.kind,
+                    c.reason,
+                    f"{c.influence:.2f}",
+                    _number(c.discriminator, 2),
+                )
+                for c in found.columns
+            ],
+            right_aligned=scores,
+        )
+    )
+    stdout.print()
+    stdout.print(
+        plain_table(
+            ("column", "distinct", "NULL", "most common"),
+            [(c.name, f"{c.distinct:,}", f"{c.nulls:,}", _most_common(c)) for c in found.columns],
+            right_aligned=("distinct", "NULL"),
+        )
+    )
+    figures = ("mean", "deviation", "minimum", "maximum")
+    if numbers := [c for c in found.columns if c.mean is not None]:
+        rows = [(c.name, *(_number(getattr(c, figure)) for figure in figures)) for c in numbers]
+        stdout.print()
+        stdout.print(plain_table(("column", *figures), rows, right_aligned=figures))
+    stdout.print(
+        "\nInfluence is the share of rows with a value; discriminator is distinct tokens per row.\n"
+        f"A model would have about {found.vocabulary:,} vectors, take "
+        f"{decimal(found.model_bytes)} in the database, and need {decimal(found.memory_bytes)} "
+        "of memory to train."
+    )
+
+
+def _most_common(column: "ColumnProfile") -> str:
+    if column.most_common is None:
+        return ""
+    value = " ".join(column.most_common.split())
+    if len(value) > _LONGEST_SHOWN_VALUE:
+        value = value[: _LONGEST_SHOWN_VALUE - 1] + "…"
+    return f"{value} ({column.most_common_share:.0%})"
+
+
+def _number(value: float | str | None, digits: int = 5) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:,.{digits}g}"

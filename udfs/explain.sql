@@ -1,0 +1,149 @@
+-- Why a score is what it is. But for its last coordinate, a stored vector is a sum with one part for
+-- each column: the mean, over the value's rows, of that column's working vectors.
+
+-- An SQL expression for the distinct tokens of one cell, as an array.
+CREATE FUNCTION sqldi._cell_tokens_sql(model sqldi._model_column, cell text) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
+RETURN CASE model.kind
+    WHEN 'numeric' THEN format(
+        'ARRAY(SELECT (%L::text[])[width_bucket(place, %L::float8[]) + 1] '
+        'FROM CAST(%s AS float8) AS place WHERE place <> ALL (%L::float8[]))',
+        model.bucket_tokens, model.cuts, sqldi._position_sql(cell, model.column_type, model.origin),
+        coalesce(model.null_positions, '{}'))
+    WHEN 'text' THEN format(
+        'ARRAY(SELECT DISTINCT unnest(sqldi.words(phrase)) FROM CAST(%s AS text) AS phrase '
+        'WHERE phrase COLLATE "C" <> ALL (%L::text[]))',
+        sqldi._token_sql(cell, model.column_type), coalesce(model.null_tokens, '{}'))
+    ELSE format('ARRAY[%s]', sqldi._token_sql(cell, model.column_type))
+END || ' COLLATE "C"';
+
+-- For each column, the inner product of `probe` and that column's part of the value's vector, and
+-- what the column holds in the value's current rows: its one value, or its commonest tokens.
+CREATE FUNCTION sqldi._column_parts(
+    object regclass, column_name text, value text, probe @extschema:vector@.vector)
+RETURNS TABLE (source_column text, product double precision, held text)
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+    own_cell text := format('source.%I', column_name);
+    shortcut text := 'true';
+    trained name[];
+    cells text;
+BEGIN
+    SELECT array_agg(c.column_name),
+           string_agg(format('(%s, %L, source.%I::text COLLATE "C", %s)',
+                             c.column_id, c.column_name, c.column_name,
+                             sqldi._cell_tokens_sql(sqldi._resolve(c.object, c.column_name),
+                                                    format('source.%I', c.column_name))), ', ')
+               FILTER (WHERE c.kind <> 'key')
+    INTO trained, cells
+    FROM sqldi._readable_columns c
+    WHERE (c.object, c.model_id) = (_column_parts.object, model.model_id);
+
+    IF NOT sqldi._may_read(object, trained, '{}') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied to explain the scores of %s', object),
+            DETAIL = 'An explanation reads the rows, so a shared model is not enough.',
+            HINT = 'It takes SELECT on every trained column, and no row security.';
+    END IF;
+    -- Redundant, but an index on the column can answer it.
+    IF model.kind IN ('key', 'categorical') AND model.column_type
+        = ANY ('{text, varchar, bpchar, int2, int4, int8, numeric, uuid, date}'::regtype[])
+    THEN
+        shortcut := format('%s = %L::%s', own_cell, sqldi._token_in(model, value),
+                           format_type(model.column_type, -1));
+    END IF;
+
+    RETURN QUERY EXECUTE format($query$
+        WITH wanted AS MATERIALIZED (
+            SELECT token,
+                   CASE WHEN $4 THEN ln(1 + $5 / greatest(rows, 1))
+                                     / @extschema:vector@.vector_norm(embedding)
+                        ELSE 1 END AS weight
+            FROM unnest($2) AS asked
+            JOIN ONLY %1$s ON column_id = $1 AND token = asked COLLATE "C"
+                          AND token_hash = hashtextextended(asked COLLATE "C", 0)
+        ), cell AS MATERIALIZED (
+            SELECT cell.*, wanted.weight / count(*) OVER (PARTITION BY wanted.token, cell.id) AS weight
+            FROM %2$s AS source, unnest(%3$s) AS own (token)
+            JOIN wanted USING (token), LATERAL (VALUES %4$s) AS cell (id, name, spelling, tokens)
+            WHERE %5$s
+        ), whole AS (
+            SELECT id, name, count(*) AS rows,
+                   CASE WHEN min(spelling) = max(spelling) AND count(spelling) = count(*)
+                        THEN left(min(spelling), 200) END AS only_value
+            FROM cell GROUP BY id, name
+        ), part AS (
+            SELECT id, token, seen.rows,
+                   (seen.weight - CASE id WHEN $1 THEN 1 - own_share ELSE 0 END)
+                       * @extschema:vector@.inner_product(working, $3) AS product
+            FROM (SELECT id, token, count(*) AS rows, sum(weight) AS weight
+                  FROM cell, unnest(tokens) AS token GROUP BY id, token) AS seen,
+                 LATERAL (SELECT working, own_share FROM ONLY %1$s stored
+                          WHERE column_id = id AND token_hash = hashtextextended(seen.token, 0)
+                            AND stored.token = seen.token LIMIT 1) AS stored
+        )
+        SELECT name, coalesce(sum(product), 0), coalesce(only_value, nullif(array_to_string(
+                   (array_agg(token || ' (' || round(100.0 * part.rows / whole.rows) || '%%)'
+                              ORDER BY part.rows DESC, token))[:3], ', '), '')) COLLATE "default"
+        FROM whole LEFT JOIN part USING (id)
+        GROUP BY name, only_value$query$,
+        model.vector_table, object, sqldi._cell_tokens_sql(model, own_cell), cells, shortcut)
+    USING model.column_id, sqldi._tokens_in(model, value), probe, model.kind = 'text',
+          greatest(model.source_rows, 1)::float8;
+END
+$$;
+
+CREATE FUNCTION sqldi._without_constant(whole @extschema:vector@.vector)
+RETURNS @extschema:vector@.vector
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN @extschema:vector@.subvector(whole, 1, @extschema:vector@.vector_dims(whole) - 1);
+
+CREATE FUNCTION sqldi.explain_similarity(
+    object regclass, column_name text, a text, b text, b_column text DEFAULT NULL)
+RETURNS TABLE (source_column text, contribution double precision, a_values text, b_values text)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 20 SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+    other text := coalesce(b_column, column_name);
+    of_a @extschema:vector@.vector := (sqldi._vectors_of(model, a))[1];
+    of_b @extschema:vector@.vector := (sqldi._vectors_of(sqldi._resolve(object, other), b))[1];
+    lengths float8 := @extschema:vector@.vector_norm(of_a) * @extschema:vector@.vector_norm(of_b);
+BEGIN
+    IF coalesce(lengths, 0) = 0 THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+    SELECT name, (coalesce(x.product, 0) + coalesce(y.product, 0)) / 2 / lengths, x.held, y.held
+    FROM sqldi._column_parts(object, column_name, a, sqldi._without_constant(of_b)) AS x (name)
+    FULL JOIN sqldi._column_parts(object, other, b, sqldi._without_constant(of_a)) AS y (name)
+        USING (name)
+    ORDER BY 2 DESC, 1;
+    RETURN QUERY
+    SELECT '(constant)',
+           (of_a::real[])[model.dimensions]::float8 * (of_b::real[])[model.dimensions] / lengths,
+           NULL, NULL;
+END
+$$;
+COMMENT ON FUNCTION sqldi.explain_similarity IS
+    'What each column contributes to a similarity. On unchanged rows, they add up to it';
+
+CREATE FUNCTION sqldi.explain_commonality(object regclass, column_name text, value text)
+RETURNS TABLE (source_column text, share double precision, row_values text)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 20 SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    own @extschema:vector@.vector :=
+        sqldi._without_constant((sqldi._vectors_of(sqldi._resolve(object, column_name), value))[1]);
+BEGIN
+    RETURN QUERY
+    SELECT part.source_column, product / nullif(@extschema:vector@.inner_product(own, own), 0), held
+    FROM sqldi._column_parts(object, column_name, value, own) AS part
+    WHERE own IS NOT NULL
+    ORDER BY 2 DESC NULLS LAST, 1;
+END
+$$;
+COMMENT ON FUNCTION sqldi.explain_commonality IS
+    'Each column''s share of what sets a value apart: of its vector''s squared length';
