@@ -8,7 +8,7 @@ import psycopg
 import typer
 from rich.text import Text
 
-from sqldi.cli import server
+from sqldi.cli import server, versions
 from sqldi.cli.common import stderr, stdout
 from sqldi.cli.demo import demo
 from sqldi.cli.install import install
@@ -23,6 +23,11 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(demo)
 app.command()(train)
 app.command()(refresh)
+app.command()(versions.models)
+app.command()(versions.deploy)
+app.command()(versions.drop)
+app.command()(versions.export)
+app.command("import")(versions.import_)
 app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)
 app.command()(install)
 app.command()(translate)

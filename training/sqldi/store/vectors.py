@@ -13,9 +13,9 @@ from sqldi.model.arrays import Doubles, Vectors
 from sqldi.model.fold import Folded
 from sqldi.store.session import Connection
 
-_HEADER = b"PGCOPY\n\xff\r\n\0" + struct.pack(">ii", 0, 0)
-_TRAILER = struct.pack(">h", -1)
-_COPY = sql.SQL(
+COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + struct.pack(">ii", 0, 0)
+COPY_TRAILER = struct.pack(">h", -1)
+COPY_IN = sql.SQL(
     "COPY {} (column_id, rows, token, embedding, working, own_share) FROM STDIN (FORMAT binary)"
 )
 
@@ -43,8 +43,8 @@ def copy_vectors(
     step = _FLOATS_PER_STATEMENT // (folded.means.shape[1] + 1)
     for start in range(0, len(folded.rows), step):
         tuples = _encode(column_id, folded.part(slice(start, start + step)), constant)
-        with connection.cursor() as cursor, cursor.copy(_COPY.format(table)) as copy:
-            for data in (_HEADER, tuples, _TRAILER):
+        with connection.cursor() as cursor, cursor.copy(COPY_IN.format(table)) as copy:
+            for data in (COPY_HEADER, tuples, COPY_TRAILER):
                 copy.write(data)
 
 

@@ -1,0 +1,94 @@
+"""From a model version to a file. Whoever may use the model may export it."""
+
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+
+from psycopg import sql
+
+from sqldi.errors import InputError, SqldiError
+from sqldi.store.model_file import write_model_file
+from sqldi.store.relation import Relation
+from sqldi.store.session import Connection, fetch_row
+from sqldi.store.stored_model import train_hint
+from sqldi.store.vectors import COPY_HEADER, COPY_TRAILER
+from sqldi.store.versions import ModelVersion, list_versions
+
+# A part is imported by one statement, and so bounds what libpq buffers.
+_PART_BYTES = 4 << 20
+
+# Field by field, so that a change to the catalog cannot change the format.
+_MANIFEST = """
+SELECT to_jsonb(model) FROM (
+    SELECT object::text AS table, version, token_version, dimensions, source_rows, options,
+           trained_at, learned_at,
+           (SELECT jsonb_agg(trained ORDER BY id) FROM (
+                SELECT column_id AS id, column_name AS name, kind, t.typname AS type, tokens, rows,
+                       centroid::float8[], origin::text, cuts, bucket_tokens, bucket_lows,
+                       bucket_highs, bucket_rows, null_positions, null_tokens
+                FROM sqldi._readable_columns c LEFT JOIN pg_type t ON t.oid = c.column_type
+                WHERE (c.object, c.model_id) = (m.object, m.model_id)) AS trained) AS columns
+    FROM sqldi._listed_models m WHERE model_id = %s) AS model
+"""
+
+_VECTOR_TABLE = """
+SELECT sqldi._vector_table_name(%(id)s),
+       CASE WHEN NOT sqldi._is_readable(%(id)s)
+            THEN sqldi._refuse_vector_table(%(oid)s::oid, %(id)s) END
+"""
+
+_COPY_OUT = sql.SQL("""
+COPY (SELECT column_id, rows, token, embedding, working, own_share FROM ONLY {})
+TO STDOUT (FORMAT binary)
+""")
+
+
+def export_model(
+    connection: Connection, relation: Relation, path: Path, version: int | None = None
+) -> ModelVersion:
+    """Write `version`, or the deployed one, or else the latest. Needs an autocommit connection."""
+    with connection.transaction():
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        connection.execute("SET LOCAL extra_float_digits = 1; SET LOCAL TimeZone = 'UTC'")
+        chosen = _choose(connection, relation, version)
+        (manifest,) = fetch_row(connection, _MANIFEST, [chosen.model_id])
+        if manifest["columns"] is None:
+            connection.execute("SELECT sqldi._refuse_access(%s::oid)", [relation.oid])
+        table, _ = fetch_row(
+            connection, _VECTOR_TABLE, {"id": chosen.model_id, "oid": relation.oid}
+        )
+        vectors = sql.Identifier("sqldi_models", table)
+        count = sql.SQL("SELECT count(*) FROM ONLY {}").format(vectors)
+        if fetch_row(connection, count)[0] != chosen.tokens:
+            raise SqldiError(
+                f"The model of {relation.name} is damaged: it has gained or lost vectors.",
+                train_hint(connection, relation),
+            )
+        with closing(_parts(connection, vectors)) as parts:
+            write_model_file(path, manifest, parts)
+    return chosen
+
+
+def _choose(connection: Connection, relation: Relation, number: int | None) -> ModelVersion:
+    versions = list_versions(connection, relation)
+    if not versions:
+        raise InputError(f"{relation.name} has no model.", train_hint(connection, relation))
+    wanted = [found for found in versions if number in (None, found.version)]
+    if not wanted:
+        raise InputError(
+            f"{relation.name} has no model version {number}.",
+            f"Its versions are {', '.join(str(found.version) for found in versions)}.",
+        )
+    return max(wanted, key=lambda found: (found.deployed, found.version))
+
+
+def _parts(connection: Connection, vectors: sql.Identifier) -> Generator[bytes, None, None]:
+    """Cut one COPY into several. The server sends a message per row, and one for the trailer."""
+    part = bytearray()
+    with connection.cursor() as cursor, cursor.copy(_COPY_OUT.format(vectors)) as copy:
+        for message in copy:
+            if len(part) >= _PART_BYTES:
+                yield bytes(part) + COPY_TRAILER
+                part = bytearray(COPY_HEADER)
+            part += message
+    yield bytes(part)

@@ -1,0 +1,164 @@
+"""From a file to a new model version, whole or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from psycopg import DataError, IntegrityError, errors, sql
+from psycopg.types.json import Jsonb
+
+from sqldi.errors import InputError
+from sqldi.options import TrainOptions
+from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
+from sqldi.store.model_file import ModelFile, damaged, open_model_file
+from sqldi.store.relation import Relation, describe_columns
+from sqldi.store.session import Connection, fetch_row
+from sqldi.store.vectors import COPY_IN
+from sqldi.store.versions import deploy_version
+
+_MODEL_FIELDS = {
+    "token_version": int,
+    "dimensions": int,
+    "source_rows": int,
+    "options": dict,
+    "trained_at": str,
+    "learned_at": str,
+    "columns": list,
+}
+_COLUMN_FIELDS = {"name": str, "type": str}
+
+_ADD_COLUMNS = """
+INSERT INTO sqldi._owned_columns (
+    object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
+    cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens)
+SELECT %s::oid, %s, c.* FROM jsonb_to_recordset(%s) AS c (
+    id smallint, name name, kind text, type oid, tokens bigint, rows bigint, centroid float8[],
+    origin numeric, cuts float8[], bucket_tokens text[], bucket_lows float8[],
+    bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[])
+"""
+
+_IS_CONSISTENT = sql.SQL("""
+SELECT bool_and(coalesce(
+    c.tokens = coalesce(stored.total, 0) AND c.tokens = coalesce(stored.different, 0)
+    AND coalesce(cardinality(centroid), %(dimensions)s) = %(dimensions)s
+    AND coalesce(cardinality(cuts), 0) = greatest(buckets - 1, 0)
+    AND buckets = ALL (ARRAY[coalesce(cardinality(bucket_lows), 0),
+                             coalesce(cardinality(bucket_highs), 0),
+                             coalesce(cardinality(bucket_rows), 0)]), false))
+FROM (SELECT *, coalesce(cardinality(bucket_tokens), 0) AS buckets
+      FROM sqldi._owned_columns WHERE model_id = %(id)s) AS c
+FULL JOIN (SELECT column_id, count(*) AS total, count(DISTINCT token) AS different
+           FROM {} GROUP BY column_id) AS stored USING (column_id)
+""")
+
+
+def import_model(
+    connection: Connection, relation: Relation, path: Path, *, deploy: bool = True
+) -> int:
+    """Store the file as the relation's next version, and return its number."""
+    with open_model_file(path) as file:
+        options = _checked_options(file)
+        _require_our_tokens(connection, file)
+        with exclusive_training(connection, relation):
+            columns = _matched_columns(connection, relation, file)
+            with staged_model(connection, relation, options) as model, _bad_data_reported(file):
+                connection.execute(_ADD_COLUMNS, [relation.oid, model.model_id, Jsonb(columns)])
+                _copy_vectors(model, file)
+                version = _seal(model, file.manifest)
+                if deploy:
+                    deploy_version(connection, relation, version)
+    return version
+
+
+def _has_fields(value: object, fields: dict[str, Any]) -> bool:
+    return isinstance(value, dict) and all(type(value.get(f)) is t for f, t in fields.items())
+
+
+def _checked_options(file: ModelFile) -> TrainOptions:
+    manifest = file.manifest
+    if not (
+        _has_fields(manifest, _MODEL_FIELDS)
+        and manifest["columns"]
+        and all(_has_fields(column, _COLUMN_FIELDS) for column in manifest["columns"])
+    ):
+        raise damaged(file.path, "its manifest is incomplete")
+    try:
+        for moment in ("trained_at", "learned_at"):
+            datetime.fromisoformat(manifest[moment])
+        return TrainOptions.from_mapping(
+            manifest["options"] | {"dimensions": manifest["dimensions"]}
+        )
+    except InputError as error:
+        raise damaged(file.path, error.message) from error
+    except ValueError as error:
+        raise damaged(file.path, error) from error
+
+
+def _require_our_tokens(connection: Connection, file: ModelFile) -> None:
+    (ours,) = fetch_row(connection, "SELECT sqldi._token_version()")
+    if (theirs := file.manifest["token_version"]) != ours:
+        raise InputError(
+            f"{file.path} has tokens of version {theirs}, and this database reads version {ours}.",
+            "Upgrade sqldi in the database, or train there.",
+        )
+
+
+def _matched_columns(
+    connection: Connection, relation: Relation, file: ModelFile
+) -> list[dict[str, Any]]:
+    """Return the file's columns, with this database's OID in place of each type's name."""
+    present = describe_columns(connection, relation)
+    columns = file.manifest["columns"]
+    faults = []
+    for column in columns:
+        name, wanted = column["name"], column["type"]
+        if name not in present:
+            faults.append(f'it has no column "{name}"')
+        elif present[name].base_type != wanted:
+            faults.append(f'"{name}" is of type {present[name].base_type}, not {wanted}')
+    if faults:
+        raise InputError(
+            f"{relation.name} does not match the model in {file.path}: {'; '.join(faults)}.",
+            "Import into a table or a view that has the trained columns, by name and type.",
+        )
+    return [column | {"type": present[column["name"]].type_oid} for column in columns]
+
+
+def _copy_vectors(model: StagedModel, file: ModelFile) -> None:
+    connection = model.connection
+    for part in file.parts():
+        with connection.cursor() as cursor, cursor.copy(COPY_IN.format(model.vector_table)) as copy:
+            for block in part:
+                copy.write(block)
+    expected = {"id": model.model_id, "dimensions": file.manifest["dimensions"]}
+    if not fetch_row(connection, _IS_CONSISTENT.format(model.vector_table), expected)[0]:
+        raise damaged(file.path, "its vectors and its manifest disagree")
+
+
+def _seal(model: StagedModel, manifest: dict[str, Any]) -> int:
+    # No activity: how this table differs from the rows that were trained on is unknown.
+    (version,) = fetch_row(
+        model.connection,
+        "SELECT sqldi._seal_model(%s, %s::bigint, NULL, learned_at => %s)",
+        [model.model_id, manifest["source_rows"], manifest["learned_at"]],
+    )
+    model.connection.execute(
+        "UPDATE sqldi._owned_models SET trained_at = %s WHERE model_id = %s",
+        [manifest["trained_at"], model.model_id],
+    )
+    return int(version)
+
+
+@contextmanager
+def _bad_data_reported(file: ModelFile) -> Iterator[None]:
+    try:
+        yield
+    except errors.UntranslatableCharacter as error:
+        raise InputError(
+            f"{file.path} holds a value that this database's encoding lacks.",
+            "Import into a database whose encoding is UTF8.",
+        ) from error
+    except (DataError, IntegrityError, errors.ProtocolViolation) as error:
+        raise damaged(file.path, error.diag.message_primary or error) from error

@@ -1,0 +1,132 @@
+"""The file that holds one model version. Its format is a promise: see docs/versions.md."""
+
+import json
+import os
+import struct
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from sqldi.errors import InputError
+
+FORMAT = "sqldi-model"
+FORMAT_VERSION = 1
+
+_MANIFEST = "manifest.json"
+_PART = "vectors/{}.pgcopy"
+_READ_BYTES = 1 << 20
+_LARGEST_MANIFEST = 256 << 20
+
+# What zipfile and json raise for bytes that are not what they claim to be.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    KeyError,
+    ValueError,
+    RuntimeError,
+    OSError,
+    OverflowError,
+)
+
+
+def write_model_file(path: Path, manifest: dict[str, Any], parts: Iterable[bytes]) -> None:
+    """Replace `path` with a whole file, or leave it as it is. Each part is a binary COPY."""
+    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        count = 0
+        for count, part in enumerate(parts, 1):
+            archive.writestr(_PART.format(count), part)
+        envelope = {"format": FORMAT, "format_version": FORMAT_VERSION, "parts": count}
+        archive.writestr(_MANIFEST, json.dumps(envelope | manifest), zipfile.ZIP_DEFLATED)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file.", "Give the name of a file to write.")
+    target = Path(os.path.realpath(path))
+    try:
+        descriptor, unfinished = tempfile.mkstemp(".unfinished", ".sqldi-", target.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(descriptor)
+            Path(unfinished).replace(target)
+        finally:
+            Path(unfinished).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}.", "Choose another place, or make room."
+        ) from error
+
+
+def damaged(path: Path, reason: object) -> InputError:
+    return InputError(
+        f"{path} is damaged, or is not a sqldi model: {str(reason).rstrip('.')}.",
+        "Nothing was imported. Copy the file again, or make a new one with `sqldi export`.",
+    )
+
+
+class ModelFile:
+    """A file whose version is known, and whose checksums have all been found right."""
+
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self.path = path
+        with self._damage_reported():
+            self._archive = zipfile.ZipFile(file)
+            self.manifest = self._read_manifest()
+        for part in self.parts():
+            for _ in part:
+                pass
+
+    def parts(self) -> Iterator[Iterator[bytes]]:
+        for number in range(1, self.manifest["parts"] + 1):
+            yield self._blocks(_PART.format(number))
+
+    def _blocks(self, name: str) -> Iterator[bytes]:
+        with self._damage_reported(), self._archive.open(name) as member:
+            while block := member.read(_READ_BYTES):
+                yield block
+
+    def _read_manifest(self) -> dict[str, Any]:
+        with self._archive.open(_MANIFEST) as member:
+            manifest = json.loads(member.read(_LARGEST_MANIFEST))
+        if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+            raise damaged(self.path, "its manifest is of another kind")
+        version = manifest.get("format_version")
+        if type(version) is int and version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}, "
+                f"and this sqldi reads up to version {FORMAT_VERSION}.",
+                "Upgrade sqldi.",
+            )
+        if version != FORMAT_VERSION or type(manifest.get("parts")) is not int:
+            raise damaged(self.path, "its manifest is incomplete")
+        return manifest
+
+    @contextmanager
+    def _damage_reported(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE as error:
+            reason = error.args[0] if isinstance(error, KeyError) else str(error)
+            raise damaged(self.path, reason or "it ends too early") from error
+
+
+@contextmanager
+def open_model_file(path: Path) -> Iterator[ModelFile]:
+    hint = "Name a file that `sqldi export` wrote."
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file.", hint)
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", hint) from error
+    with file:
+        yield ModelFile(path, file)
