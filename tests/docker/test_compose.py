@@ -1,0 +1,92 @@
+"""What can be checked of the containers without a Docker engine."""
+
+import re
+import subprocess
+
+import psycopg
+import pytest
+import yaml
+
+from support.cli import cli_environment
+from support.models import value_of
+from support.servers import REPOSITORY, temporary_server
+
+DOCKER = REPOSITORY / "docker"
+COMPOSE = yaml.safe_load((REPOSITORY / "docker-compose.yml").read_text())
+SERVICES = COMPOSE["services"]
+
+
+def dockerfile_of(service):
+    return (REPOSITORY / SERVICES[service]["build"]["dockerfile"]).read_text()
+
+
+def test_every_password_must_be_chosen():
+    passwords = [
+        value
+        for service in SERVICES.values()
+        for name, value in service["environment"].items()
+        if "PASSWORD" in name
+    ]
+    assert len(passwords) == 3
+    assert all(re.fullmatch(r"\$\{\w+:\?[^}]+\}", value) for value in passwords)
+
+
+def test_the_database_is_private_lasting_and_has_room_for_the_cache():
+    database = SERVICES["database"]
+    assert [port.split(":")[0] for port in database["ports"]] == ["127.0.0.1"]
+    assert database["volumes"] == [f"{volume}:/var/lib/postgresql" for volume in COMPOSE["volumes"]]
+    assert int(database["shm_size"].removesuffix("gb")) >= 2
+
+
+def test_the_worker_is_no_superuser_of_either_kind():
+    worker = SERVICES["worker"]
+    assert re.findall(r"(?m)^USER (.*)", dockerfile_of("worker")) == ["10001"]
+    assert worker["environment"]["PGUSER"] == SERVICES["database"]["environment"]["SQLDI_USER"]
+    assert "ports" not in worker
+    assert worker["depends_on"]["database"]["condition"] == "service_healthy"
+
+
+@pytest.mark.parametrize("service", SERVICES)
+def test_a_service_has_a_health_check_and_all_that_it_copies(service):
+    assert SERVICES[service]["healthcheck"]["test"]
+    let_in = re.findall(r"(?m)^!(.*)", (REPOSITORY / ".dockerignore").read_text())
+    copies = re.findall(r"(?m)^COPY (?:--chmod=\d+ )?([^-].*) \S+$", dockerfile_of(service))
+    assert copies
+    for source in " ".join(copies).split():
+        assert (REPOSITORY / source).exists()
+        assert source.split("/")[0] in let_in
+
+
+def test_the_scripts_on_a_real_server():
+    owner, password = 'Ann "O\'Hara"', "it's \\ :secret"
+    with temporary_server(preload=False, settings={"log_statement": "all"}) as server:
+
+        def run(*command, user=owner):
+            environment = server.libpq_environment() | {
+                "PATH": f"{server.bin_dir}:/usr/bin:/bin",
+                "PGDATABASE": "postgres",
+                "POSTGRES_DB": "postgres",
+                "SQLDI_USER": user,
+                "SQLDI_PASSWORD": password,
+            }
+            options = {"capture_output": True, "text": True}
+            return subprocess.run(command, env=cli_environment(environment), check=False, **options)
+
+        initialize = ("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", DOCKER / "init.sql")
+        assert "must not be" in run(*initialize, user="sqldi").stderr
+        assert "sqldi" in run("sh", DOCKER / "database-health.sh").stderr
+        run(*initialize).check_returncode()
+        # As during the first start in a container, the server has no address yet.
+        health = run("sh", DOCKER / "database-health.sh")
+        assert (health.returncode, health.stderr) == (1, "")
+
+        server.restart()
+        with psycopg.connect(server.dsn("postgres")) as db:
+            assert value_of(db, "SHOW shared_preload_libraries") == "sqldi"
+            role = "SELECT rolsuper, left(rolpassword, 5) FROM pg_authid WHERE rolname = %s"
+            assert db.execute(role, [owner]).fetchone() == (False, "SCRAM")
+        with psycopg.connect(server.dsn("postgres"), user=owner) as db:
+            db.execute("CREATE TABLE public.mine (x text); SELECT sqldi.enable_ai_query('mine')")
+        log = server.status().log.read_text()
+        assert "CREATE ROLE" in log
+        assert "secret" not in log
