@@ -10,11 +10,15 @@ postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
 .PHONY: help demo test test-neon bench-queries bench-cost lint lint-python lint-c format clean
+.PHONY: test-pg17 test-sanitizers test-kernel-sanitizers soak
 
 help:
 	@echo 'make demo       load a year of flights, train a model and query it'
 	@echo 'make test       run the tests against a real PostgreSQL'
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
+	@echo 'make test-pg17  run the tests against PostgreSQL 17'
+	@echo 'make test-sanitizers  run the kernels and the extension under ASan and UBSan'
+	@echo 'make soak       check every score of minutes of queries, during retrains'
 	@echo 'make bench-queries  time the scoring queries against their baselines'
 	@echo 'make bench-cost     measure the time and memory of training'
 	@echo 'make lint       check style, types and compiler warnings'
@@ -29,6 +33,18 @@ test: .venv/.dev-installed
 
 test-neon: .venv/.dev-installed
 	$(bin)/pytest -m emulated tests/kernels
+
+test-pg17:
+	SQLDI_TEST_POSTGRES=17 $(MAKE) test
+
+test-kernel-sanitizers: .venv/.dev-installed
+	$(bin)/pytest -m sanitized tests/kernels
+
+test-sanitizers: test-kernel-sanitizers
+	PYTHONPATH=tests $(bin)/pytest -p sanitized_servers $(or $(PYTEST_ARGS),tests/scoring)
+
+soak: .venv/.runtime-installed
+	$(bin)/python -m benchmarks.soak $(BENCH_ARGS)
 
 bench-queries: .venv/.bench-installed
 	$(bin)/python -m benchmarks.queries $(BENCH_ARGS)

@@ -5,6 +5,11 @@ import subprocess
 from support.servers import REPOSITORY
 
 EXIT_UNAVAILABLE = 77
+SANITIZER_FLAGS = [
+    "-g",
+    "-fsanitize=address,undefined,float-cast-overflow",
+    "-fno-sanitize-recover=all",
+]
 
 _EXTENSION = REPOSITORY / "extension"
 

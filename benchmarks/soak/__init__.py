@@ -1,0 +1,1 @@
+"""Queries against models that keep changing, each checked against the version that it saw."""

@@ -1,0 +1,95 @@
+"""The table, its changing models, and the right scores of each version."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from psycopg import sql
+
+from benchmarks.server import Database
+from sqldi.engines.run import TrainResult, refresh, train
+from sqldi.options import RunOptions, TrainOptions
+from sqldi.store.session import Connection, fetch_row
+
+ROWS = 6000
+# Holds one version's ids at either width, and never two.
+CACHE_SIZE = "2MB"
+_WIDTHS = (33, 48)
+PROBES = {"id": "i1", "maker": "m1"}
+
+_TABLE = f"""
+CREATE TABLE items AS
+SELECT 'i' || i AS id, 'm' || i % 1500 AS maker, (random() * 50)::int AS color,
+       (random() * 50)::int AS shape
+FROM generate_series(1, {ROWS}) AS i;
+CREATE INDEX ON items (id);
+ANALYZE items
+"""
+_CHANGE = "UPDATE items SET color = (random() * 50)::int WHERE random() < 0.1"
+_EMBEDDINGS = sql.SQL("""
+SELECT token, embedding::real[] FROM {} JOIN sqldi.columns USING (column_id)
+WHERE version = %s AND column_name = %s
+""")
+
+# By column and value, the cosine with that column's probe.
+Scores: TypeAlias = dict[str, dict[str, float]]
+
+
+@dataclass
+class Versions:
+    database: Database
+    connection: Connection
+    scores: dict[int, Scores]
+    counts: Counter[str]
+
+    @classmethod
+    def create(cls, database: Database, connection: Connection) -> "Versions":
+        connection.execute(_TABLE)
+        versions = cls(database, connection, {}, Counter())
+        versions.change()
+        return versions
+
+    def change(self) -> None:
+        """Retrain or refresh, in turn; deploy the result; and go back and forth once."""
+        made = self._retrain() if len(self.scores) % 2 == 0 else self._refresh()
+        # Known before any statement can see the version.
+        self.scores[made.version] = {column: self._cosines(made, column) for column in PROBES}
+        self._deploy(made.version)
+        (previous,) = fetch_row(self.connection, "SELECT previous_version FROM sqldi.objects")
+        if previous is not None:
+            self._deploy(previous)
+            self._deploy(made.version)
+
+    def _retrain(self) -> TrainResult:
+        self.counts["retrains"] += 1
+        options = TrainOptions(
+            key="id",
+            categorical=("maker", "color", "shape"),
+            dimensions=random.choice(_WIDTHS),
+            seed=len(self.scores),
+            epochs=0,
+            threads=1,
+            deploy=False,
+        )
+        return train(self.database.dsn, "items", options)
+
+    def _refresh(self) -> TrainResult:
+        self.counts["refreshes"] += 1
+        self.connection.execute(_CHANGE)
+        self.connection.execute("VACUUM items")
+        return refresh(self.database.dsn, "items", RunOptions(threads=1, deploy=False))
+
+    def _deploy(self, version: int) -> None:
+        self.counts["deploys"] += 1
+        self.connection.execute("SELECT sqldi.deploy('items', %s), pg_sleep(0.1)", [version])
+
+    def _cosines(self, made: TrainResult, column: str) -> dict[str, float]:
+        query = _EMBEDDINGS.format(sql.Identifier("sqldi_models", f"m_{made.model_id.hex}"))
+        rows = self.connection.execute(query, [made.version, column], binary=True).fetchall()
+        tokens = [token for token, _ in rows]
+        units = np.array([vector for _, vector in rows])
+        units /= np.linalg.norm(units, axis=1, keepdims=True)
+        cosines = units @ units[tokens.index(PROBES[column])]
+        return dict(zip(tokens, cosines.tolist(), strict=True))
