@@ -67,8 +67,7 @@ def all_that_is_stored(db):
     local = "'{model_id, object, version, activity}'::text[]"
     queries = [
         f"SELECT to_jsonb(m) - {local} FROM sqldi._listed_models m WHERE is_deployed",
-        f"SELECT to_jsonb(c) - {local} FROM sqldi._readable_columns c WHERE is_deployed "
-        "ORDER BY column_id",
+        f"SELECT to_jsonb(c) - {local} FROM sqldi._readable_columns c ORDER BY column_id",
         f"SELECT v::text FROM {vectors} v ORDER BY column_id, token",
         SCORES,
     ]
