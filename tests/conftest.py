@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("support")
 
 from support import cli  # noqa: E402
 from support.databases import fresh_database  # noqa: E402
+from support.editions import EDITIONS, edition_database  # noqa: E402
 from support.servers import temporary_server  # noqa: E402
 
 
@@ -43,6 +44,31 @@ def dsn(server):
 def db(dsn):
     """An autocommit connection to the `dsn` database."""
     with psycopg.connect(dsn, autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="module", params=EDITIONS)
+def edition(request):
+    """Runs a test once for "native" and once for "portable"."""
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def edition_server(request, edition):
+    return request.getfixturevalue("server" if edition == "native" else "cold_server")
+
+
+@pytest.fixture
+def edition_dsn(edition_server, edition):
+    """A new database with the edition, as its owner, who is no superuser."""
+    with edition_database(edition_server, edition) as created:
+        yield created
+
+
+@pytest.fixture
+def edition_db(edition_dsn):
+    """An autocommit connection to the `edition_dsn` database."""
+    with psycopg.connect(edition_dsn, autocommit=True) as connection:
         yield connection
 
 

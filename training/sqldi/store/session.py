@@ -37,16 +37,16 @@ def training_session(dsn: str) -> Iterator[Connection]:
     """Yield an autocommit connection to a database that has sqldi."""
     try:
         with closing(open_connection(dsn)) as connection:
-            _require_catalog(connection)
+            require_catalog(connection)
             configure(connection, _SETTINGS)
             yield connection
     except psycopg.Error as error:
         raise explain(error) from error
 
 
-def explain(error: psycopg.Error) -> SqldiError:
+def explain(error: psycopg.Error, hints: Mapping[type[psycopg.Error], str] = _HINTS) -> SqldiError:
     return SqldiError(
-        error.diag.message_primary or str(error), error.diag.message_hint or _HINTS.get(type(error))
+        error.diag.message_primary or str(error), error.diag.message_hint or hints.get(type(error))
     )
 
 
@@ -70,18 +70,27 @@ def has_native_functions(connection: Connection) -> bool:
     return bool(fetch_row(connection, query)[0])
 
 
-def _require_catalog(connection: Connection) -> None:
-    try:
-        (version,) = fetch_row(connection, "SELECT sqldi.schema_version()")
-    except (errors.InvalidSchemaName, errors.UndefinedFunction):
+def catalog_version(connection: Connection) -> int | None:
+    """Return the version of the database's catalog, or None if it has none."""
+    if fetch_row(connection, "SELECT to_regprocedure('sqldi.schema_version()')")[0] is None:
+        return None
+    return int(fetch_row(connection, "SELECT sqldi.schema_version()")[0])
+
+
+def require_catalog(connection: Connection) -> None:
+    version = catalog_version(connection)
+    if version is None:
         raise InputError(
             f'sqldi is not installed in the database "{connection.info.dbname}".',
             "As a superuser, run there: CREATE EXTENSION sqldi CASCADE; "
-            "if the server lacks the extension, run `sqldi install` on its machine first.",
-        ) from None
+            "if the server lacks the extension, run `sqldi install` on its machine first. "
+            "On managed PostgreSQL, run `sqldi install --sql-only`.",
+        )
     if version != SCHEMA_VERSION:
         raise InputError(
             f"The database has version {version} of sqldi's catalog, "
             f"and this program writes version {SCHEMA_VERSION}.",
-            "Upgrade the older of the two.",
+            "Upgrade this program."
+            if version > SCHEMA_VERSION
+            else "Upgrade sqldi in the database, or use the release that installed it.",
         )
