@@ -9,7 +9,7 @@ pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check
 postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
-.PHONY: help demo test test-neon bench-queries bench-cost lint lint-python lint-c format clean
+.PHONY: help demo test test-neon bench-queries bench-cost bench-quality lint lint-python lint-c format clean
 .PHONY: test-pg17 test-sanitizers test-kernel-sanitizers soak
 
 help:
@@ -21,6 +21,7 @@ help:
 	@echo 'make soak       check every score of minutes of queries, during retrains'
 	@echo 'make bench-queries  time the scoring queries against their baselines'
 	@echo 'make bench-cost     measure the time and memory of training'
+	@echo 'make bench-quality  score the answers against rival methods'
 	@echo 'make lint       check style, types and compiler warnings'
 	@echo 'make format     format the Python and the C'
 	@echo 'make clean      remove build products'
@@ -51,6 +52,9 @@ bench-queries: .venv/.bench-installed
 
 bench-cost: .venv/.bench-installed
 	$(bin)/python -m benchmarks.cost $(BENCH_ARGS)
+
+bench-quality: .venv/.bench-quality-installed
+	$(bin)/python -m benchmarks.quality $(BENCH_ARGS)
 
 lint: lint-python lint-c
 
@@ -93,6 +97,10 @@ $(bin)/pip:
 
 .venv/.bench-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable '.[bench]'
+	@touch $@ .venv/.runtime-installed
+
+.venv/.bench-quality-installed: pyproject.toml | $(bin)/pip
+	$(pip_install) --editable '.[bench-quality]'
 	@touch $@ .venv/.runtime-installed
 
 .venv/.dev-installed: pyproject.toml | $(bin)/pip

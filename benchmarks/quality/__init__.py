@@ -1,0 +1,1 @@
+"""The quality of the answers, on real tables with ground truth, against rival methods."""

@@ -1,0 +1,86 @@
+"""Score sqldi's answers and its rivals' on real tables, and print the results as Markdown."""
+
+import argparse
+import json
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks.hardware import describe_hardware
+from benchmarks.quality.contest import CONTENDERS, Contest, Scores
+from benchmarks.quality.standings import standings
+from benchmarks.quality.tasks import TASKS
+from benchmarks.report import Table
+from benchmarks.server import Database, private_server, reusable_database
+from sqldi.errors import SqldiError
+
+_NOTE = "Higher is better. The lead is sqldi's score less the best rival's."
+
+
+def main() -> None:
+    options = _parse_options()
+    results = standings(_run(options))
+    setup = describe_hardware() | {"seed": str(options.seed)}
+    rows = [standing.row(options.contender) for standing in results.values()]
+    print(Table("Quality", _NOTE, rows).markdown())
+    facts = Table("Setup", "One thread.", [{"item": k, "value": v} for k, v in setup.items()])
+    print(facts.markdown())
+
+    if options.json:
+        tasks = {name: asdict(found) | {"holds": found.holds} for name, found in results.items()}
+        options.json.write_text(json.dumps({"tasks": tasks, "setup": setup}, indent=2) + "\n")
+    if missed := [standing.title for standing in results.values() if standing.holds is False]:
+        sys.exit(f"Error: sqldi is below the floor of: {'; '.join(missed)}.")
+
+
+def _run(options: argparse.Namespace) -> Scores:
+    with ExitStack() as cleanup, threadpool_limits(1):
+
+        @cache
+        def database() -> Database:
+            server = cleanup.enter_context(private_server(home=None))
+            return reusable_database(server, "quality", recipe="")
+
+        data = options.data or Path()
+        contest = Contest(data, options.seed, database, options.cache, options.only_cached)
+        return contest.run({name: TASKS[name] for name in options.task}, options.contender)
+
+
+def _parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
+    add = parser.add_argument
+    add("--data", type=Path, metavar="DIR", help="the tables that docs/quality.md lists")
+    add("--task", action="append", choices=TASKS, help="may be repeated (default: all with data)")
+    add("--contender", action="append", choices=CONTENDERS, help="may be repeated (default: all)")
+    add("--seed", type=int, default=1, help="for training; the samples never change (default: 1)")
+    add("--cache", type=Path, metavar="DIR", help="keep the rivals' scores here for reuse")
+    add("--only-cached", action="store_true", help="mark rivals that are not in --cache as not run")
+    add("--json", type=Path, metavar="FILE", help="also write the results here")
+    options = parser.parse_args()
+
+    possible = [name for name, task in TASKS.items() if options.data or not task.needs_data_files]
+    if impossible := [name for name in options.task or [] if name not in possible]:
+        parser.error(f"--data is needed for: {', '.join(impossible)}")
+    if options.seed < 0:
+        parser.error("--seed must not be negative")
+    if options.only_cached and not options.cache:
+        parser.error("--only-cached needs --cache")
+    for directory in (options.data, options.json and options.json.parent):
+        if directory and not directory.is_dir():
+            parser.error(f"there is no directory {directory}")
+    options.task = [name for name in possible if name in (options.task or possible)]
+    options.contender = [name for name in CONTENDERS if name in (options.contender or CONTENDERS)]
+    return options
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except SqldiError as error:
+        sys.exit(f"Error: {error.message}\n{error.hint or ''}".rstrip())
+    except FileNotFoundError as error:
+        sys.exit(f"Error: there is no file {error.filename}.")
