@@ -130,8 +130,29 @@ $$;
 COMMENT ON FUNCTION sqldi.explain_similarity IS
     'What each column contributes to a similarity. On unchanged rows, they add up to it';
 
+-- Each column's share of the squared lengths of all rows' vectors together.
+CREATE FUNCTION sqldi._usual_shares(object regclass, column_name text)
+RETURNS TABLE (source_column text, usual_share double precision)
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+BEGIN
+    RETURN QUERY EXECUTE format($query$
+        SELECT column_name::text COLLATE "default", total / nullif(sum(total) OVER (), 0)
+        FROM sqldi._readable_columns c, LATERAL (
+            SELECT coalesce(sum(v.rows * (
+                @extschema:vector@.inner_product(working, sqldi._without_constant(embedding))
+                + (1 - own_share) * @extschema:vector@.inner_product(working, working))), 0)
+            FROM ONLY %s v WHERE v.column_id = c.column_id AND working IS NOT NULL) AS sum (total)
+        WHERE c.object = $1 AND c.model_id = $2 AND c.kind <> 'key'$query$, model.vector_table)
+    USING object, model.model_id;
+END
+$$;
+
 CREATE FUNCTION sqldi.explain_commonality(object regclass, column_name text, value text)
-RETURNS TABLE (source_column text, share double precision, row_values text)
+RETURNS TABLE (
+    source_column text, share double precision, usual_share double precision, row_values text)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 20 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -139,8 +160,9 @@ DECLARE
         sqldi._without_constant((sqldi._vectors_of(sqldi._resolve(object, column_name), value))[1]);
 BEGIN
     RETURN QUERY
-    SELECT part.source_column, product / nullif(@extschema:vector@.inner_product(own, own), 0), held
-    FROM sqldi._column_parts(object, column_name, value, own) AS part
+    SELECT name, product / nullif(@extschema:vector@.inner_product(own, own), 0), usual, held
+    FROM sqldi._column_parts(object, column_name, value, own) AS part (name)
+    JOIN sqldi._usual_shares(object, column_name) AS all_rows (name, usual) USING (name)
     WHERE own IS NOT NULL
     ORDER BY 2 DESC NULLS LAST, 1;
 END

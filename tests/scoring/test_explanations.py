@@ -93,8 +93,22 @@ def test_it_names_the_column_that_makes_a_row_odd(db, dsn, row, odd):
     db.execute(f"{CREATE_PURCHASES}; INSERT INTO purchases VALUES ('odd', {row})")
     train_quickly(dsn, "purchases")
     assert value_of(db, "SELECT id FROM purchases ORDER BY ai_commonality(id) LIMIT 1") == "odd"
-    query = "SELECT source_column, row_values FROM sqldi.explain_commonality('purchases', 'id', %s)"
+    query = """SELECT source_column, row_values FROM sqldi.explain_commonality('purchases', 'id', %s)
+               ORDER BY share - usual_share DESC"""
     assert db.execute(query, ["odd"]).fetchone() == odd
+
+
+def test_the_usual_share_is_that_of_all_rows_together(db, dsn):
+    db.execute(f"{CREATE_PURCHASES}; DELETE FROM purchases WHERE length(id) > 3")
+    train_quickly(dsn, "purchases", key="id")
+    pooled = db.execute("""
+        SELECT sum(share * squared) / sum(squared), min(usual_share)
+        FROM sqldi.embeddings('purchases', 'id'),
+             sqldi.explain_commonality('purchases', 'id', value),
+             power(vector_norm(subvector(embedding, 1, 32)), 2) AS squared
+        GROUP BY source_column""").fetchall()
+    assert len(pooled) == 4
+    assert all(share == pytest.approx(usual, abs=1e-4) for share, usual in pooled)
 
 
 def test_it_reads_the_current_rows(explained):
