@@ -100,8 +100,11 @@ SELECT * FROM sqldi._models WHERE sqldi._owns(object) WITH CHECK OPTION;
 CREATE VIEW sqldi._owned_columns WITH (security_barrier) AS
 SELECT * FROM sqldi._columns WHERE sqldi._owns(object) WITH CHECK OPTION;
 
-GRANT SELECT, INSERT, DELETE
-    ON sqldi._owned_objects, sqldi._owned_models, sqldi._owned_columns TO PUBLIC;
+GRANT SELECT, INSERT, DELETE ON sqldi._owned_objects, sqldi._owned_columns TO PUBLIC;
+-- No INSERT on this view: with a known model_id, ON CONFLICT DO UPDATE would read a hidden row.
+-- New rows go into the table, past refuse_foreign_row.
+GRANT SELECT, DELETE ON sqldi._owned_models TO PUBLIC;
+GRANT INSERT ON sqldi._models TO PUBLIC;
 GRANT UPDATE (deployed_model, previous_model, last_version, shared_with, refresh_share)
     ON sqldi._owned_objects TO PUBLIC;
 GRANT UPDATE (version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity)

@@ -35,7 +35,14 @@ CREATE INDEX ON sqldi._jobs (job_id) WHERE state IN ('queued', 'running');
 
 CREATE VIEW sqldi._owned_jobs WITH (security_barrier) AS
 SELECT * FROM sqldi._jobs WHERE sqldi._owns(object) WITH CHECK OPTION;
-GRANT SELECT, INSERT, UPDATE, DELETE ON sqldi._owned_jobs TO PUBLIC;
+-- ON CONFLICT DO UPDATE reaches rows that a view hides. So nobody may choose a job's id, or give a
+-- job another object or a worker another role.
+GRANT SELECT, DELETE,
+    INSERT (object, task, state, options, percent, started_at, attempts),
+    UPDATE (state, options, phase, percent, version, queued_at, started_at, finished_at,
+            phase_seconds, cpu_seconds, peak_memory_bytes, error, cancel_requested, attempts,
+            retry_at, worker_id, claim, lease_until, backend_pid)
+    ON sqldi._owned_jobs TO PUBLIC;
 
 GRANT SELECT, INSERT ON sqldi._jobs TO pg_database_owner;
 GRANT SELECT, UPDATE ON SEQUENCE sqldi._jobs_job_id_seq TO pg_database_owner;
@@ -58,7 +65,7 @@ CREATE VIEW sqldi._owned_workers WITH (security_barrier) AS
 SELECT * FROM sqldi._workers w
 WHERE EXISTS (SELECT FROM pg_roles WHERE rolname = w.role AND pg_has_role(oid, 'USAGE'))
 WITH CHECK OPTION;
-GRANT SELECT, INSERT, UPDATE, DELETE ON sqldi._owned_workers TO PUBLIC;
+GRANT SELECT, INSERT, UPDATE (heartbeat_at, lease_until), DELETE ON sqldi._owned_workers TO PUBLIC;
 
 -- The first half of our advisory lock keys: "sqdi" in ASCII.
 CREATE FUNCTION sqldi._lock_space() RETURNS integer

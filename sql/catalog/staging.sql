@@ -40,7 +40,7 @@ DECLARE
 BEGIN
     PERFORM sqldi._require_owner(object);
     INSERT INTO sqldi._owned_objects (object) VALUES (object) ON CONFLICT DO NOTHING;
-    INSERT INTO sqldi._owned_models (model_id, object, dimensions, token_version, options)
+    INSERT INTO sqldi._models (model_id, object, dimensions, token_version, options)
     VALUES (new_id, object, dimensions, sqldi._token_version(), options);
 
     -- The hash is a column, not an index expression, so that row security lets the index be used.
