@@ -64,11 +64,16 @@ sqldi_most_similar(PG_FUNCTION_ARGS)
     Words itself = among == own ? reader_tokens(own, PG_GETARG_DATUM(VALUE)) : (Words){0};
     Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + itself.count);
     Ranked neighbor;
+    int skipped = 0;
 
     while (wanted > 0 && ranker_next(ranker, &neighbor))
     {
         if (words_contain(itself, neighbor.token))
+        {
+            if (++skipped > itself.count)
+                column_report_damage(own->column, "Its vector table holds a token twice.");
             continue;
+        }
         return_neighbor((ReturnSetInfo *) fcinfo->resultinfo, &neighbor);
         wanted--;
     }

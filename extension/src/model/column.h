@@ -42,6 +42,8 @@ typedef struct ModelColumn
     Buckets *buckets; /* NULL unless the column is numeric */
     Phrases *phrases; /* NULL unless it is text */
 
+    bool has_shown_rows; /* the vector table has been seen not to be empty */
+
     /* The column's copy in shared memory, and what cache.c needs to decide on loading it. */
     const struct Resident *resident;
     int64 lookups;

@@ -124,8 +124,30 @@ read_unit_vector(const ModelColumn *column, TupleTableSlot *row, float *unit)
         column_report_damage(column, "Its vector table holds a vector without a direction.");
 }
 
+static IndexScanDesc
+begin_column_scan(const ModelColumn *column, Relation table, Relation index)
+{
+    IndexScanDesc scan = begin_index_scan(table, index, GetActiveSnapshot(), 1);
+    ScanKeyData key;
+
+    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(column->id));
+    index_rescan(scan, &key, 1, NULL, 0);
+    return scan;
+}
+
+/* An emptied table would otherwise pass for one that has never seen the value. */
+static void
+require_rows(const ModelColumn *column, Relation table, Relation index, TupleTableSlot *row)
+{
+    IndexScanDesc scan = begin_column_scan(column, table, index);
+
+    if (!index_getnext_slot(scan, ForwardScanDirection, row))
+        column_report_damage(column, "Its vector table has lost its rows.");
+    index_endscan(scan);
+}
+
 bool
-vector_table_find(const ModelColumn *column, Bytes token, float *unit, int64 *rows)
+vector_table_find(ModelColumn *column, Bytes token, float *unit, int64 *rows)
 {
     Relation table = open_table(column);
     Relation index = open_token_index(column, table);
@@ -151,6 +173,9 @@ vector_table_find(const ModelColumn *column, Bytes token, float *unit, int64 *ro
         read_unit_vector(column, row, unit);
         *rows = DatumGetInt64(required(column, row, ROWS));
     }
+    else if (!column->has_shown_rows && column->token_count > 0)
+        require_rows(column, table, index, row);
+    column->has_shown_rows = true;
 
     index_endscan(scan);
     ExecDropSingleTupleTableSlot(row);
@@ -208,11 +233,8 @@ static void
 visit_by_index(Relation table, Visit *visit)
 {
     Relation index = open_token_index(visit->column, table);
-    IndexScanDesc scan = begin_index_scan(table, index, GetActiveSnapshot(), 1);
-    ScanKeyData key;
+    IndexScanDesc scan = begin_column_scan(visit->column, table, index);
 
-    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(visit->column->id));
-    index_rescan(scan, &key, 1, NULL, 0);
     while (index_getnext_slot(scan, ForwardScanDirection, visit->row))
         visit_row(visit);
     index_endscan(scan);

@@ -8,7 +8,7 @@
 #include "model/column.h"
 
 /* Writes the token's unit vector and its rows. False if the column has no such token. */
-extern bool vector_table_find(const ModelColumn *column, Bytes token, float *unit, int64 *rows);
+extern bool vector_table_find(ModelColumn *column, Bytes token, float *unit, int64 *rows);
 
 typedef struct StoredToken
 {
