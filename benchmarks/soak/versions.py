@@ -14,7 +14,7 @@ from sqldi.options import RunOptions, TrainOptions
 from sqldi.store.session import Connection, fetch_row
 
 ROWS = 6000
-# Holds one version's ids at either width, and never two.
+# Too small for the columns of two versions, so every deploy evicts.
 CACHE_SIZE = "2MB"
 _WIDTHS = (33, 48)
 PROBES = {"id": "i1", "maker": "m1"}
