@@ -42,11 +42,11 @@ class _Cases:
             {"run": "plain gensim skip-gram", "CPU, s": plain},
             {"run": "train", **default.row(), **at_least(20, Ratio(plain / default.cpu))},
             *(
-                {"run": name, **cost.row(), **at_least(2, Ratio(default.seconds / cost.seconds))}
+                {"run": name, **cost.row(), **at_least(2, Ratio(default.cpu / cost.cpu))}
                 for name, cost in (("train --epochs 0", fast), ("refresh", refresh))
             ),
         ]
-        note = "train is compared with plain gensim by CPU, and the others with train by time."
+        note = "By CPU, train is compared with plain gensim, and the others with train."
         if timed_rows:
             note += f" Plain gensim is extrapolated from one epoch on {timed_rows:,} rows."
         return Table("Loans", note, rows)
