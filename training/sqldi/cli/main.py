@@ -13,6 +13,7 @@ from sqldi.cli.analyze import analyze
 from sqldi.cli.common import stderr, stdout
 from sqldi.cli.demo import demo
 from sqldi.cli.install import install
+from sqldi.cli.load import load
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
 from sqldi.cli.refresh import refresh
 from sqldi.cli.train import train
@@ -22,6 +23,7 @@ from sqldi.errors import SqldiError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
+app.command()(load)
 app.command()(analyze)
 app.command()(train)
 app.command()(refresh)

@@ -1,0 +1,1 @@
+"""Loading files and DataFrames into tables."""

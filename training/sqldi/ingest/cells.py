@@ -1,0 +1,55 @@
+"""Tidying cells of text, a column at a time."""
+
+import unicodedata
+from collections.abc import Callable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqldi.ingest.source import Batch
+
+# Fixed-width exports pad with NULs.
+PADDING = " \t\n\r\0\u00a0\u202f\u3000\ufeff"
+
+
+def matches(values: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(values, f"^(?:{pattern})$")
+
+
+def any_match(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(values, pattern)).as_py())
+
+
+def replaced(values: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    return pc.replace_substring_regex(values, pattern, replacement)
+
+
+def by_distinct(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    encoded = values.dictionary_encode()
+    return convert(encoded.dictionary).take(encoded.indices)
+
+
+def composed(values: pa.Array) -> pa.Array:
+    """Join accents to their letters, which macOS stores apart."""
+    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+        return values
+    apart = pc.fill_null(pc.match_substring_regex(values, r"[\p{Mn}\x{1160}-\x{11ff}]"), False)
+    # pyarrow's utf8_normalize does not compose in all releases.
+    joined = [unicodedata.normalize("NFC", value) for value in values.filter(apart).to_pylist()]
+    return pc.replace_with_mask(values, apart, pa.array(joined, pa.string()))
+
+
+def tidy_batch(columns: list[pa.Array], line_of: Callable[[int], int], fraction: float) -> Batch:
+    """Trim the cells, and drop the rows that are then blank."""
+    trimmed = [pc.utf8_trim(column, PADDING) for column in columns]
+    is_filled = pc.not_equal(trimmed[0], "")
+    for column in trimmed[1:]:
+        if is_filled.false_count == 0:
+            break
+        is_filled = pc.or_(is_filled, pc.not_equal(column, ""))
+    if is_filled.false_count == 0:
+        return Batch(trimmed, line_of, fraction)
+    kept = pc.indices_nonzero(is_filled)
+    return Batch(
+        [column.take(kept) for column in trimmed], lambda i: line_of(kept[i].as_py()), fraction
+    )

@@ -1,0 +1,172 @@
+"""From the columns' profiles to their SQL types, and the conversions that lead there."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqldi.errors import InputError
+from sqldi.ingest.cells import by_distinct, composed
+from sqldi.ingest.dates import DateReading
+from sqldi.ingest.numbers import NumberReading
+from sqldi.ingest.options import DATE_TYPES, NUMBER_TYPES
+from sqldi.ingest.profile import Profile
+from sqldi.ingest.source import Source
+
+_ORDERS = {"dmy": "day first", "mdy": "month first"}
+_MARKS = {".": "point", ",": "comma"}
+# A spreadsheet's day numbers for the years 1954 to 2064.
+_SERIAL_DAYS = (20_000, 60_000)
+
+
+@dataclass(frozen=True)
+class Conversion:
+    sql_type: str
+    null_words: Sequence[str] = ()
+    rewrite: Callable[[pa.Array], pa.Array] | None = None
+
+    def __call__(self, cells: pa.Array) -> pa.Array:
+        if self.null_words:
+            is_null = pc.is_in(cells, pa.array(self.null_words))
+            cells = pc.if_else(is_null, pa.scalar(None, pa.string()), cells)
+        return self.rewrite(cells) if self.rewrite else cells
+
+
+class TypeChooser:
+    """Settles what one column leaves open by the others, or else refuses."""
+
+    def __init__(self, profiles: Sequence[Profile], source: Source) -> None:
+        self._source = source
+        self._notices = source.notices
+        filled = [profile for profile in profiles if profile.has_values]
+        self._proven = {
+            key
+            for profile in filled
+            for key, rival in ((".", ","), (",", "."), ("dmy", "mdy"), ("mdy", "dmy"))
+            if key in profile.readings and rival in profile.misfits
+        }
+
+    def choose(self, profile: Profile) -> Conversion:
+        sql_type, rewrite = self._typed(profile) or ("text", composed)
+        words = set(profile.null_words + (profile.fillers if sql_type != "text" else []))
+        words &= profile.null_words_seen
+        is_initials = sql_type == "text" and profile.has_values and profile.has_only_initials
+        if "NA" in words and is_initials and profile.fillers:
+            words.remove("NA")
+            self._notices.append(
+                f"{profile.name}: 'NA' was kept, as it looks like the column's other codes. If it "
+                "means missing, give --null-values NA."
+            )
+        if spelled := sorted(words - {""}):
+            self._notices.append(
+                f"{profile.name}: {', '.join(map(repr, spelled))} became NULL. --null-values sets "
+                "the words that do."
+            )
+        return Conversion(sql_type, sorted(words), rewrite)
+
+    def _typed(self, profile: Profile) -> tuple[str, Callable[[pa.Array], pa.Array] | None] | None:
+        if profile.demanded == "text":
+            return None
+        if not profile.has_values:
+            return (profile.demanded, None) if profile.demanded else None
+        if marks := [mark for mark in profile.numbers if mark in profile.readings]:
+            if profile.numbers[marks[0]].is_code and not profile.demanded:
+                return None
+            number = self._number_reading(profile, marks)
+            sql_type = _fitting_type(profile, number.sql_type, NUMBER_TYPES)
+            self._remark_on_numbers(profile, number)
+            return sql_type, partial(number.convert, sql_type=sql_type)
+        if orders := [order for order in profile.dates if order in profile.readings]:
+            date = self._date_reading(profile, orders)
+            sql_type = _fitting_type(profile, date.sql_type, DATE_TYPES)
+            return sql_type, partial(by_distinct, convert=date.convert)
+        if profile.readings:
+            return next(iter(profile.readings)), None
+        self._explain_text(profile)
+        return None
+
+    def _number_reading(self, profile: Profile, marks: list[str]) -> NumberReading:
+        if len(marks) == 1 or "mark" not in profile.sightings:
+            if marks == [","] and "." in profile.misfits:
+                self._notices.append(f"{profile.name}: read with a decimal comma.")
+            return profile.numbers[marks[0]]
+        sighting = profile.sightings["mark"]
+        written = "." if "." in sighting.value else ","
+        proven = self._proven & _MARKS.keys()
+        if self._source.writes_points and written == ".":
+            return profile.numbers["."]
+        mark = self._source.likely_readings.get(written) if not proven else None
+        mark = proven.pop() if len(proven) == 1 else mark
+        if mark is None:
+            raise InputError(
+                f"In column {profile.name}, {sighting.text}, where the {_MARKS[written]} could "
+                "mark decimals or thousands.",
+                "Give --decimal-mark . or --decimal-mark , to say which marks decimals.",
+            )
+        if mark != written or not self._proven & {mark}:
+            self._notices.append(
+                f"{profile.name}: {sighting.text}, and the {_MARKS[written]} was taken to mark "
+                f"{'decimals' if mark == written else 'thousands'}. If not, give --decimal-mark."
+            )
+        return profile.numbers[mark]
+
+    def _remark_on_numbers(self, profile: Profile, number: NumberReading) -> None:
+        for symbol in number.currencies:
+            self._notices.append(f"{profile.name}: the sign {symbol} was left out.")
+        is_serial = _SERIAL_DAYS[0] < number.low <= number.high < _SERIAL_DAYS[1]
+        if is_serial and re.search("(^|_)(date|day|datum|on|at)(_|$)", profile.name):
+            self._notices.append(
+                f"{profile.name}: loaded as numbers, which may be a spreadsheet's serial dates. If "
+                "so, format them as dates there and save again."
+            )
+
+    def _date_reading(self, profile: Profile, orders: list[str]) -> DateReading:
+        order = orders[0]
+        if len(orders) > 1 and "order" in profile.sightings:
+            proven = self._proven & _ORDERS.keys()
+            if len(proven) != 1:
+                raise InputError(
+                    f"In column {profile.name}, {profile.sightings['order'].text}, and no value "
+                    "shows whether the day or the month comes first.",
+                    "Give --date-order dmy or --date-order mdy.",
+                )
+            order = proven.pop()
+            self._notices.append(f"{profile.name}: read {_ORDERS[order]}, like the other dates.")
+        if profile.dates[order].has_short_years:
+            self._notices.append(
+                f"{profile.name}: two-digit years were read as 1969 to 2068, in the order {order}. "
+                "--date-order sets the order."
+            )
+        return profile.dates[order]
+
+    def _explain_text(self, profile: Profile) -> None:
+        closest = max(profile.misfits.values(), key=lambda misfit: misfit.fitted)
+        if profile.demanded:
+            raise InputError(
+                f"Column {profile.name} cannot be {profile.demanded}: {closest.sighting.text}.",
+                "Mend the value, name it in --null-values, or choose another --type.",
+            )
+        if 2 * closest.fitted >= closest.tried:
+            self._notices.append(
+                f"{profile.name}: loaded as text, because {closest.sighting.text}, unlike its "
+                "other values. Mend that, or name it in --null-values."
+            )
+        elif "measure" in profile.sightings:
+            self._notices.append(
+                f"{profile.name}: loaded as text, because {profile.sightings['measure'].text}. To "
+                "get numbers, move the unit to the header."
+            )
+
+
+def _fitting_type(profile: Profile, needed: str, widening: Sequence[str]) -> str:
+    demanded = profile.demanded or needed
+    # A time without a zone would silently take the server's.
+    if widening.index(demanded) < widening.index(needed) or needed != demanded == "timestamptz":
+        raise InputError(
+            f"Column {profile.name} cannot be {demanded}: its values need {needed}.",
+            f"Give --type {profile.name}={needed}.",
+        )
+    return demanded

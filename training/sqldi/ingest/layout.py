@@ -1,0 +1,134 @@
+"""Finding the table in a file that people laid out: its header, and rows that are not data."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from sqldi.errors import InputError
+from sqldi.ingest.options import LoadOptions
+from sqldi.ingest.source import shown
+
+SAMPLE_ROWS = 200
+_FIGURE = re.compile(r"[-+($€£]*\d[\d\s.,:/-]*(T[\d:.]+Z?|[eE][-+]\d+)?\)?")
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|totale|totaal", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+    # A quoted line break makes a row longer than a line.
+    lines: int = 1
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def figures(self) -> list[str]:
+        return [cell for cell in self.cells if _FIGURE.fullmatch(cell)]
+
+    def __str__(self) -> str:
+        return shown(", ".join(filter(None, self.cells)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    headers: list[str]
+    first_line: int
+
+
+def find_layout(rows: Sequence[Row], options: LoadOptions, unit: str, notices: list[str]) -> Layout:
+    """`rows` are the first that are not blank."""
+    if not rows:
+        raise InputError("The file is empty.", "Export it again.")
+    if options.header_line == 0:
+        first = next((row for row in rows if row.line >= (options.first_line or 1)), rows[0])
+        return Layout([""] * len(first.cells), options.first_line or 1)
+    if options.header_line is None:
+        index = _header_index(rows)
+        _check_header(rows[index], unit)
+        if index:
+            notices.append(
+                f"The header is on {unit} {rows[index].line}. What is above it was left out, from "
+                f"{rows[0]} on. If that is wrong, give --header-line."
+            )
+    else:
+        index = next((i for i, row in enumerate(rows) if row.line == options.header_line), -1)
+        if index < 0:
+            raise InputError(
+                f"No row starts on {unit} {options.header_line}.",
+                "Give --header-line the number of the line with the column names.",
+            )
+    header = rows[index]
+    if options.first_line is None:
+        _check_second_header(header, rows[index + 1 :], unit)
+    elif options.first_line <= header.line:
+        raise InputError(
+            f"--first-line is not below the header, which is on {unit} {header.line}.",
+            "Give a later line, or --header-line 0 if there is no header.",
+        )
+    return Layout(header.cells, options.first_line or header.line + header.lines)
+
+
+def check_last_row(cells: list[str], find_line: Callable[[], int], unit: str) -> None:
+    filled = [cell for cell in cells if cell]
+    labels = [cell for cell in filled if not _FIGURE.fullmatch(cell)]
+    if len(labels) == 1 and len(filled) > 1 and _TOTAL.fullmatch(labels[0]):
+        line = find_line()
+        raise InputError(
+            f"The last row, on {unit} {line}, looks like a total: {Row(line, cells)}.",
+            f"Give --last-line {line - 1} to leave it out, or --last-line {line} to load it.",
+        )
+
+
+def _header_index(rows: Sequence[Row]) -> int:
+    """Pass over titles, and over "name, value" lines that an empty row sets apart."""
+    widest = max(row.filled for row in rows)
+    for index, row in enumerate(rows[:-1]):
+        # The header above an index column has no first cell.
+        is_title = row.filled == 1 and widest > 1 and not (widest == 2 and row.cells[0] == "")
+        if is_title and widest == 2 and len(row.cells) > 1:
+            is_title = rows[index + 1].line > row.line + 1 or _is_header_of(rows[index + 1 :])
+        if is_title:
+            continue
+        for above, below in pairwise(rows[index:]):
+            if above.filled > 2:
+                break
+            if below.line > above.line + above.lines and below.filled > 2 and not below.figures:
+                return rows.index(below)
+        return index
+    return len(rows) - 1
+
+
+def _is_header_of(rows: Sequence[Row]) -> bool:
+    return len(rows) > 1 and not rows[0].figures and bool(rows[1].figures)
+
+
+def _check_header(header: Row, unit: str) -> None:
+    figures = header.figures
+    years = [int(figure) for figure in figures if re.fullmatch(r"(19|20)\d\d", figure)]
+    steps = {later - earlier for earlier, later in pairwise(years)}
+    if figures and not (len(years) == len(figures) and steps in ({1}, {-1})):
+        raise InputError(
+            f"{unit.capitalize()} {header.line} looks like data, not like a header: {header}.",
+            f"Give --header-line {header.line} if it is the header, another number if that is "
+            "elsewhere, or --header-line 0 if there is none.",
+        )
+
+
+def _check_second_header(header: Row, body: Sequence[Row], unit: str) -> None:
+    """Refuse a row of units or names above columns that otherwise hold only figures."""
+    if len(body) < 3 or body[0].figures:
+        return
+    second = body[0]
+    for position, cell in enumerate(second.cells):
+        below = [value for row in body[1:] for value in row.cells[position : position + 1] if value]
+        is_word = cell and not re.fullmatch(r"(?i)n/?a|nan|null|none|#.+|[-?]|\\N", cell)
+        if is_word and len(below) > 1 and all(map(_FIGURE.fullmatch, below)):
+            raise InputError(
+                f"{unit.capitalize()} {second.line} looks like units or a second header: {second}.",
+                f"Give --first-line {second.line + 1} to leave it out, --header-line {second.line} "
+                f"if it has the column names, or --first-line {header.line + 1} to load it.",
+            )

@@ -1,0 +1,160 @@
+"""Loading a file or a DataFrame into a table, all or nothing."""
+
+import re
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import psycopg
+import pyarrow as pa
+from psycopg import errors, sql
+from pyarrow import csv
+
+from sqldi.connection import open_connection
+from sqldi.errors import InputError, SqldiError
+from sqldi.ingest.destination import (
+    Destination,
+    find_destination,
+    prepare,
+    reserved_words,
+    sql_name,
+)
+from sqldi.ingest.names import plain_name
+from sqldi.ingest.options import LoadOptions
+from sqldi.ingest.plan import LoadPlan, make_plan, open_source
+from sqldi.store.session import Connection, configure
+
+__all__ = ["LoadOptions", "LoadResult", "LoadedColumn", "load"]
+
+_FIRST_PASS_SHARE = 0.4
+_SETTINGS = dict.fromkeys(
+    (
+        "statement_timeout",
+        "transaction_timeout",
+        "idle_session_timeout",
+        "idle_in_transaction_session_timeout",
+    ),
+    "0",
+)
+_HINTS: dict[type[psycopg.Error], str] = {
+    errors.InsufficientPrivilege: "Give --table a schema where you may create tables, or a table "
+    "that you own.",
+    errors.InvalidSchemaName: "Create the schema first, or choose another --table.",
+    errors.ReadOnlySqlTransaction: "Connect to a writable primary.",
+}
+
+
+class LoadedColumn(NamedTuple):
+    header: str
+    name: str
+    sql_type: str
+
+
+@dataclass(frozen=True)
+class LoadResult:
+    # As it is written in SQL.
+    table: str
+    rows: int
+    columns: tuple[LoadedColumn, ...]
+    replaced: bool
+    # What was assumed, left out or changed. Show these to the user.
+    notices: tuple[str, ...]
+
+
+def load(
+    dsn: str,
+    source: str | Path | pd.DataFrame,
+    table: str | None = None,
+    options: LoadOptions = LoadOptions(),  # noqa: B008 (it is frozen)
+    progress: Callable[[float], None] | None = None,
+) -> LoadResult:
+    """Load CSV, TSV, Parquet, xlsx or a DataFrame.
+
+    `table` is written as in SQL, and defaults to the file's name. `progress` is called with the
+    share that is done, from 0 to 1.
+    """
+    given = source if isinstance(source, pd.DataFrame) else _readable_path(source)
+    try:
+        with closing(open_connection(dsn)) as connection:
+            configure(connection, _SETTINGS)
+            return _load(connection, given, table, options, progress or (lambda _: None))
+    except psycopg.Error as error:
+        message = error.diag.message_primary or str(error)
+        detail = f" ({error.diag.message_detail})" if error.diag.message_detail else ""
+        hint = _HINTS.get(type(error), error.diag.message_hint)
+        raise SqldiError(f"Nothing was loaded: {message}{detail}", hint) from error
+    except OSError as error:
+        raise InputError(f"The file cannot be read: {error}") from error
+
+
+def _load(
+    connection: Connection,
+    given: Path | pd.DataFrame,
+    table: str | None,
+    options: LoadOptions,
+    progress: Callable[[float], None],
+) -> LoadResult:
+    reserved = reserved_words(connection)
+    table = _default_table(given, reserved) if table is None else table
+    destination = find_destination(connection, table, replace=options.replace)
+    stamp = _stamp(given)
+    source = open_source(given, options)
+    plan = make_plan(source, options, reserved, lambda done: progress(done * _FIRST_PASS_SHARE))
+    with connection.transaction():
+        types = prepare(connection, destination, plan.columns, source.notices)
+        _copy(connection, destination, plan, progress)
+        if _stamp(given) != stamp:
+            raise InputError("The file changed while it was read.", "Load it once it is complete.")
+        connection.execute(sql.SQL("ANALYZE {}").format(destination.identifier))
+        name = sql_name(connection, destination)
+    progress(1.0)
+    columns = tuple(LoadedColumn(c.header, c.name, types[c.name]) for c in plan.columns)
+    return LoadResult(name, plan.rows, columns, destination.oid is not None, tuple(source.notices))
+
+
+def _copy(
+    connection: Connection,
+    destination: Destination,
+    plan: LoadPlan,
+    progress: Callable[[float], None],
+) -> None:
+    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, ENCODING 'UTF8')").format(
+        destination.identifier, sql.SQL(", ").join(sql.Identifier(c.name) for c in plan.columns)
+    )
+    with connection.cursor().copy(statement) as copy:
+        for batch, done in plan.converted():
+            text = pa.BufferOutputStream()
+            csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
+            copy.write(text.getvalue().to_pybytes())
+            progress(_FIRST_PASS_SHARE + done * (1 - _FIRST_PASS_SHARE))
+
+
+def _readable_path(source: str | Path) -> Path:
+    if not isinstance(source, str | Path):
+        raise InputError(
+            f"A {type(source).__name__} cannot be loaded.", "Give a path or a pandas DataFrame."
+        )
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise InputError(f"There is no file {path}.", "Check the path.")
+    if not path.is_file():
+        raise InputError(
+            f"{path} is not a regular file.", "Give one file. It is read twice, so not a pipe."
+        )
+    return path
+
+
+def _stamp(given: Path | pd.DataFrame) -> tuple[int, int] | None:
+    return (given.stat().st_size, given.stat().st_mtime_ns) if isinstance(given, Path) else None
+
+
+def _default_table(given: Path | pd.DataFrame, reserved: set[str]) -> str:
+    if not isinstance(given, Path):
+        raise InputError("A DataFrame has no name for its table.", 'Give one: table="orders".')
+    stem = Path(re.sub(r"(?i)\.gz$", "", given.name)).stem
+    if name := plain_name(stem, reserved, "table"):
+        return name
+    raise InputError(f"{given.name!r} gives no name for a table.", "Give one with --table.")

@@ -1,0 +1,48 @@
+"""Names that need no quoting in SQL."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+MAX_NAME_BYTES = 63
+_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+_SPELLED = str.maketrans(
+    {"%": " percent ", "#": " number ", "'": "", "\u2019": "", "ß": "ss", "ø": "o", "Ø": "O"}
+)
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+
+def plain_name(text: str, reserved: Collection[str], prefix: str) -> str:
+    """Return lower-case words joined by underscores, or "" if the text has no word."""
+    decomposed = unicodedata.normalize("NFKD", text.translate(_SPELLED))
+    unaccented = unicodedata.normalize(
+        "NFC", re.sub("(?<=[A-Za-z])[\u0300-\u036f]+", "", decomposed)
+    )
+    spaced = _WORD_START.sub(" ", unaccented).lower()
+    words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in spaced).split()
+    name = "_".join(words)
+    if name[:1].isdigit():
+        name = f"{prefix}_{name}"
+    return _fitted(name, "_" if name in reserved or name in _SYSTEM_COLUMNS else "")
+
+
+def column_names(headers: Sequence[str], reserved: Collection[str]) -> list[str]:
+    wanted = [
+        plain_name(header, reserved, "column") or f"column_{position}"
+        for position, header in enumerate(headers, 1)
+    ]
+    names: list[str] = []
+    taken = set(wanted)
+    for base in wanted:
+        name, copy = base, 1
+        if base in names:
+            while name in taken:
+                copy += 1
+                name = _fitted(base.rstrip("_"), f"_{copy}")
+            taken.add(name)
+        names.append(name)
+    return names
+
+
+def _fitted(name: str, suffix: str) -> str:
+    return name.encode()[: MAX_NAME_BYTES - len(suffix)].decode(errors="ignore") + suffix

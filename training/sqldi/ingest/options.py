@@ -1,0 +1,73 @@
+"""The options of a load, and its limits."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqldi.errors import InputError
+
+MAX_CELL_BYTES = 2**20
+MAX_ROW_BYTES = 16 * 2**20
+MAX_COLUMNS = 1600  # PostgreSQL's own limit.
+
+NUMBER_TYPES = ("integer", "bigint", "numeric", "double precision")
+DATE_TYPES = ("date", "timestamp", "timestamptz")
+TYPES = ("text", *NUMBER_TYPES, "boolean", *DATE_TYPES, "time")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions:
+    """The options of `sqldi load`. What is left as None is worked out from the file."""
+
+    replace: bool = False
+    delimiter: str | None = None
+    quotes: bool = True
+    encoding: str | None = None
+    sheet: str | None = None
+    # Lines count from 1. A header line of 0 says that there is no header.
+    header_line: int | None = None
+    first_line: int | None = None
+    last_line: int | None = None
+    decimal_mark: str | None = None
+    date_order: str | None = None
+    null_values: Sequence[str] | None = None
+    # By a column's header or name.
+    types: Mapping[str, str] = field(default_factory=dict)
+    max_rows: int = 100_000_000
+
+    def __post_init__(self) -> None:
+        _require_among("--decimal-mark", self.decimal_mark, (".", ","))
+        _require_among("--date-order", self.date_order, ("dmy", "mdy", "ymd"))
+        for sql_type in self.types.values():
+            _require_among("--type", sql_type, TYPES)
+        _require_at_least("--header-line", self.header_line, 0)
+        _require_at_least("--first-line", self.first_line, (self.header_line or 0) + 1)
+        _require_at_least("--last-line", self.last_line, self.first_line or 1)
+        _require_at_least("--max-rows", self.max_rows, 1)
+        if isinstance(self.null_values, str):
+            raise InputError("null_values is one string.", 'Give a list, such as ["NA"].')
+        if self.delimiter is not None and (
+            len(self.delimiter) != 1 or not self.delimiter.isascii() or self.delimiter in '"\r\n\0'
+        ):
+            raise InputError(
+                f"{self.delimiter!r} cannot be a delimiter.", "Give one ASCII character, or tab."
+            )
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except (LookupError, ValueError):
+            raise InputError(
+                f"There is no encoding {self.encoding!r}.",
+                "Give a name such as utf-8, utf-16, windows-1252 or shift-jis.",
+            ) from None
+
+
+def _require_among(option: str, value: str | None, allowed: Sequence[str]) -> None:
+    if value is not None and value not in allowed:
+        raise InputError(
+            f"{option} cannot be {value!r}.", f"Choose from {', '.join(map(repr, allowed))}."
+        )
+
+
+def _require_at_least(option: str, value: int | None, least: int) -> None:
+    if value is not None and value < least:
+        raise InputError(f"{option} cannot be {value}.", f"Give {least} or more.")

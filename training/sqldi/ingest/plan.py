@@ -1,0 +1,165 @@
+"""The first pass over a source, which checks every row and decides the columns."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqldi.errors import InputError
+from sqldi.ingest import typed
+from sqldi.ingest.cells import PADDING
+from sqldi.ingest.columns import Conversion, TypeChooser
+from sqldi.ingest.delimited import read_delimited
+from sqldi.ingest.layout import check_last_row
+from sqldi.ingest.names import column_names
+from sqldi.ingest.options import LoadOptions
+from sqldi.ingest.profile import Profile
+from sqldi.ingest.source import Batch, Source
+
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
+    b"%PDF": "a PDF document",
+    b"\xfd7zX": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"BZh9": "compressed with bzip2",
+    b'[{"': "JSON",
+    b'{"': "JSON",
+    b"<?xml": "XML",
+    b"<!DOCTYPE": "a web page",
+    b"<html": "a web page",
+    b"```": "wrapped in a Markdown code fence",
+}
+
+
+@dataclass(frozen=True)
+class PlannedColumn:
+    position: int
+    header: str
+    name: str
+    conversion: Conversion
+    is_empty: bool
+
+
+@dataclass(frozen=True)
+class LoadPlan:
+    source: Source
+    columns: list[PlannedColumn]
+    rows: int
+
+    def converted(self) -> Iterator[tuple[pa.RecordBatch, float]]:
+        """Read the source again, as text that PostgreSQL takes for the chosen types."""
+        names = [column.name for column in self.columns]
+        for batch in self.source.batches():
+            cells = [c.conversion(batch.columns[c.position]) for c in self.columns]
+            yield pa.record_batch(cells, names=names), batch.fraction_read
+
+
+def open_source(given: Path | pd.DataFrame, options: LoadOptions) -> Source:
+    """A file's content says what it is, whatever its name."""
+    if isinstance(given, pd.DataFrame):
+        return typed.read_frame(given)
+    with given.open("rb") as file:
+        start = file.read(16)
+    if start.startswith(b"PAR1\x15") or given.suffix.lower() == ".parquet":
+        return typed.read_parquet(given)
+    if start.startswith(b"PK\x03\x04"):
+        from sqldi.ingest.workbook import read_workbook  # openpyxl is slow to import.
+
+        return read_workbook(given, options)
+    for signature, description in _OTHER_FORMATS.items():
+        if start.startswith(signature):
+            raise InputError(
+                f"The file is {description}.", "Save it as plain CSV, TSV, Parquet or xlsx."
+            )
+    return read_delimited(given, options)
+
+
+def make_plan(
+    source: Source,
+    options: LoadOptions,
+    reserved: Collection[str],
+    progress: Callable[[float], None],
+) -> LoadPlan:
+    names = column_names(source.headers, reserved)
+    demanded = _demanded_types(source.headers, names, options)
+    own_types = [typed.sql_type(field.type) for field in source.schema or ()]
+    profiles = []
+    for position, name in enumerate(names):
+        wanted = demanded.get(position)
+        infer = not own_types or wanted not in (None, "text", own_types[position])
+        profiles.append(Profile(name, wanted, options, infer=infer))
+    if own_types:
+        source = _trimming(source, [profile.infers for profile in profiles])
+    rows = _profile(source, profiles, options, progress)
+
+    chooser = TypeChooser(profiles, source)
+    columns = []
+    for position, (header, profile) in enumerate(zip(source.headers, profiles, strict=True)):
+        is_empty = profile.infers and not profile.has_values
+        if is_empty and not header and profile.null_words_seen <= {""}:
+            continue
+        if profile.infers:
+            conversion = chooser.choose(profile)
+        else:
+            sql_type = profile.demanded or own_types[position]
+            conversion = Conversion(sql_type, options.null_values or ())
+        is_open = is_empty and not profile.demanded and not profile.null_words_seen - {""}
+        columns.append(PlannedColumn(position, header, profile.name, conversion, is_open))
+    return LoadPlan(source, columns, rows)
+
+
+def _trimming(source: Source, wanted: Sequence[bool]) -> Source:
+    """Trim the columns of a typed source that are to be parsed."""
+
+    def batches() -> Iterator[Batch]:
+        for batch in source.batches():
+            pairs = zip(batch.columns, wanted, strict=True)
+            yield replace(batch, columns=[pc.utf8_trim(c, PADDING) if w else c for c, w in pairs])
+
+    return replace(source, batches=batches, writes_points=True)
+
+
+def _profile(
+    source: Source, profiles: list[Profile], options: LoadOptions, progress: Callable[[float], None]
+) -> int:
+    _check_rows(source.known_rows or 0, options)
+    rows, last = 0, None
+    for batch in filter(len, source.batches()):
+        rows, last = rows + len(batch), batch
+        _check_rows(rows, options)
+        for profile, cells in zip(profiles, batch.columns, strict=True):
+            profile.add(cells, partial(_place, source.unit, batch.line_of))
+        progress(batch.fraction_read)
+    if last is None:
+        raise InputError("There are no rows to load.", "Check that the export is complete.")
+    if source.schema is None and options.last_line is None:
+        cells = [column[-1].as_py() for column in last.columns]
+        check_last_row(cells, partial(last.line_of, len(last) - 1), source.unit)
+    return rows
+
+
+def _place(unit: str, line_of: Callable[[int], int], index: int) -> str:
+    return f"{unit} {line_of(index)}"
+
+
+def _check_rows(rows: int, options: LoadOptions) -> None:
+    if rows > options.max_rows:
+        raise InputError(
+            f"There are more rows than the limit of {options.max_rows:,}.",
+            "Raise it with --max-rows.",
+        )
+
+
+def _demanded_types(headers: list[str], names: list[str], options: LoadOptions) -> dict[int, str]:
+    positions = {label: i for labels in (headers, names) for i, label in enumerate(labels)}
+    for column in options.types:
+        if column not in positions:
+            raise InputError(
+                f"--type names {column!r}, which is not a column.",
+                f"The columns are {', '.join(names)}.",
+            )
+    return {positions[column]: sql_type for column, sql_type in options.types.items()}

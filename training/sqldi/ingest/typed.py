@@ -1,0 +1,139 @@
+"""Parquet files and DataFrames, whose columns bring their own types."""
+
+import json
+import math
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import parquet, types
+
+from sqldi.errors import InputError
+from sqldi.ingest.source import Batch, Source, check_width
+
+_BATCH_CELLS = 200_000
+_SQL_TYPES = (
+    (types.is_boolean, "boolean"),
+    (types.is_uint64, "numeric"),
+    (types.is_int64, "bigint"),
+    (types.is_uint32, "bigint"),
+    (types.is_integer, "integer"),
+    (types.is_float64, "double precision"),
+    (types.is_floating, "real"),
+    (types.is_decimal, "numeric"),
+    (types.is_date, "date"),
+    (types.is_time, "time"),
+    (types.is_duration, "interval"),
+    (types.is_nested, "jsonb"),
+    (types.is_binary, "bytea"),
+    (types.is_large_binary, "bytea"),
+    (types.is_fixed_size_binary, "bytea"),
+)
+
+
+def read_parquet(path: Path) -> Source:
+    try:
+        with parquet.ParquetFile(path) as file:
+            schema, rows = file.schema_arrow, file.metadata.num_rows
+    except (pa.ArrowException, OSError) as error:
+        raise _damaged(error) from None
+    check_width(len(schema))
+    batches = partial(_parquet_batches, path, len(schema), rows)
+    return Source(headers=schema.names, batches=batches, schema=schema, known_rows=rows)
+
+
+def read_frame(frame: pd.DataFrame) -> Source:
+    """An index becomes columns, unless it is unnamed and only numbers the rows."""
+    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.reset_index(allow_duplicates=True)
+    check_width(frame.shape[1])
+    headers = [
+        " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+        for label in frame.columns
+    ]
+    table = pa.table([_from_series(series) for _, series in frame.items()], names=headers)
+
+    def batches() -> Iterator[Batch]:
+        return _numbered(iter(table.to_batches(_BATCH_CELLS // len(headers))), len(table))
+
+    return Source(headers=headers, batches=batches, schema=table.schema, known_rows=len(table))
+
+
+def sql_type(arrow_type: pa.DataType) -> str:
+    if types.is_dictionary(arrow_type):
+        return sql_type(arrow_type.value_type)
+    if types.is_timestamp(arrow_type):
+        return "timestamptz" if arrow_type.tz else "timestamp"
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        return "uuid" if arrow_type.extension_name == "arrow.uuid" else "text"
+    return next((name for fits, name in _SQL_TYPES if fits(arrow_type)), "text")
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Write values as PostgreSQL reads them."""
+    if types.is_dictionary(values.type):
+        return as_text(values.dictionary).take(values.indices)
+    if isinstance(values.type, pa.BaseExtensionType):
+        return _each(values, str)
+    match sql_type(values.type):
+        case "jsonb":
+            return _each(values, lambda value: json.dumps(_finite(value), default=str))
+        case "bytea":
+            return _each(values, lambda value: f"\\x{value.hex()}")
+        case "interval":
+            micros = values.cast(pa.duration("us"), safe=values.type.unit != "ns").cast(pa.int64())
+            return pc.binary_join_element_wise(micros.cast(pa.string()), "microseconds", " ")
+        case "timestamptz":
+            values = values.cast(pa.timestamp(values.type.unit, "UTC"))
+        case "real":
+            values = values.cast(pa.float32())
+    return values.cast(pa.string())
+
+
+def _each(values: pa.Array, write: Any) -> pa.Array:
+    return pa.array([None if v is None else write(v) for v in values.to_pylist()], pa.string())
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _from_series(series: pd.Series) -> pa.Array:
+    try:
+        values = pa.array(series, from_pandas=True)
+        plain = values.type.value_type if types.is_dictionary(values.type) else values.type
+        if not isinstance(plain, pa.ExtensionType):
+            return values
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    # Mixed objects, periods and the intervals of pd.cut go by how they print.
+    return pa.array(series.astype(object).map(str), pa.string(), mask=series.isna().to_numpy())
+
+
+def _parquet_batches(path: Path, width: int, rows: int) -> Iterator[Batch]:
+    try:
+        with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+            yield from _numbered(file.iter_batches(_BATCH_CELLS // width, use_threads=False), rows)
+    except (pa.ArrowException, OSError) as error:
+        raise _damaged(error) from None
+
+
+def _numbered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[Batch]:
+    done = 0
+    for batch in batches:
+        lines = range(done + 1, done + len(batch) + 1)
+        done += len(batch)
+        yield Batch([as_text(c) for c in batch.columns], lines.__getitem__, done / max(rows, 1))
+
+
+def _damaged(error: Exception) -> InputError:
+    return InputError(f"The Parquet data cannot be read: {error}", "Get the file again.")
