@@ -33,8 +33,8 @@ def _sanitized_servers():
             patch.setenv("UBSAN_OPTIONS", "print_stacktrace=1")
             plain_start(cluster)
 
-    def stop(cluster):
-        plain_stop(cluster)
+    def stop(cluster, *arguments):
+        plain_stop(cluster, *arguments)
         if (log := cluster._layout.log).is_file():
             reports.update(_REPORT.findall(log.read_text(errors="replace")))
 

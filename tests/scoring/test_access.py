@@ -36,6 +36,8 @@ PORTABLE_ROUTES = [
     "SELECT sqldi.commonality('orders', 'vendor', 'v1')",
     "SELECT * FROM sqldi.most_similar('orders', 'vendor', 'v1')",
     "SELECT * FROM sqldi.embeddings('orders', 'vendor')",
+    "SELECT * FROM sqldi.explain_similarity('orders', 'id', 'c1', 'c2')",
+    "SELECT * FROM sqldi.explain_commonality('orders', 'id', 'c1')",
     "SELECT sqldi._resolve('orders', 'amount')",
     "SELECT token FROM {vectors}",
     "SELECT count(*) FROM {vectors} WHERE column_id = 2 AND token_hash = 0",
@@ -194,7 +196,7 @@ def calls_of_every_function(scene):
             arguments += arguments[-1:] * {"_commonality": 0, "_analogy": 3}.get(name[6:], 1)
             arguments[1] = f"array_fill('vendor'::text, ARRAY[{len(arguments) - 2}])"
         elif is_variadic:
-            arguments[-1] = f"VARIADIC {arguments[-1]}"
+            arguments[-1] = "VARIADIC '{v1,v2}'::text[]"
         yield f"SELECT {name}({', '.join(arguments)})::text", is_volatile
 
 

@@ -70,6 +70,8 @@ def all_that_is_stored(db):
         f"SELECT to_jsonb(c) - {local} FROM sqldi._readable_columns c ORDER BY column_id",
         f"SELECT v::text FROM {vectors} v ORDER BY column_id, token",
         SCORES,
+        "SELECT * FROM sqldi.explain_similarity('tickets', 'id', 't1', 't2')",
+        "SELECT * FROM sqldi.explain_commonality('tickets', 'mood', 'calm')",
     ]
     return [db.execute(query).fetchall() for query in queries]
 
