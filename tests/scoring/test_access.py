@@ -36,11 +36,14 @@ PORTABLE_ROUTES = [
     "SELECT sqldi.commonality('orders', 'vendor', 'v1')",
     "SELECT * FROM sqldi.most_similar('orders', 'vendor', 'v1')",
     "SELECT * FROM sqldi.embeddings('orders', 'vendor')",
-    "SELECT * FROM sqldi.explain_similarity('orders', 'id', 'c1', 'c2')",
-    "SELECT * FROM sqldi.explain_commonality('orders', 'id', 'c1')",
     "SELECT sqldi._resolve('orders', 'amount')",
     "SELECT token FROM {vectors}",
     "SELECT count(*) FROM {vectors} WHERE column_id = 2 AND token_hash = 0",
+]
+# These read the rows too, so sharing does not open them.
+EXPLANATIONS = [
+    "SELECT * FROM sqldi.explain_similarity('orders', 'id', 'c1', 'c2')",
+    "SELECT * FROM sqldi.explain_commonality('orders', 'id', 'c1')",
 ]
 NATIVE_ROUTES = [
     "SELECT * FROM natively_scored",
@@ -110,17 +113,17 @@ def scene(admin, edition_dsn):
 @pytest.fixture
 def assert_access(scene, tmp_path):
     db, path = scene.reader, tmp_path / "model"
-    routes = PORTABLE_ROUTES + NATIVE_ROUTES * scene.is_native
+    routes = PORTABLE_ROUTES + EXPLANATIONS + NATIVE_ROUTES * scene.is_native
     orders = find_relation(db, "orders")
 
-    def check(*, allowed):
+    def check(*, allowed, but=()):
         for route in routes:
             # Not by psycopg, which forgets its prepared statements after an error.
             name = f"route_{routes.index(route)}"
             with suppress(psycopg.errors.DuplicatePreparedStatement):
                 db.execute(f"PREPARE {name} AS {route.format(vectors=scene.vectors)}")
             for query in (f"EXECUTE {name}", route.format(vectors=scene.vectors)):
-                if allowed:
+                if allowed and route not in but:
                     assert value_of(db, query) is not None, route
                 else:
                     assert refusal_of(db, query).sqlstate == "42501", route
@@ -152,7 +155,7 @@ def test_row_security_refuses_until_the_model_is_shared(scene, assert_access):
         ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON orders USING (true)""")
     assert_access(allowed=False)
     scene.owner.execute("SELECT sqldi.share('orders', %s)", [reader])
-    assert_access(allowed=True)
+    assert_access(allowed=True, but=EXPLANATIONS)
     scene.owner.execute("SELECT sqldi.unshare('orders', %s)", [reader])
     assert_access(allowed=False)
 
