@@ -29,10 +29,11 @@ def by_distinct(values: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa
     return convert(encoded.dictionary).take(encoded.indices)
 
 
-def composed(values: pa.Array) -> pa.Array:
-    """Join accents to their letters, which macOS stores apart."""
+def normalized(values: pa.Array) -> pa.Array:
+    """Make text that looks the same be the same: plain spaces, and accents joined to letters."""
     if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         return values
+    values = replaced(values, "[\u00a0\u202f]", " ")
     apart = pc.fill_null(pc.match_substring_regex(values, r"[\p{Mn}\x{1160}-\x{11ff}]"), False)
     # pyarrow's utf8_normalize does not compose in all releases.
     joined = [unicodedata.normalize("NFC", value) for value in values.filter(apart).to_pylist()]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqldi.errors import InputError
-from sqldi.ingest.cells import by_distinct, composed
+from sqldi.ingest.cells import by_distinct, normalized
 from sqldi.ingest.dates import DateReading
 from sqldi.ingest.numbers import NumberReading
 from sqldi.ingest.options import DATE_TYPES, NUMBER_TYPES
@@ -41,7 +41,9 @@ class TypeChooser:
     def __init__(self, profiles: Sequence[Profile], source: Source) -> None:
         self._source = source
         self._notices = source.notices
-        filled = [profile for profile in profiles if profile.has_values]
+        self._pointed = {profiles[position].name for position in source.point_columns}
+        # Only what people wrote shows their habits.
+        filled = [p for p in profiles if p.has_values and p.name not in self._pointed]
         self._proven = {
             key
             for profile in filled
@@ -50,7 +52,7 @@ class TypeChooser:
         }
 
     def choose(self, profile: Profile) -> Conversion:
-        sql_type, rewrite = self._typed(profile) or ("text", composed)
+        sql_type, rewrite = self._typed(profile) or ("text", normalized)
         words = set(profile.null_words + (profile.fillers if sql_type != "text" else []))
         words &= profile.null_words_seen
         is_initials = sql_type == "text" and profile.has_values and profile.has_only_initials
@@ -96,7 +98,7 @@ class TypeChooser:
         sighting = profile.sightings["mark"]
         written = "." if "." in sighting.value else ","
         proven = self._proven & _MARKS.keys()
-        if self._source.writes_points and written == ".":
+        if profile.name in self._pointed:
             return profile.numbers["."]
         mark = self._source.likely_readings.get(written) if not proven else None
         mark = proven.pop() if len(proven) == 1 else mark
@@ -117,7 +119,7 @@ class TypeChooser:
         for symbol in number.currencies:
             self._notices.append(f"{profile.name}: the sign {symbol} was left out.")
         is_serial = _SERIAL_DAYS[0] < number.low <= number.high < _SERIAL_DAYS[1]
-        if is_serial and re.search("(^|_)(date|day|datum|on|at)(_|$)", profile.name):
+        if is_serial and re.search("(^|_)(date|day|datum|time|timestamp|on|at)(_|$)", profile.name):
             self._notices.append(
                 f"{profile.name}: loaded as numbers, which may be a spreadsheet's serial dates. If "
                 "so, format them as dates there and save again."

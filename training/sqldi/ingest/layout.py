@@ -78,7 +78,7 @@ def check_last_row(cells: list[str], find_line: Callable[[], int], unit: str) ->
     if len(labels) == 1 and len(filled) > 1 and _TOTAL.fullmatch(labels[0]):
         line = find_line()
         raise InputError(
-            f"The last row, on {unit} {line}, looks like a total: {Row(line, cells)}.",
+            f"{unit.capitalize()} {line}, the last, looks like a total: {Row(line, cells)}.",
             f"Give --last-line {line - 1} to leave it out, or --last-line {line} to load it.",
         )
 

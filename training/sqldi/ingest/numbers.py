@@ -81,9 +81,8 @@ class NumberReading:
             self.has_fraction = self.has_fraction or any_match(
                 numbers, r"\.(?:[1-9]|\d\d)|[a-zA-Z]"
             )
-        if not self.has_fraction:
-            extremes = pc.min_max(numbers.cast(pa.float64())).as_py()
-            self.low, self.high = min(self.low, extremes["min"]), max(self.high, extremes["max"])
+        extremes = pc.min_max(numbers.cast(pa.float64())).as_py()
+        self.low, self.high = min(self.low, extremes["min"]), max(self.high, extremes["max"])
 
     def _ungrouped(self, values: pa.Array) -> pa.Array:
         return pc.replace_substring(replaced(values, f"[{self._group} '\u2019]", ""), ",", ".")

@@ -20,6 +20,8 @@ from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.profile import Profile
 from sqldi.ingest.source import Batch, Source
 
+_TEXT_OPTIONS = ("delimiter", "encoding")
+_LINE_OPTIONS = ("header_line", "first_line", "last_line")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
     b"%PDF": "a PDF document",
@@ -61,20 +63,24 @@ class LoadPlan:
 def open_source(given: Path | pd.DataFrame, options: LoadOptions) -> Source:
     """A file's content says what it is, whatever its name."""
     if isinstance(given, pd.DataFrame):
+        _refuse_options(options, (*_TEXT_OPTIONS, *_LINE_OPTIONS, "sheet"), "a DataFrame")
         return typed.read_frame(given)
     with given.open("rb") as file:
         start = file.read(16)
     if start.startswith(b"PAR1\x15") or given.suffix.lower() == ".parquet":
+        _refuse_options(options, (*_TEXT_OPTIONS, *_LINE_OPTIONS, "sheet"), "Parquet")
         return typed.read_parquet(given)
     if start.startswith(b"PK\x03\x04"):
         from sqldi.ingest.workbook import read_workbook  # openpyxl is slow to import.
 
+        _refuse_options(options, _TEXT_OPTIONS, "a workbook")
         return read_workbook(given, options)
     for signature, description in _OTHER_FORMATS.items():
         if start.startswith(signature):
             raise InputError(
                 f"The file is {description}.", "Save it as plain CSV, TSV, Parquet or xlsx."
             )
+    _refuse_options(options, ["sheet"], "a text file")
     return read_delimited(given, options)
 
 
@@ -107,9 +113,32 @@ def make_plan(
         else:
             sql_type = profile.demanded or own_types[position]
             conversion = Conversion(sql_type, options.null_values or ())
+        if not profile.demanded and conversion.sql_type == "text":
+            _remark_on_figures(profile, source.notices)
+        if not header and options.header_line != 0 and source.schema is None:
+            source.notices.append(
+                f"{profile.name} has no header. If the names are on another line, give "
+                "--header-line."
+            )
         is_open = is_empty and not profile.demanded and not profile.null_words_seen - {""}
         columns.append(PlannedColumn(position, header, profile.name, conversion, is_open))
     return LoadPlan(source, columns, rows)
+
+
+def _remark_on_figures(profile: Profile, notices: list[str]) -> None:
+    if profile.has_only_figures and profile.has_points:
+        notices.append(
+            f"{profile.name}: holds numbers, but is text in the source and stays text. To convert "
+            f"it, give --type {profile.name}=numeric."
+        )
+
+
+def _refuse_options(options: LoadOptions, names: Sequence[str], kind: str) -> None:
+    for name in names:
+        if getattr(options, name) is not None:
+            raise InputError(
+                f"--{name.replace('_', '-')} does not apply to {kind}.", "Leave it out."
+            )
 
 
 def _trimming(source: Source, wanted: Sequence[bool]) -> Source:
@@ -120,7 +149,8 @@ def _trimming(source: Source, wanted: Sequence[bool]) -> Source:
             pairs = zip(batch.columns, wanted, strict=True)
             yield replace(batch, columns=[pc.utf8_trim(c, PADDING) if w else c for c, w in pairs])
 
-    return replace(source, batches=batches, writes_points=True)
+    numbers = {i for i, f in enumerate(source.schema or ()) if typed.sql_type(f.type) != "text"}
+    return replace(source, batches=batches, point_columns=numbers)
 
 
 def _profile(

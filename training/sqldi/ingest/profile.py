@@ -21,6 +21,7 @@ _FILLERS = (
     *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 )
 _MEASURE = r"-?[\d.,]*\d(?: ?%| [\pL°/²³]{1,5})"
+_FIGURE_OR_BLANK = r" *(?:-?\d+(?:\.\d+)?)? *"
 _PROBE_VALUES = 200
 
 
@@ -49,6 +50,8 @@ class Profile:
         self.infers = infer
         self.has_values = False
         self.has_only_initials = True
+        # Of a column that keeps its own type.
+        self.has_only_figures, self.has_points = True, False
         self.null_words_seen: set[str] = set()
         self.null_words = [
             "",
@@ -91,6 +94,9 @@ class Profile:
         values = cells.unique().drop_null()
         self._check_storable(values, sight)
         if not self.infers:
+            if self.has_only_figures:
+                self.has_only_figures = matches(values, _FIGURE_OR_BLANK).false_count == 0
+                self.has_points |= any_match(values, r"\.")
             return
         is_null = pc.is_in(values, pa.array(self.null_words + self.fillers))
         self.null_words_seen.update(values.filter(is_null).to_pylist())

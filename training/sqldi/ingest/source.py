@@ -31,8 +31,8 @@ class Source:
     known_rows: int | None = None
     # The decimal marks that the format makes likely, in a value such as 1.234 or 1,234.
     likely_readings: dict[str, str] = field(default_factory=dict)
-    # Set where the reader itself writes numbers as text, and so knows their mark.
-    writes_points: bool = False
+    # The positions of columns in which the reader has itself written numbers with a point.
+    point_columns: set[int] = field(default_factory=set)
     notices: list[str] = field(default_factory=list)
 
 

@@ -3,7 +3,7 @@
 import re
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, time
 from functools import partial
@@ -39,7 +39,9 @@ _DAMAGE = (
 def read_workbook(path: Path, options: LoadOptions) -> Source:
     notices: list[str] = []
     sheet = _choose_sheet(path, options.sheet)
-    rows = (row for row, _ in _rows(path, sheet, options))
+    point_columns: set[int] = set()
+    read_rows = partial(_rows, path, sheet, options, point_columns)
+    rows = (row for row, _ in read_rows())
     sample = list(islice(rows, SAMPLE_ROWS + (options.header_line or 0)))
     width = max((len(row.cells) for row in sample), default=0)
     sample = [Row(row.line, _padded(row, width)) for row in sample]
@@ -47,8 +49,8 @@ def read_workbook(path: Path, options: LoadOptions) -> Source:
     check_width(width)
     return Source(
         headers=layout.headers,
-        batches=partial(_batches, path, sheet, layout, options),
-        writes_points=True,
+        batches=partial(_batches, read_rows, layout),
+        point_columns=point_columns,
         notices=notices,
     )
 
@@ -94,7 +96,9 @@ def _choose_sheet(path: Path, wanted: str | None) -> str:
         return (filled or names)[0]
 
 
-def _rows(path: Path, name: str, options: LoadOptions) -> Iterator[tuple[Row, float]]:
+def _rows(
+    path: Path, name: str, options: LoadOptions, point_columns: set[int]
+) -> Iterator[tuple[Row, float]]:
     """Yield the rows that are not blank, and the share of the sheet that has been read."""
     with ExitStack() as stack:
         sheet = stack.enter_context(_opened(path))[name]
@@ -109,6 +113,11 @@ def _rows(path: Path, name: str, options: LoadOptions) -> Iterator[tuple[Row, fl
                     formulas = enumerate(_cells(written), 1)
                 _check_calculated(empty, next(row for number, row in formulas if number == line))
             texts = [_text(cell, options.decimal_mark or ".") for cell in cells]
+            point_columns.update(
+                i
+                for i, cell in enumerate(cells)
+                if isinstance(cell.value, float) and "." in texts[i]
+            )
             while texts and not texts[-1]:
                 texts.pop()
             if texts:
@@ -152,9 +161,11 @@ def _padded(row: Row, width: int) -> list[str]:
     return row.cells + [""] * (width - len(row.cells))
 
 
-def _batches(path: Path, sheet: str, layout: Layout, options: LoadOptions) -> Iterator[Batch]:
+def _batches(
+    read_rows: Callable[[], Iterator[tuple[Row, float]]], layout: Layout
+) -> Iterator[Batch]:
     width = len(layout.headers)
-    body = (pair for pair in _rows(path, sheet, options) if pair[0].line >= layout.first_line)
+    body = (pair for pair in read_rows() if pair[0].line >= layout.first_line)
     while pairs := list(islice(body, _BATCH_CELLS // width)):
         columns = zip(*(_padded(row, width) for row, _ in pairs), strict=True)
         lines = [row.line for row, _ in pairs]
