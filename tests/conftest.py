@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("support")
 
 from support import cli  # noqa: E402
 from support.databases import fresh_database  # noqa: E402
-from support.editions import EDITIONS, edition_database  # noqa: E402
+from support.editions import EDITIONS, edition_database, trained_database  # noqa: E402
 from support.servers import temporary_server  # noqa: E402
 
 
@@ -69,6 +69,19 @@ def edition_dsn(edition_server, edition):
 def edition_db(edition_dsn):
     """An autocommit connection to the `edition_dsn` database."""
     with psycopg.connect(edition_dsn, autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture
+def trained_dsn(edition_server, edition):
+    """Like `edition_dsn`, with a trained `orders`."""
+    with trained_database(edition_server, edition) as created:
+        yield created
+
+
+@pytest.fixture
+def trained_db(trained_dsn):
+    with psycopg.connect(trained_dsn, autocommit=True) as connection:
         yield connection
 
 

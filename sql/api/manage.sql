@@ -1,5 +1,16 @@
 -- What an object's owner does with its models. All of it runs with the caller's rights.
 
+CREATE FUNCTION sqldi._catch_up(object regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
+AS $$
+BEGIN
+    PERFORM sqldi._remove_dead_objects();
+    PERFORM sqldi._follow_names(object);
+EXCEPTION WHEN lock_not_available THEN
+    NULL;
+END
+$$;
+
 CREATE FUNCTION sqldi.deploy(object regclass, version integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -7,6 +18,7 @@ DECLARE
     chosen uuid;
 BEGIN
     PERFORM sqldi._require_owner(object);
+    PERFORM sqldi._catch_up(object);
     -- The lock keeps a concurrent clean-up from removing the version under us.
     SELECT m.model_id INTO chosen FROM sqldi._owned_models m
     WHERE (m.object, m.version) = (deploy.object, deploy.version) FOR SHARE;
@@ -22,10 +34,11 @@ $$;
 COMMENT ON FUNCTION sqldi.deploy IS 'Serve this version of the object''s model from now on';
 
 CREATE FUNCTION sqldi._require_trained(object regclass) RETURNS void
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM sqldi._require_owner(object);
+    PERFORM sqldi._catch_up(object);
     PERFORM FROM sqldi._owned_objects o WHERE o.object = _require_trained.object;
     IF NOT FOUND THEN
         RAISE object_not_in_prerequisite_state USING

@@ -78,7 +78,7 @@ SELECT m.*, o.shared_with, o.refresh_share,
        m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous
 FROM sqldi._models m
 JOIN sqldi._objects o USING (object)
-WHERE m.version IS NOT NULL
+WHERE m.version IS NOT NULL AND NOT o.is_stray
   AND (sqldi._may_read(m.object, m.column_names, o.shared_with) OR sqldi._owns(m.object));
 
 CREATE VIEW sqldi._readable_columns WITH (security_barrier) AS
@@ -87,7 +87,8 @@ SELECT c.*, m.version, m.dimensions, m.token_version, m.source_rows,
 FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
 JOIN sqldi._columns c USING (object, model_id)
-WHERE m.version IS NOT NULL AND sqldi._may_read(m.object, m.column_names, o.shared_with);
+WHERE m.version IS NOT NULL AND NOT o.is_stray
+  AND sqldi._may_read(m.object, m.column_names, o.shared_with);
 
 GRANT SELECT ON sqldi._listed_models, sqldi._readable_columns TO PUBLIC;
 
@@ -105,10 +106,12 @@ GRANT SELECT, INSERT, DELETE ON sqldi._owned_objects, sqldi._owned_columns TO PU
 -- New rows go into the table, past refuse_foreign_row.
 GRANT SELECT, DELETE ON sqldi._owned_models TO PUBLIC;
 GRANT INSERT ON sqldi._models TO PUBLIC;
-GRANT UPDATE (deployed_model, previous_model, last_version, shared_with, refresh_share)
+GRANT UPDATE (deployed_model, previous_model, last_version, shared_with, refresh_share, label)
     ON sqldi._owned_objects TO PUBLIC;
-GRANT UPDATE (version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity)
+GRANT UPDATE (version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
+              options)
     ON sqldi._owned_models TO PUBLIC;
+GRANT UPDATE (column_name, neighbors, is_dropped) ON sqldi._owned_columns TO PUBLIC;
 
 -- The database's owner must be able to dump the catalog, and to restore their own objects' rows.
 GRANT SELECT, INSERT ON sqldi._objects, sqldi._models, sqldi._columns TO pg_database_owner;

@@ -1,41 +1,75 @@
 -- Keeps the catalog in step with DDL. Only the extension has this: event triggers need a superuser.
+--
+-- Trouble here never fails the user's statement. sqldi._resolve notices what was missed, and
+-- sqldi.follow_ddl() makes up for it. DDL on other objects costs one query, and writes nothing.
 
--- SECURITY DEFINER, because nobody owns a dropped table and so nobody could remove its rows.
-CREATE FUNCTION sqldi._forget_dropped_objects() RETURNS event_trigger
+-- SECURITY DEFINER, because whoever alters a parent or a schema need not own what follows from it.
+CREATE FUNCTION sqldi._follow_drops() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    dropped regclass[] := ARRAY(
-        SELECT objid FROM pg_event_trigger_dropped_objects()
-        WHERE classid = 'pg_class'::regclass AND objsubid = 0 AND NOT is_temporary
-          AND object_type IN ('table', 'view', 'materialized view', 'foreign table'));
-    orphans uuid[];
-    vectors regclass;
+    dropped record;
 BEGIN
-    IF dropped = '{}' THEN
-        RETURN;
-    END IF;
-    -- Most drops are none of our business, and those must not write.
-    IF NOT EXISTS (SELECT FROM sqldi._objects WHERE object = ANY (dropped))
-        AND NOT EXISTS (SELECT FROM sqldi._jobs WHERE object = ANY (dropped))
-    THEN
-        RETURN;
-    END IF;
-    orphans := ARRAY(SELECT model_id FROM sqldi._models WHERE object = ANY (dropped));
-    DELETE FROM sqldi._objects WHERE object = ANY (dropped);
-    DELETE FROM sqldi._models WHERE object = ANY (dropped);
-    DELETE FROM sqldi._columns WHERE object = ANY (dropped);
-    DELETE FROM sqldi._jobs WHERE object = ANY (dropped);
-    -- A catalog row is its owner's word, so it must not get another role's table dropped.
-    FOR vectors IN
-        SELECT c.oid FROM unnest(orphans) AS model_id
-        JOIN pg_class c ON c.oid = sqldi._vector_table(model_id)
-        WHERE c.relkind = 'r' AND pg_has_role(session_user, c.relowner, 'MEMBER')
+    FOR dropped IN
+        SELECT DISTINCT objid, objsubid = 0 AS is_whole FROM pg_event_trigger_dropped_objects()
+        WHERE classid = 'pg_class'::regclass AND NOT is_temporary
+          AND (EXISTS (SELECT FROM sqldi._objects WHERE object = objid)
+               OR EXISTS (SELECT FROM sqldi._jobs WHERE object = objid))
     LOOP
-        EXECUTE format('DROP TABLE %s', vectors);
+        IF dropped.is_whole THEN
+            PERFORM sqldi._remove_dead_objects();
+        ELSE
+            PERFORM sqldi._follow_names(dropped.objid);
+        END IF;
     END LOOP;
+EXCEPTION WHEN OTHERS THEN
+    PERFORM sqldi._warn_of_drift(SQLERRM);
 END
 $$;
 
-CREATE EVENT TRIGGER sqldi_forget_dropped_objects ON sql_drop
-    EXECUTE FUNCTION sqldi._forget_dropped_objects();
+CREATE FUNCTION sqldi._follow_alterations() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    target regclass;
+BEGIN
+    -- The server names only the relation or type in the statement, not those that take after it.
+    FOR target IN
+        WITH RECURSIVE altered (objid) AS (
+            SELECT objid FROM pg_event_trigger_ddl_commands()
+            UNION
+            SELECT heir.oid FROM altered, LATERAL (
+                SELECT inhrelid FROM pg_inherits WHERE inhparent = altered.objid
+                UNION ALL
+                SELECT d.objid FROM pg_class composite
+                JOIN pg_depend d ON d.refclassid = 'pg_type'::regclass
+                    AND d.refobjid = composite.reltype AND d.classid = 'pg_class'::regclass
+                WHERE composite.oid = altered.objid AND composite.relkind = 'c'
+            ) AS heir (oid)
+        )
+        SELECT object FROM sqldi._objects
+        WHERE object::oid = ANY (ARRAY(SELECT objid FROM altered)) ORDER BY 1
+    LOOP
+        PERFORM sqldi._follow_names(target);
+        PERFORM sqldi._follow_owner(target);
+    END LOOP;
+EXCEPTION WHEN OTHERS THEN
+    PERFORM sqldi._warn_of_drift(SQLERRM);
+END
+$$;
+
+CREATE FUNCTION sqldi._warn_of_drift(reason text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE WARNING 'sqldi could not follow this change: %', reason
+        USING HINT = 'If it concerns a trained table, run: SELECT sqldi.follow_ddl();';
+END
+$$;
+
+CREATE EVENT TRIGGER sqldi_follow_drops ON sql_drop EXECUTE FUNCTION sqldi._follow_drops();
+
+CREATE EVENT TRIGGER sqldi_follow_alterations ON ddl_command_end
+    WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE',
+                 'ALTER TYPE')
+    EXECUTE FUNCTION sqldi._follow_alterations();

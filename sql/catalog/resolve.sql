@@ -30,13 +30,37 @@ END;
 CREATE FUNCTION sqldi._has_model(object regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 RETURN EXISTS (
-    SELECT FROM sqldi._objects o WHERE o.object = _has_model.object AND deployed_model IS NOT NULL);
+    SELECT FROM sqldi._objects o JOIN pg_class c ON c.oid = o.object
+    WHERE o.object = _has_model.object AND deployed_model IS NOT NULL AND NOT is_stray);
+
+CREATE FUNCTION sqldi._refuse_changed_column(object regclass, column_name text, number smallint)
+RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM FROM sqldi._live_columns(_refuse_changed_column.object) AS live,
+                 sqldi._readable_columns c
+    WHERE c.object = _refuse_changed_column.object AND c.is_deployed AND c.column_number = number
+      AND live.column_number = number AND live.column_name <> c.column_name;
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('column "%s" of %s has been renamed since it was trained',
+                             column_name, object),
+            HINT = 'As its owner, run: SELECT sqldi.follow_ddl();';
+    END IF;
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('column "%s" of %s has been dropped or changed since it was trained',
+                         column_name, object),
+        HINT = sqldi._train_hint(object);
+END
+$$;
 
 CREATE FUNCTION sqldi._refuse_column(object regclass, column_name text) RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     trained text;
+    renamed smallint;
 BEGIN
     IF object IS NULL OR column_name IS NULL THEN
         RAISE null_value_not_allowed USING
@@ -51,6 +75,14 @@ BEGIN
     FROM sqldi._readable_columns c WHERE c.object = _refuse_column.object AND c.is_deployed;
     IF trained IS NULL THEN
         PERFORM sqldi._refuse_access(object);
+    END IF;
+    SELECT column_number INTO renamed
+    FROM sqldi._readable_columns c
+    JOIN sqldi._live_columns(_refuse_column.object) AS live USING (column_number)
+    WHERE c.object = _refuse_column.object AND c.is_deployed
+      AND live.column_name = _refuse_column.column_name::name COLLATE "C";
+    IF FOUND THEN
+        PERFORM sqldi._refuse_changed_column(object, column_name, renamed);
     END IF;
     RAISE undefined_column USING
         MESSAGE = format('column "%s" is not in the model of %s', column_name, object),
@@ -107,14 +139,23 @@ BEGIN
     END IF;
 
     SELECT atttypid INTO current_type FROM pg_attribute
-    WHERE attrelid = object AND attname = trained.column_name;
+    WHERE attrelid = object AND attname = trained.column_name AND attnum = trained.column_number;
     IF current_type IS DISTINCT FROM trained.column_type
         AND sqldi._base_type(current_type) IS DISTINCT FROM trained.column_type
     THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('column "%s" of %s has been dropped or changed since it was trained',
-                             column_name, object),
-            HINT = sqldi._train_hint(object);
+        PERFORM sqldi._refuse_changed_column(object, column_name, trained.column_number);
+    END IF;
+
+    -- The parser goes by today's names, however old the snapshot that we read is.
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        IF (pg_identify_object_as_address('pg_class'::regclass, object, trained.column_number))
+            .object_names[3] IS DISTINCT FROM trained.column_name::text COLLATE "C"
+        THEN
+            RAISE serialization_failure USING
+                MESSAGE = format('column "%s" of %s has changed since this transaction began',
+                                 column_name, object),
+                HINT = 'Retry the transaction.';
+        END IF;
     END IF;
 
     -- Anyone can create a table in sqldi_models, so its name alone proves nothing.

@@ -27,6 +27,10 @@ BEGIN
             MESSAGE = format('%s is being trained already', object),
             HINT = 'Wait for that run to end; sqldi.training_jobs shows how far it is.';
     END IF;
+    -- For _seal_model, because nothing keeps DDL out between the read and the write.
+    PERFORM set_config('sqldi_trainer.columns', jsonb_build_object(
+        object::oid, (SELECT jsonb_object_agg(column_name, column_number)
+                      FROM sqldi._live_columns(object)))::text, false);
 END
 $$;
 
@@ -39,7 +43,8 @@ DECLARE
     vectors text := format('sqldi_models.%I', sqldi._vector_table_name(new_id));
 BEGIN
     PERFORM sqldi._require_owner(object);
-    INSERT INTO sqldi._owned_objects (object) VALUES (object) ON CONFLICT DO NOTHING;
+    INSERT INTO sqldi._owned_objects (object, label) VALUES (object, sqldi._label_of(object))
+    ON CONFLICT DO NOTHING;
     INSERT INTO sqldi._models (model_id, object, dimensions, token_version, options)
     VALUES (new_id, object, dimensions, sqldi._token_version(), options);
 
@@ -72,6 +77,7 @@ DECLARE
     vectors regclass := sqldi._vector_table(model_id);
     source regclass;
     new_version integer;
+    numbers_at_start jsonb := nullif(current_setting('sqldi_trainer.columns', true), '');
 BEGIN
     SELECT m.object INTO source FROM sqldi._owned_models m
     WHERE m.model_id = _seal_model.model_id AND m.version IS NULL;
@@ -80,6 +86,17 @@ BEGIN
             MESSAGE = 'the table or its models were dropped during training',
             HINT = 'Train again.';
     END IF;
+
+    numbers_at_start := numbers_at_start -> source::oid::text;
+    PERFORM FROM sqldi._owned_columns c
+    WHERE (c.object, c.model_id) = (source, _seal_model.model_id) AND numbers_at_start IS NOT NULL
+      AND NOT coalesce((numbers_at_start ->> c.column_name)::smallint = c.column_number, false);
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('a column of %s was renamed or dropped during training', source),
+            HINT = 'Train again.';
+    END IF;
+    PERFORM sqldi._follow_names(source);
 
     EXECUTE format('CREATE INDEX ON %s (column_id, token_hash)', vectors);
     EXECUTE format('CREATE POLICY model_access ON %s FOR SELECT '
@@ -93,9 +110,7 @@ BEGIN
     SET version = new_version, source_rows = _seal_model.source_rows, trained_at = now(),
         activity = _seal_model.activity, refreshed_from = _seal_model.refreshed_from,
         learned_at = coalesce(_seal_model.learned_at, now()),
-        column_names = ARRAY(SELECT c.column_name FROM sqldi._owned_columns c
-                             WHERE (c.object, c.model_id) = (source, _seal_model.model_id)
-                             ORDER BY c.column_id)
+        column_names = sqldi._column_names(source, _seal_model.model_id)
     WHERE m.model_id = _seal_model.model_id;
     RETURN new_version;
 END
@@ -124,8 +139,8 @@ BEGIN
 END
 $$;
 
--- Removes what dead trainers staged, and versions older than both the deployed one and the one
--- before it. A version that a reader still holds, or a view depends on, waits for the next call.
+-- Follows DDL, and removes what dead trainers staged and versions older than both the deployed one
+-- and the one before it. A version that a reader holds, or a view depends on, waits for next time.
 -- Call it before _lock_for_training: under that lock, leftovers look like work in progress.
 CREATE FUNCTION sqldi._prune() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
@@ -133,6 +148,11 @@ AS $$
 DECLARE
     unwanted uuid;
 BEGIN
+    BEGIN
+        PERFORM sqldi.follow_ddl();
+    EXCEPTION WHEN lock_not_available THEN
+        NULL;
+    END;
     PERFORM sqldi._prune_jobs();
     FOR unwanted IN
         SELECT m.model_id

@@ -1,21 +1,8 @@
 -- The catalog: the only contract between the trainer and the scoring functions.
 --
--- There are no foreign keys, because they lose rows in a parallel restore. Columns are stored by
--- name, because their numbers shift in one. Every row carries its object, which decides who may
--- write it, so every join between these tables must match the object as well as the model.
-
-CREATE SCHEMA sqldi;
-COMMENT ON SCHEMA sqldi IS 'Catalog and functions of sqldi';
-GRANT USAGE ON SCHEMA sqldi TO PUBLIC;
-
-CREATE SCHEMA sqldi_models;
-COMMENT ON SCHEMA sqldi_models IS 'One vector table per sqldi model version';
-GRANT USAGE, CREATE ON SCHEMA sqldi_models TO PUBLIC;
-
-CREATE FUNCTION sqldi.schema_version() RETURNS integer
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN 1;
-COMMENT ON FUNCTION sqldi.schema_version IS 'Version of the catalog format';
+-- There are no foreign keys, because they lose rows in a parallel restore. Every row carries its
+-- object, which decides who may write it, so every join between these tables must match the object
+-- as well as the model. identity.sql explains the generated columns.
 
 CREATE TABLE sqldi._objects (
     object         regclass PRIMARY KEY,
@@ -24,7 +11,9 @@ CREATE TABLE sqldi._objects (
     last_version   integer NOT NULL DEFAULT 0,
     -- Names, not regrole: a dump must restore where a role is missing.
     shared_with    name[] NOT NULL DEFAULT '{}',
-    refresh_share  double precision
+    refresh_share  double precision,
+    label          text,
+    is_stray       boolean GENERATED ALWAYS AS (sqldi._is_stray(object, label)) STORED
 );
 
 CREATE TABLE sqldi._models (
@@ -43,6 +32,7 @@ CREATE TABLE sqldi._models (
     learned_at     timestamptz NOT NULL DEFAULT now(),
     -- sqldi._activity(object), as of the read.
     activity       jsonb,
+    option_columns jsonb GENERATED ALWAYS AS (sqldi._option_columns(object, options)) STORED,
     UNIQUE (object, version)
 );
 
@@ -69,6 +59,17 @@ CREATE TABLE sqldi._columns (
     -- The configured null values: positions for a numeric column, and else tokens.
     null_positions double precision[],
     null_tokens    text[],
-    PRIMARY KEY (object, model_id, column_id),
-    UNIQUE (object, model_id, column_name)
+    -- The names of the object's columns before and after this one.
+    neighbors      name[],
+    is_dropped     boolean NOT NULL DEFAULT false,
+    column_number  smallint GENERATED ALWAYS AS (
+        CASE WHEN NOT is_dropped THEN sqldi._column_number(object, column_name, neighbors) END
+    ) STORED,
+    PRIMARY KEY (object, model_id, column_id)
 );
+-- Not unique, because one statement can swap two names.
+CREATE INDEX ON sqldi._columns (object, model_id, column_name);
+
+-- The models of dropped objects, until a role that may drop their vector tables has done so.
+CREATE TABLE sqldi._orphans (model_id uuid PRIMARY KEY);
+GRANT SELECT ON sqldi._orphans TO PUBLIC;

@@ -1,58 +1,11 @@
-"""Models through deploys, dumps and drops."""
+"""Models through deploys, drops and damage."""
 
-import subprocess
-
-import psycopg
 import pytest
 
-from support.databases import fresh_database
-from support.models import ORDERS, ORDERS_KINDS, column_of, refusal_of, train_quickly, value_of
+from support.answers import VECTOR_TABLES, retrain
+from support.models import column_of, refusal_of, value_of
 
 SCORES = "SELECT ai_similarity(id, 'c1'), ai_commonality(amount) FROM orders ORDER BY id"
-VECTOR_TABLES = "SELECT count(*) FROM pg_tables WHERE schemaname = 'sqldi_models'"
-
-
-def retrain(dsn, dimensions):
-    return train_quickly(dsn, "orders", **ORDERS_KINDS, dimensions=dimensions)
-
-
-def catalog_of(db):
-    views = {
-        "objects": "object, deployed_version, trained_at, source_rows, shared_with",
-        "models": "object, version, deployed, trained_at, tokens, options, vector_table",
-        "columns": "*",
-        "buckets": "*",
-        "training_jobs": "*",
-    }
-    return {
-        view: column_of(
-            db, f"SELECT v::text FROM (SELECT {columns} FROM sqldi.{view}) v ORDER BY 1"
-        )
-        for view, columns in views.items()
-    }
-
-
-@pytest.mark.parametrize("dump_format", ["plain", "custom"])
-def test_dump_and_restore_keep_catalog_and_scores(server, db, dsn, tmp_path, dump_format):
-    db.execute(ORDERS.replace("SELECT 'c'", "SELECT 0 AS doomed, 'c'"))
-    db.execute("ALTER TABLE orders DROP COLUMN doomed")
-    retrain(dsn, 8)
-    db.execute("CREATE VIEW scored AS SELECT ai_semantic_cluster(code, 101, '103') FROM orders")
-    dump = tmp_path / "dump"
-    subprocess.run([server.bin_dir / "pg_dump", f"-F{dump_format}", "-f", dump, dsn], check=True)
-
-    with fresh_database(server, extension=False) as copy_dsn:
-        restore = {
-            "plain": [server.bin_dir / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", dump],
-            "custom": [server.bin_dir / "pg_restore", "--exit-on-error", "-j2", dump],
-        }
-        subprocess.run([*restore[dump_format], "-d", copy_dsn], check=True, capture_output=True)
-        with psycopg.connect(copy_dsn, autocommit=True) as copy:
-            assert all(catalog_of(copy).values())
-            assert catalog_of(copy) == catalog_of(db)
-            for query in (SCORES, "TABLE scored"):
-                assert copy.execute(query).fetchall() == db.execute(query).fetchall()
-            assert retrain(copy_dsn, 9).version == 2
 
 
 def test_deploying_moves_a_pointer_and_keeps_one_version_for_rollback(own_orders, dsn):

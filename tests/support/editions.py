@@ -8,6 +8,7 @@ from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from sqldi.store.installer import install_portable
+from support.models import create_orders
 
 EDITIONS = ("native", "portable")
 OWNER = "database_owner"
@@ -44,10 +45,22 @@ def owned_database(server, template="template0"):
 
 def edition_database(server, edition):
     """Like `owned_database`, with an edition. The owner installed the portable one."""
+    return owned_database(server, _edition_template(server, edition))
+
+
+def trained_database(server, edition):
+    """Like `edition_database`, with a trained `orders`. It is trained once for each server."""
+    template = f"template_{edition}_orders"
+    if not _exists(server, template):
+        dsn = _create_database(server, template, _edition_template(server, edition))
+        with connect(dsn) as db:
+            create_orders(db, dsn)
+    return owned_database(server, template)
+
+
+def _edition_template(server, edition):
     template = f"template_{edition}"
-    with connect(server.dsn("postgres")) as admin:
-        exists = admin.execute("SELECT 1 FROM pg_database WHERE datname = %s", [template]).rowcount
-    if not exists:
+    if not _exists(server, template):
         dsn = _create_database(server, template, "template0")
         with connect(server.dsn(template)) as admin:
             admin.execute("CREATE EXTENSION vector")
@@ -55,7 +68,12 @@ def edition_database(server, edition):
                 admin.execute("CREATE EXTENSION sqldi")
             else:
                 install_portable(dsn)
-    return owned_database(server, template)
+    return template
+
+
+def _exists(server, database):
+    with connect(server.dsn("postgres")) as admin:
+        return admin.execute("SELECT 1 FROM pg_database WHERE datname = %s", [database]).rowcount
 
 
 def _create_database(server, name, template):

@@ -11,10 +11,12 @@ from sqldi.errors import InputError
 from sqldi.server.build import built_extension, install_files, require_write_access
 from sqldi.server.installation import Installation
 from sqldi.store.installer import install_portable
+from sqldi.store.to_native import switch_to_native
 
 _NEXT_STEPS = """
 Next, as a superuser, in each database that should have it:
   CREATE EXTENSION sqldi CASCADE;
+For a database with the portable edition, run instead: sqldi install --to-native --dsn DSN
 Recommended: add sqldi to shared_preload_libraries in postgresql.conf, and restart the server."""
 
 
@@ -33,16 +35,29 @@ def install(
             "superuser.",
         ),
     ] = False,
+    to_native: Annotated[
+        bool,
+        typer.Option(
+            "--to-native",
+            help="Replace a database's portable edition by the installed extension, and keep its "
+            "models. Needs a superuser.",
+        ),
+    ] = False,
     dsn: DsnOption = None,
 ) -> None:
     """Build and install the extension, or with --sql-only set up a managed database."""
-    if sql_only and pg_config:
-        raise InputError("--sql-only builds nothing.", "Leave out --pg-config.")
+    if sql_only + to_native + bool(pg_config) > 1:
+        raise InputError(
+            "--pg-config, --sql-only and --to-native are separate steps.", "Give one of them."
+        )
     if sql_only:
         is_new = install_portable(connect(dsn).dsn)
         stdout.print(
             f"The portable edition of sqldi is {'now' if is_new else 'already'} installed."
         )
+    elif to_native:
+        is_new = switch_to_native(connect(dsn).dsn)
+        stdout.print(f"The native edition of sqldi is {'now' if is_new else 'already'} installed.")
     elif dsn:
         raise InputError(
             "Building the extension takes no database.", "Leave out --dsn, or add --sql-only."

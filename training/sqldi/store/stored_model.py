@@ -28,7 +28,11 @@ LIMIT 1
 
 _COLUMNS = """
 SELECT c.*, t.oid AS type_oid, t.typname AS type_name
-FROM sqldi._owned_columns c LEFT JOIN pg_type t ON t.oid = c.column_type
+FROM sqldi._owned_columns c
+-- A column that was dropped or renamed has no type, whichever column has its name now.
+LEFT JOIN pg_type t ON t.oid = c.column_type AND EXISTS (
+    SELECT FROM pg_attribute
+    WHERE (attrelid, attnum, attname) = (c.object::oid, c.column_number, c.column_name))
 WHERE object = %s::oid AND model_id = %s
 ORDER BY column_id
 """

@@ -1,0 +1,112 @@
+"""pg_dump and restore."""
+
+import re
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from sqldi.engines.run import refresh
+from support.answers import VECTOR_TABLES, catalog_of, retrain, scores_of, scoring_queries
+from support.editions import as_superuser, connect, owned_database, trained_database
+from support.models import column_of, refusal_of, train_quickly, value_of
+
+SCORE = "SELECT sqldi.similarity('orders', %s, 'v1', 'v2')"
+
+
+def run(server, program, *arguments, **options):
+    command = [server.bin_dir / program, *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def run_script(server, dsn, script):
+    run(server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", dsn, input=script)
+
+
+@contextmanager
+def restored(server, script):
+    with owned_database(server) as dsn, connect(dsn) as copy:
+        run_script(server, as_superuser(server, dsn), script)
+        yield copy, dsn
+
+
+@pytest.fixture(scope="module")
+def original(edition_server, edition):
+    """Two versions, a share, a view that scores, and column numbers that a restore shifts."""
+    with trained_database(edition_server, edition) as dsn, connect(dsn) as db:
+        db.execute("ALTER TABLE orders DROP broker, ADD broker text DEFAULT 'v1'")
+        retrain(dsn, 8)
+        db.execute("SELECT sqldi.share('orders', 'public')")
+        db.execute(f"CREATE VIEW scored AS {scoring_queries(db)[-1]}")
+        yield db, dsn
+
+
+@pytest.mark.parametrize("route", ["plain", "custom", "parallel"])
+@pytest.mark.parametrize("by_owner", [False, True], ids=["superuser", "owner"])
+def test_a_restore_scores_alike_and_trains(
+    edition_server, edition, original, tmp_path, route, by_owner
+):
+    server, (db, dsn), dump = edition_server, original, tmp_path / "dump"
+    with owned_database(server) as copy_dsn, connect(copy_dsn) as copy:
+        source, target = as_superuser(server, dsn), as_superuser(server, copy_dsn)
+        options = {"plain": ["-Fp"], "custom": ["-Fc"], "parallel": ["-Fd", "-j2"]}[route]
+        if by_owner:
+            extension = "sqldi" if edition == "native" else "vector"
+            run_script(server, target, f"CREATE EXTENSION {extension} CASCADE")
+            # Only an extension's owner may comment on it.
+            source, target, options = dsn, copy_dsn, [*options, "--no-comments"]
+        run(server, "pg_dump", *options, "-f", dump, source)
+        if route == "plain":
+            run_script(server, target, dump.read_text())
+        else:
+            run(server, "pg_restore", f"-j{1 + (route == 'parallel')}", "-d", target, dump)
+
+        assert catalog_of(copy) == catalog_of(db)
+        assert scores_of(copy) == scores_of(db)
+        assert column_of(copy, "TABLE scored") == column_of(db, "TABLE scored")
+        assert refresh(copy_dsn, "orders").version == 3
+        assert retrain(copy_dsn, 9).version == 4
+
+
+def test_renames_are_followed_after_a_restore(edition_server, trained_db, trained_dsn):
+    broker = value_of(trained_db, SCORE, ["broker"])
+    trained_db.execute("ALTER TABLE orders DROP vendor; ALTER TABLE orders RENAME TO sales")
+    with restored(edition_server, run(edition_server, "pg_dump", trained_dsn)) as (copy, _):
+        copy.execute("ALTER TABLE sales RENAME TO orders; ALTER TABLE orders RENAME broker TO b")
+        copy.execute("SELECT sqldi.follow_ddl()")
+        assert value_of(copy, SCORE, ["b"]) == broker
+
+
+def test_a_restore_does_not_hide_a_swap_that_was_not_followed(cold_server):
+    with trained_database(cold_server, "portable") as dsn, connect(dsn) as db:
+        for old, new in [("vendor", "spare"), ("broker", "vendor"), ("spare", "broker")]:
+            db.execute(f"ALTER TABLE orders RENAME {old} TO {new}")
+        script = run(cold_server, "pg_dump", dsn)
+    with restored(cold_server, script) as (copy, _):
+        for column in ("vendor", "broker"):
+            assert "sqldi train" in refusal_of(copy, SCORE, [column]).message_hint
+
+
+def test_a_dropped_table_leaves_its_model_to_no_heir_of_its_oid(cold_server):
+    with trained_database(cold_server, "portable") as dsn, connect(dsn) as db:
+        dead = value_of(db, "SELECT 'orders'::regclass::oid")
+        db.execute("SELECT sqldi.share('orders', 'public'); CREATE TABLE heir AS TABLE orders")
+        db.execute("DROP TABLE orders")
+        script = run(cold_server, "pg_dump", dsn)
+
+    # OIDs cannot be chosen, so the dump's rows are given the one that the heir gets.
+    schema, marker, rows = script.partition("\nCOPY ")
+    with restored(cold_server, schema) as (copy, copy_dsn):
+        heir = value_of(copy, "SELECT 'heir'::regclass::oid")
+        rows, replaced = re.subn(rf"(?<![\w.-]){dead}(?![\w.-])", str(heir), rows)
+        assert replaced
+        run_script(cold_server, as_superuser(cold_server, copy_dsn), marker + rows)
+
+        refusal = refusal_of(copy, SCORE.replace("orders", "heir"), ["vendor"])
+        assert refusal.message_primary == "public.heir has no model"
+        assert column_of(copy, "SELECT object FROM sqldi.models") == []
+        assert train_quickly(copy_dsn, "heir").version == 1
+        assert value_of(copy, "SELECT shared_with FROM sqldi.objects") == []
+        assert value_of(copy, VECTOR_TABLES) == 1

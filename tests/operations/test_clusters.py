@@ -1,0 +1,118 @@
+"""A streaming standby, and pg_upgrade."""
+
+import shutil
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from sqldi.errors import SqldiError
+from sqldi.server.layout import Layout, make_private_directory
+from sqldi.server.programs import ServerUser
+from support.answers import catalog_of, retrain, scores_of
+from support.editions import EDITIONS, connect, trained_database
+from support.models import refusal_of, value_of
+from support.servers import reachable_directory, temporary_server
+from support.waiting import wait_for
+
+
+def run_as_server(*command):
+    result = ServerUser.current().run(*command)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def socket_of(server):
+    return conninfo_to_dict(server.dsn())["host"]
+
+
+@contextmanager
+def work_directory():
+    with reachable_directory() as parent:
+        make_private_directory(parent / "work", ServerUser.current())
+        yield parent / "work"
+
+
+@contextmanager
+def standby_of(server):
+    """Yield the standby's socket directory."""
+    with work_directory() as work:
+        data, pg_ctl = f"--pgdata={work / 'data'}", server.bin_dir / "pg_ctl"
+        backup = server.bin_dir / "pg_basebackup"
+        run_as_server(backup, data, "-R", "--checkpoint=fast", "--no-sync", "-d", server.dsn())
+        run_as_server(pg_ctl, data, "start", f"--log={work / 'log'}", f"--options=-k {work}")
+        try:
+            yield str(work)
+        finally:
+            run_as_server(pg_ctl, data, "stop", "--mode=immediate")
+
+
+def test_a_standby_answers_and_follows_a_deploy(edition_server, trained_db, trained_dsn):
+    def await_replay():
+        position = value_of(trained_db, "SELECT pg_current_wal_flush_lsn()")
+        wait_for(standby, "pg_last_wal_replay_lsn() >= %s", [position])
+
+    with standby_of(edition_server) as host:
+        standby_dsn = make_conninfo(trained_dsn, host=host)
+        with connect(standby_dsn) as standby:
+            first = scores_of(standby)
+            assert first == scores_of(trained_db)
+            retrain(trained_dsn, 8)
+            await_replay()
+            assert scores_of(standby) == scores_of(trained_db) != first
+            assert catalog_of(standby) == catalog_of(trained_db)
+
+            trained_db.execute("SELECT sqldi.deploy('orders', 1)")
+            await_replay()
+            assert scores_of(standby) == first
+            with pytest.raises(SqldiError, match="primary"):
+                retrain(standby_dsn, 8)
+
+            trained_db.execute("SELECT sqldi.disable_ai_query('orders')")
+            await_replay()
+            query = "SELECT sqldi.most_similar('orders', 'vendor', 'v1')"
+            assert refusal_of(standby, query).sqlstate == "55000"
+
+
+def pg_upgrade(old, new):
+    old_data, new_data = (Layout(server.home, server.major).data for server in (old, new))
+    with connect(new.dsn("postgres")) as admin:
+        admin.execute("DROP DATABASE sqldi")
+    old.stop()
+    new.stop()
+    # The old default was off, and the two must match.
+    run_as_server(new.bin_dir / "pg_checksums", "--disable", "--no-sync", new_data)
+    with work_directory() as work:
+        run_as_server(
+            shutil.which("env"),
+            f"--chdir={work}",
+            new.bin_dir / "pg_upgrade",
+            f"--old-bindir={old.bin_dir}",
+            f"--old-datadir={old_data}",
+            f"--new-datadir={new_data}",
+            "--username=postgres",
+            "--no-sync",
+        )
+    new.start()
+
+
+def test_pg_upgrade_from_17_to_18_keeps_both_editions():
+    with temporary_server(17) as old, temporary_server(18) as new, ExitStack() as databases:
+        dsns = [databases.enter_context(trained_database(old, edition)) for edition in EDITIONS]
+        before = []
+        for dsn in dsns:
+            with connect(dsn) as db:
+                before.append((catalog_of(db), scores_of(db)))
+        with connect(old.dsn("postgres")) as admin:
+            query = "SELECT datname FROM pg_database WHERE datname LIKE 'template\\_%'"
+            for (template,) in admin.execute(query).fetchall():
+                admin.execute(f"DROP DATABASE {template}")
+        databases.callback(old.start)
+
+        pg_upgrade(old, new)
+
+        for old_dsn, expected in zip(dsns, before, strict=True):
+            dsn = make_conninfo(old_dsn, host=socket_of(new))
+            with connect(dsn) as db:
+                assert (catalog_of(db), scores_of(db)) == expected
+                assert retrain(dsn, 8).version == 2
+                assert scores_of(db) != expected[1]

@@ -1,0 +1,82 @@
+"""From the portable edition to the extension."""
+
+import pytest
+
+from sqldi.errors import SqldiError
+from sqldi.store.session import has_native_functions
+from sqldi.store.to_native import switch_to_native
+from support.answers import NATIVE_SCORES, PORTABLE_SCORES, catalog_of, retrain, scores_of
+from support.cli import run_cli
+from support.editions import as_superuser, connect, trained_database
+from support.models import assert_same_scores, value_of
+
+USER_OBJECTS = """
+CREATE VIEW nearest WITH (security_invoker) AS
+    SELECT neighbor FROM sqldi.most_similar('orders', 'vendor', 'v1', 3);
+CREATE VIEW on_top AS SELECT neighbor, version FROM nearest, sqldi.models WHERE deployed;
+GRANT SELECT ON nearest TO PUBLIC;
+CREATE FUNCTION usual(vendor text) RETURNS float8
+    RETURN sqldi.commonality('orders', 'vendor', vendor);
+"""
+USER_STATE = """
+SELECT on_top.*, usual('v1'), relowner, relacl::text, reloptions
+FROM on_top, pg_class WHERE relname = 'nearest' ORDER BY 1
+"""
+
+
+@pytest.fixture
+def portable(cold_server):
+    with trained_database(cold_server, "portable") as dsn, connect(dsn) as db:
+        yield db, dsn, as_superuser(cold_server, dsn)
+
+
+def test_models_shares_jobs_and_views_are_kept(portable):
+    db, dsn, admin_dsn = portable
+    retrain(dsn, 8)
+    db.execute("SELECT sqldi.share('orders', 'public')")
+    queued = value_of(db, "SELECT sqldi.refresh('orders')")
+    db.execute(USER_OBJECTS)
+    before = catalog_of(db), db.execute(USER_STATE).fetchall(), scores_of(db)[0]
+
+    result = run_cli("install", "--to-native", "--dsn", admin_dsn)
+    assert "now installed" in result.stdout, result.stderr
+    assert not switch_to_native(admin_dsn)
+
+    after = catalog_of(db), db.execute(USER_STATE).fetchall(), scores_of(db)[0]
+    assert after == before
+    assert_same_scores(db.execute(NATIVE_SCORES).fetchone(), db.execute(PORTABLE_SCORES).fetchone())
+    assert value_of(db, "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'sqldi%'") == 2
+    assert value_of(db, "SELECT count(*) FROM pg_policy") == 2
+    assert retrain(dsn, 9).job_id == queued + 1
+
+
+def test_ddl_that_was_not_followed_yet_is_followed(portable):
+    db, _, admin_dsn = portable
+    before = value_of(db, "SELECT sqldi.commonality('orders', 'vendor', 'v1')")
+    db.execute("ALTER TABLE orders RENAME vendor TO seller; ALTER TABLE orders RENAME TO sales")
+    switch_to_native(admin_dsn)
+    assert value_of(db, "SELECT sqldi.commonality('sales', 'seller', 'v1')") == before
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "message"),
+    [
+        ("CREATE MATERIALIZED VIEW kept AS TABLE sqldi.columns", "materialized view public.kept"),
+        ("CREATE TABLE kept (v int DEFAULT sqldi.schema_version())", "table public.kept"),
+        ("CREATE TABLE sqldi.kept (v int)", "table sqldi.kept"),
+        ("SELECT sqldi._lock_for_training('orders')", "being trained"),
+    ],
+)
+def test_what_cannot_be_moved_stops_the_switch(portable, obstacle, message):
+    db, _, admin_dsn = portable
+    before = scores_of(db)
+    db.execute(obstacle)
+    with pytest.raises(SqldiError, match=message):
+        switch_to_native(admin_dsn)
+    assert not has_native_functions(db)
+    assert scores_of(db) == before
+
+
+def test_it_takes_a_superuser(portable):
+    with pytest.raises(SqldiError, match="superuser"):
+        switch_to_native(portable[1])
