@@ -53,8 +53,9 @@ def test_a_restore_scores_alike_and_trains(
         source, target = as_superuser(server, dsn), as_superuser(server, copy_dsn)
         options = {"plain": ["-Fp"], "custom": ["-Fc"], "parallel": ["-Fd", "-j2"]}[route]
         if by_owner:
-            extension = "sqldi" if edition == "native" else "vector"
-            run_script(server, target, f"CREATE EXTENSION {extension} CASCADE")
+            run_script(server, target, "CREATE EXTENSION vector")
+            if edition == "native":
+                run_script(server, target, "CREATE EXTENSION sqldi")
             # Only an extension's owner may comment on it.
             source, target, options = dsn, copy_dsn, [*options, "--no-comments"]
         run(server, "pg_dump", *options, "-f", dump, source)
@@ -97,7 +98,7 @@ def test_a_dropped_table_leaves_its_model_to_no_heir_of_its_oid(cold_server):
         script = run(cold_server, "pg_dump", dsn)
 
     # OIDs cannot be chosen, so the dump's rows are given the one that the heir gets.
-    schema, marker, rows = script.partition("\nCOPY ")
+    schema, marker, rows = re.sub(r"(?m)^\\(un)?restrict .*", "", script).partition("\nCOPY ")
     with restored(cold_server, schema) as (copy, copy_dsn):
         heir = value_of(copy, "SELECT 'heir'::regclass::oid")
         rows, replaced = re.subn(rf"(?<![\w.-]){dead}(?![\w.-])", str(heir), rows)

@@ -1,7 +1,7 @@
 """A streaming standby, and pg_upgrade."""
 
 import shutil
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -10,8 +10,8 @@ from sqldi.errors import SqldiError
 from sqldi.server.layout import Layout, make_private_directory
 from sqldi.server.programs import ServerUser
 from support.answers import catalog_of, retrain, scores_of
-from support.editions import EDITIONS, connect, trained_database
-from support.models import refusal_of, value_of
+from support.editions import EDITIONS, connect, create_edition_database
+from support.models import create_orders, refusal_of, value_of
 from support.servers import reachable_directory, temporary_server
 from support.waiting import wait_for
 
@@ -96,17 +96,13 @@ def pg_upgrade(old, new):
 
 
 def test_pg_upgrade_from_17_to_18_keeps_both_editions():
-    with temporary_server(17) as old, temporary_server(18) as new, ExitStack() as databases:
-        dsns = [databases.enter_context(trained_database(old, edition)) for edition in EDITIONS]
+    with temporary_server(17) as old, temporary_server(18) as new:
+        dsns = [create_edition_database(old, edition, edition) for edition in EDITIONS]
         before = []
         for dsn in dsns:
             with connect(dsn) as db:
+                create_orders(db, dsn)
                 before.append((catalog_of(db), scores_of(db)))
-        with connect(old.dsn("postgres")) as admin:
-            query = "SELECT datname FROM pg_database WHERE datname LIKE 'template\\_%'"
-            for (template,) in admin.execute(query).fetchall():
-                admin.execute(f"DROP DATABASE {template}")
-        databases.callback(old.start)
 
         pg_upgrade(old, new)
 

@@ -19,6 +19,8 @@ CALLS = [
     "analogy({table}, {column}, 'kind', 'v1', 'fuel', {value}, 'food')",
     "commonality({table}, {column}, {value})",
     "most_similar({table}, {column}, {value})",
+    "explain_similarity({table}, {column}, 'v1', {value})",
+    "explain_commonality({table}, {column}, {value})",
 ]
 
 
@@ -68,9 +70,14 @@ def test_scores_follow_their_definitions(db):
     assert column_of(db, among) == ["fuel", "food"]
 
 
+def test_explanations_name_the_columns_that_set_values_apart(db):
+    similar, common = (set(column_of(db, call)) for call in calls()[5:])
+    assert {"kind", "amount"} <= similar & common
+
+
 @pytest.mark.parametrize("value", ["NULL", "'never seen'", "'V1'"])
 def test_an_unknown_value_scores_null(db, value):
-    assert [column_of(db, call) for call in calls(value=value)] == [[None]] * 4 + [[]]
+    assert [column_of(db, call) for call in calls(value=value)] == [[None]] * 4 + [[]] * 3
 
 
 def test_values_are_read_as_their_column_would(db):
@@ -106,6 +113,7 @@ def test_every_scoring_function_raises_the_same_error(db, arguments, sqlstate, h
         ("most_similar('orders', 'vendor', 'v1', -1)", "22023"),
         ("embeddings('orders', 'note')", "42703"),
         ("deploy('orders', 7)", "42704"),
+        ("drop_version('orders', 1)", "55006"),
         ("share('orders', 'nobody at all')", "42704"),
         ("unshare('untrained', 'public')", "55000"),
         ("refresh('untrained')", "55000"),
@@ -130,6 +138,8 @@ def test_refresh_rollback_and_drop(trained_db, trained_dsn):
     db.execute("SELECT sqldi.deploy('orders', 1)")
     assert scores_of(db) == first
     assert retrain(trained_dsn, 8).version == 3
+    db.execute("SELECT sqldi.drop_version('orders', 1)")
+    assert column_of(db, "SELECT version FROM sqldi.models") == [3]
     db.execute("SELECT sqldi.disable_ai_query('orders')")
     assert refusal_of(db, calls()[0]).sqlstate == "55000"
     assert value_of(db, VECTOR_TABLES) == 0
@@ -142,7 +152,8 @@ def test_sharing(trained_db, trained_dsn, edition_server):
         connect(as_role(trained_dsn, role)) as guest,
     ):
         trained_db.execute("SELECT sqldi.share('orders', %s)", [role])
-        for call in calls():
+        # An explanation also reads the table, which a share does not open.
+        for call in calls()[:5]:
             assert guest.execute(call).fetchall() == trained_db.execute(call).fetchall()
         trained_db.execute("SELECT sqldi.unshare('orders', %s)", [role])
         assert {refusal_of(guest, call).sqlstate for call in calls()} == {"42501"}

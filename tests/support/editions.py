@@ -61,14 +61,20 @@ def trained_database(server, edition):
 def _edition_template(server, edition):
     template = f"template_{edition}"
     if not _exists(server, template):
-        dsn = _create_database(server, template, "template0")
-        with connect(server.dsn(template)) as admin:
-            admin.execute("CREATE EXTENSION vector")
-            if edition == "native":
-                admin.execute("CREATE EXTENSION sqldi")
-            else:
-                install_portable(dsn)
+        create_edition_database(server, edition, template)
     return template
+
+
+def create_edition_database(server, edition, name):
+    """Return the owner's DSN of a new database, which lasts as long as the server."""
+    dsn = _create_database(server, name, "template0")
+    with connect(server.dsn(name)) as admin:
+        admin.execute("CREATE EXTENSION vector")
+        if edition == "native":
+            admin.execute("CREATE EXTENSION sqldi")
+        else:
+            install_portable(dsn)
+    return dsn
 
 
 def _exists(server, database):
