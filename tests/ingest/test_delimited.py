@@ -182,3 +182,9 @@ def test_headers_become_names_that_need_no_quotes(loaded):
     table = loaded(",".join(names) + "\n" + ",".join("1" * len(names)))
     assert list(table.types) == list(names.values())
     assert "column_4 has no header" in table.notices
+
+
+def test_numbers_that_could_be_something_else_get_a_notice(loaded):
+    notices = loaded("area,phone,due_date,weight\n(212),555 123 456,45365,12 kg\n").notices
+    for phrase in ("'(212)' was read as -212", "--type phone=text", "serial dates", "'12 kg'"):
+        assert phrase in notices

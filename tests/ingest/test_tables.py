@@ -45,7 +45,7 @@ def test_replacing_keeps_the_model_grants_indexes_and_views(loaded, dsn, db):
     assert scalar(db, "SELECT sqldi.similarity('kept', 'id', '007', '7')") is not None
 
     table = loaded("id,total,city\n008,6,Rome\n", "kept", replace=True)
-    for phrase in ("added city", "dropped zip", "cannot score zip"):
+    for phrase in ("added city", "dropped zip", "no longer fits zip"):
         assert phrase in table.notices
     assert scalar(db, "SELECT has_table_privilege('public', 'kept', 'SELECT')")
     assert scalar(db, "SELECT to_regclass('kept_id') IS NOT NULL")

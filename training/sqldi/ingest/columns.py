@@ -118,6 +118,12 @@ class TypeChooser:
     def _remark_on_numbers(self, profile: Profile, number: NumberReading) -> None:
         for symbol in number.currencies:
             self._notices.append(f"{profile.name}: the sign {symbol} was left out.")
+        if number.unusual and not profile.demanded:
+            written, read = number.unusual
+            self._notices.append(
+                f"{profile.name}: {written!r} was read as {read}. If it is a code, give --type "
+                f"{profile.name}=text."
+            )
         is_serial = _SERIAL_DAYS[0] < number.low <= number.high < _SERIAL_DAYS[1]
         if is_serial and re.search("(^|_)(date|day|datum|time|timestamp|on|at)(_|$)", profile.name):
             self._notices.append(

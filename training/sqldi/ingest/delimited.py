@@ -227,7 +227,7 @@ def _has_padded_quotes(text: str, delimiter: str) -> bool:
 
 def _ragged(row: Row, width: int, delimiter: str) -> InputError:
     return InputError(
-        f"Line {row.line} has {len(row.cells)} cells where {width} are expected: {row}.",
+        f"Line {row.line} has a cell count of {len(row.cells)}, not {width}: {row}.",
         f"Mend the row: a cell that holds {delimiter!r} needs quotes. If the table ends above it, "
         f"give --last-line {row.line - 1}. If the file was misread, give --delimiter or "
         "--header-line.",

@@ -120,7 +120,7 @@ def _reshape(
     }
     changed = set()
     for name, long_type, fills_itself in old:
-        old_type = _SHORT_NAMES.get(long_type, long_type)
+        old_type = _SHORT_NAMES.get(long_type) or str(long_type)
         if name not in types:
             if not fills_itself:
                 changes[f"dropped {name}, with any index on it"] = _clause("DROP {}", name)
@@ -153,8 +153,8 @@ def _remark_on_model(
         return
     if changed:
         notices.append(
-            f"Its model was kept, but cannot score {', '.join(sorted(changed))}. Run `sqldi train` "
-            "again."
+            f"Its model was kept, but no longer fits {', '.join(sorted(changed))}. Run "
+            "`sqldi train` again."
         )
     else:
         notices.append(

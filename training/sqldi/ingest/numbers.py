@@ -24,6 +24,8 @@ class NumberReading:
         self.has_point_zero = False
         self.low, self.high = float("inf"), float("-inf")
         self.currencies: set[str] = set()
+        # A spelling that a code or a telephone number could have too, and how it was read.
+        self.unusual: tuple[str, str] | None = None
         # Exponents without a sign or a fraction, as in 12E3, may be parts of codes.
         self._has_bare_exponents = False
         self._has_marks = False
@@ -52,7 +54,11 @@ class NumberReading:
             return pc.invert(pc.match_substring(values, max(self.currencies)))
         self.has_codes |= any_match(bare, _CODE)
         self._has_bare_exponents |= any_match(bare, r"^\d+[eE]\d+$")
-        self._observe(self._ungrouped(bare))
+        numbers = self._ungrouped(bare)
+        self._observe(numbers)
+        index = pc.index(pc.match_substring_regex(values, r"[-)]$|^\d+( \d+)+$"), True).as_py()
+        if index >= 0 and self.unusual is None:
+            self.unusual = (values[index].as_py(), numbers[index].as_py())
         return fitting
 
     @property

@@ -116,7 +116,7 @@ def _from_series(series: pd.Series) -> pa.Array:
     except (pa.ArrowException, OverflowError, TypeError):
         pass
     # Mixed objects, periods and the intervals of pd.cut go by how they print.
-    return pa.array(series.astype(object).map(str), pa.string(), mask=series.isna().to_numpy())
+    return pa.array(list(map(str, series)), pa.string(), mask=series.isna().to_numpy())
 
 
 def _parquet_batches(path: Path, width: int, rows: int) -> Iterator[Batch]:
