@@ -9,7 +9,7 @@ pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check
 postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
-.PHONY: help demo test test-neon bench-queries bench-cost bench-quality lint lint-python lint-c format clean
+.PHONY: help demo test test-neon bench-queries bench-cost bench-load bench-quality lint lint-python lint-c format clean
 .PHONY: test-pg17 test-sanitizers test-kernel-sanitizers soak
 
 help:
@@ -21,6 +21,7 @@ help:
 	@echo 'make soak       check every score of minutes of queries, during retrains'
 	@echo 'make bench-queries  time the scoring queries against their baselines'
 	@echo 'make bench-cost     measure the time and memory of training'
+	@echo 'make bench-load     time sqldi load beside plain COPY'
 	@echo 'make bench-quality  score the answers against rival methods'
 	@echo 'make lint       check style, types and compiler warnings'
 	@echo 'make format     format the Python and the C'
@@ -49,6 +50,9 @@ soak: .venv/.runtime-installed
 
 bench-queries: .venv/.bench-installed
 	$(bin)/python -m benchmarks.queries $(BENCH_ARGS)
+
+bench-load: .venv/.runtime-installed
+	$(bin)/python -m benchmarks.loading $(BENCH_ARGS)
 
 bench-cost: .venv/.bench-installed
 	$(bin)/python -m benchmarks.cost $(BENCH_ARGS)

@@ -62,7 +62,7 @@ def test_a_dataframe_keeps_its_index_and_its_gaps(loaded):
             "Ratio": [1.5, float("nan")],
             "n": pd.array([2**53 + 1, None], "Int64"),
             "mixed": [1, "a"],
-            "band": pd.cut([1, float("nan")], [0, 2]),
+            "band": pd.cut([1, float("nan")], [0.5, 2.5]),
             "key": [key, None],
             7: pd.to_datetime(["2024-01-02 03:04", None]),
         },
@@ -71,7 +71,7 @@ def test_a_dataframe_keeps_its_index_and_its_gaps(loaded):
     table = loaded(frame)
     assert list(table.types) == ["id", "ratio", "n", "mixed", "band", "key", "column_7"]
     assert table.rows == [
-        ("007", "1.5", str(2**53 + 1), "1", "(0, 2]", str(key), "2024-01-02 03:04:00"),
+        ("007", "1.5", str(2**53 + 1), "1", "(0.5, 2.5]", str(key), "2024-01-02 03:04:00"),
         ("7", None, None, "a", None, None, None),
     ]
 
