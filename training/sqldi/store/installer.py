@@ -29,6 +29,11 @@ _SCRIPT_SETTINGS = {
     "standard_conforming_strings": "on",
 }
 
+_HINTS: dict[type[psycopg.Error], str] = {
+    errors.InsufficientPrivilege: "Nothing was changed. Connect as the database's owner.",
+    errors.ReadOnlySqlTransaction: "Connect to a writable primary.",
+}
+
 
 def install_portable(dsn: str) -> bool:
     """Install the portable edition. Return False if the database has it already."""
@@ -57,9 +62,7 @@ def installation(dsn: str) -> Iterator[Connection]:
             with connection.transaction():
                 yield connection
     except psycopg.Error as error:
-        hint = "Nothing was changed. Connect to the primary, as the database's owner."
-        hints = {errors.InsufficientPrivilege: hint, errors.ReadOnlySqlTransaction: hint}
-        raise explain(error, hints) from error
+        raise explain(error, _HINTS) from error
 
 
 def run_manifest(connection: Connection, manifest: str) -> None:
