@@ -214,6 +214,8 @@ def outcome_of(db, query):
 def test_no_function_changes_or_reveals_the_model_of_another(scene):
     """What a stranger gets, errors included, is the same whatever the model holds."""
     scene.owner.execute(JOB_AND_WORKER)
+    # The table's statistics, which are public, would otherwise arrive at any moment.
+    scene.owner.execute("SELECT pg_stat_force_next_flush()")
     calls = dict(calls_of_every_function(scene))
     readings = [call for call, is_volatile in calls.items() if not is_volatile]
     before = scene.catalog()
