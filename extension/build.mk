@@ -2,14 +2,20 @@
 
 repository := $(source_dir)/..
 sources := $(sort $(wildcard $(source_dir)/src/*.c $(source_dir)/src/*/*.c))
-version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(source_dir)/sqldi.control)
-manifests := $(repository)/sql/portable.manifest $(repository)/sql/native.manifest
-script_parts := $(addprefix $(repository)/,$(shell sed 's/[[:space:]]*\x23.*//' $(manifests)))
+version_of = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(source_dir)/$(1).control)
+parts_of = $(addprefix $(repository)/,$(shell sed 's/[[:space:]]*\x23.*//' $(1)))
+core_script := sqldi--$(call version_of,sqldi).sql
+core_manifests := $(repository)/sql/portable.manifest $(repository)/sql/native.manifest
+perf_script := sqldi_perf--$(call version_of,sqldi_perf).sql
+perf_manifests := $(repository)/sql/perf.manifest $(repository)/sql/perf_extension.manifest
 
-EXTENSION = sqldi
+EXTENSION = sqldi sqldi_perf
+# SCRIPTS_ONLY=1 leaves out the library, for a caller that has it already.
+ifndef SCRIPTS_ONLY
 MODULE_big = sqldi
 OBJS = $(patsubst $(source_dir)/%.c,%.o,$(sources))
-DATA_built = sqldi--$(version).sql
+endif
+DATA_built = $(core_script) $(perf_script)
 VPATH = $(source_dir)
 PG_CPPFLAGS = -I$(source_dir)/src -idirafter $(source_dir)/compat
 SHLIB_LINK = -lm
@@ -40,8 +46,10 @@ $(OBJS): %.o: $(source_dir)/%.c $(source_dir)/build.mk
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
-$(DATA_built): $(manifests) $(script_parts)
-	printf '%s\n' '\echo Use "CREATE EXTENSION sqldi CASCADE" to load this file. \quit' > $@
-	awk 'FNR == 1 { print "" } { print }' $(script_parts) < /dev/null >> $@
+$(core_script): $(core_manifests) $(call parts_of,$(core_manifests))
+$(perf_script): $(perf_manifests) $(call parts_of,$(perf_manifests))
+$(DATA_built):
+	printf '%s\n' '\echo Use "CREATE EXTENSION $(firstword $(subst --, ,$@)) CASCADE" to load this file. \quit' > $@
+	awk 'FNR == 1 { print "" } { print }' $(filter %.sql,$^) < /dev/null >> $@
 
 -include $(OBJS:.o=.d)

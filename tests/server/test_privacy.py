@@ -27,7 +27,7 @@ def test_tables_are_created_in_public(db):
 
 
 def test_preloading_follows_the_option(db, cold_server):
-    assert setting(db, "shared_preload_libraries") == "sqldi"
+    assert setting(db, "shared_preload_libraries") == "pg_stat_statements, sqldi"
     with psycopg.connect(cold_server.dsn()) as cold:
         assert setting(cold, "shared_preload_libraries") == ""
 

@@ -15,9 +15,9 @@ from filelock import FileLock
 from sqldi.errors import BuildError
 from sqldi.server.installation import Installation
 from sqldi.server.programs import last_lines
-from sqldi.server.sources import source_digest, source_root
+from sqldi.server.sources import library_digest, source_digest, source_root
 
-_BUILDS_KEPT = 3
+_BUILDS_KEPT = 12
 _PLAIN_PATH = re.compile(r"[\w/.+-]+")
 
 # Set when sqldi itself runs under make; they would leak that make's options into this one.
@@ -56,7 +56,10 @@ def built_extension(installation: Installation, cache: Path) -> Iterator[Path]:
         if not build.is_dir():
             unfinished = cache / "unfinished"
             shutil.rmtree(unfinished, ignore_errors=True)
-            _compile(installation, unfinished)
+            same_library = next(cache.glob(f"{library_digest()}.*-{version_digest}"), None)
+            _compile(installation, unfinished, scripts_only=same_library is not None)
+            if same_library is not None:
+                shutil.copytree(same_library / "lib", unfinished / "lib")
             unfinished.rename(build)
         build.touch()
         builds = sorted(cache.glob("*-*"), key=lambda path: path.stat().st_mtime, reverse=True)
@@ -85,7 +88,7 @@ def _chosen_compiler() -> str | None:
     return words[0] if words else None
 
 
-def _compile(installation: Installation, destination: Path) -> None:
+def _compile(installation: Installation, destination: Path, *, scripts_only: bool) -> None:
     require_build_tools()
     with tempfile.TemporaryDirectory(prefix="sqldi-build-") as scratch_name:
         # make cannot handle blanks or quotes in paths, so it sees only relative links.
@@ -103,6 +106,8 @@ def _compile(installation: Installation, destination: Path) -> None:
             "pkglibdir=/lib",
             "datadir=/share",
         ]
+        if scripts_only:
+            command.append("SCRIPTS_ONLY=1")
         if _chosen_compiler():
             command.append(f"CC={os.environ['CC']}")
         if not _PLAIN_PATH.fullmatch(str(installation.pgxs)):

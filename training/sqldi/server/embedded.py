@@ -20,6 +20,16 @@ from sqldi.server.sources import source_digest
 from sqldi.server.worker_process import WorkerProcess
 
 _DATABASE = "sqldi"
+_EXTENSIONS = (
+    "vector",
+    "sqldi",
+    "pg_stat_statements",
+    "pg_buffercache",
+    "pgstattuple",
+    "pg_walinspect",
+    "pg_prewarm",
+    "sqldi_perf",
+)
 _DIGEST_FILE = ".sqldi-source-digest"
 
 
@@ -163,7 +173,7 @@ class EmbeddedServer:
         query = self._cluster.query
         if not query("postgres", f"SELECT 1 FROM pg_database WHERE datname = '{_DATABASE}'"):
             query("postgres", f"CREATE DATABASE {_DATABASE}")
-        query(_DATABASE, "CREATE EXTENSION IF NOT EXISTS sqldi CASCADE")
+        query(_DATABASE, "".join(f"CREATE EXTENSION IF NOT EXISTS {x};" for x in _EXTENSIONS))
 
     def _report(self, step: str) -> None:
         if self._on_progress:

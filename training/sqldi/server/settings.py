@@ -14,6 +14,14 @@ _TUNING = {
     "jit": "off",
 }
 
+# What the companion views can use.
+_MONITORING = {
+    "track_io_timing": "on",
+    "track_wal_io_timing": "on",
+    "track_functions": "pl",
+    "pg_stat_statements.track_planning": "on",
+}
+
 
 def render_settings(socket_dir: Path, preload: bool, overrides: Mapping[str, str]) -> str:
     settings = {
@@ -22,8 +30,9 @@ def render_settings(socket_dir: Path, preload: bool, overrides: Mapping[str, str
         "unix_socket_directories": f'"{socket_dir}"',
         "unix_socket_permissions": "0700",
         "port": str(PORT),
-        "shared_preload_libraries": "sqldi" if preload else "",
+        "shared_preload_libraries": "pg_stat_statements, sqldi" if preload else "",
         **_TUNING,
+        **_MONITORING,
         **overrides,
     }
     lines = ["# sqldi rewrites this file. Use ALTER SYSTEM for settings of your own."]

@@ -5,16 +5,13 @@ from pathlib import Path
 
 from sqldi.errors import BuildError
 
-_BUILD_INPUTS = (
+_LIBRARY_INPUTS = (
     "extension/Makefile",
     "extension/*.mk",
-    "extension/*.control",
     "extension/compat/*.h",
     "extension/src/**/*.[ch]",
-    "sql/*.manifest",
-    "sql/**/*.sql",
-    "udfs/**/*.sql",
 )
+_SCRIPT_INPUTS = ("extension/*.control", "sql/*.manifest", "sql/**/*.sql", "udfs/**/*.sql")
 
 
 def source_root() -> Path:
@@ -29,11 +26,19 @@ def source_root() -> Path:
 
 def source_digest() -> str:
     """Return a digest of every file that the build reads."""
+    return f"{library_digest()}.{_digest(_SCRIPT_INPUTS)}"
+
+
+def library_digest() -> str:
+    return _digest(_LIBRARY_INPUTS)
+
+
+def _digest(patterns: tuple[str, ...]) -> str:
     root = source_root()
     digest = hashlib.sha256()
-    for pattern in _BUILD_INPUTS:
+    for pattern in patterns:
         for path in sorted(root.glob(pattern)):
             if path.is_file():
                 digest.update(path.relative_to(root).as_posix().encode())
                 digest.update(hashlib.sha256(path.read_bytes()).digest())
-    return digest.hexdigest()[:24]
+    return digest.hexdigest()[:16]
