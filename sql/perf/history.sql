@@ -1,6 +1,11 @@
 -- The history. A file that stores some adds its tables, named _history_*, and functions that are
 -- found by their names: _collect_*(snapshot_id bigint) for each snapshot, _sample_*(sampled_at
 -- timestamptz) for each sample, and _forget_*(before timestamptz) for what has grown too old.
+--
+-- Only the owner is granted the tables. A function that writes them is SECURITY DEFINER, revoked
+-- from PUBLIC and granted to pg_monitor. The steps above are plain functions that run inside one,
+-- perhaps as a superuser, so they must never read a user's table or run a user's code. What does
+-- (inspect) measures with the caller's rights, and hands the result to such a function to store.
 
 INSERT INTO sqldi_perf._defaults VALUES
     ('snapshot_seconds', 60, 'How often a worker takes a snapshot; 0 for never'),
@@ -11,7 +16,8 @@ CREATE TABLE sqldi_perf._history_snapshots (
     snapshot_id    bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     taken_at       timestamptz NOT NULL,
     -- Two snapshots can be compared only if this is the same: no restart or restore lies between.
-    server_started timestamptz NOT NULL
+    server_started timestamptz NOT NULL,
+    cpu_busy_pct   double precision
 );
 CREATE INDEX ON sqldi_perf._history_snapshots (taken_at);
 
@@ -31,16 +37,44 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf.take_snapshot() RETURNS bigint
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+CREATE FUNCTION sqldi_perf._require_primary() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RAISE read_only_sql_transaction USING
+            MESSAGE = 'a standby cannot store history',
+            HINT = 'Run this on the primary.';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION sqldi_perf._oldest_kept() RETURNS timestamptz
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN now() - least(sqldi_perf._setting('retention_days'), 36500) * interval '1 day';
+
+-- Empty tables, locked to make callers take turns. Any role could hold an advisory lock, and a lock
+-- on a table with rows would keep autovacuum from it.
+CREATE TABLE sqldi_perf._snapshot_turn ();
+CREATE TABLE sqldi_perf._sample_turn ();
+
+CREATE FUNCTION sqldi_perf.take_snapshot(cpu_busy_pct double precision DEFAULT NULL) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
     new_id bigint;
-    oldest timestamptz := now() - sqldi_perf._setting('retention_days') * interval '1 day';
+    oldest timestamptz := sqldi_perf._oldest_kept();
 BEGIN
+    IF NOT cpu_busy_pct BETWEEN 0 AND 100 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('cpu_busy_pct cannot be %s', cpu_busy_pct),
+            HINT = 'Give how busy the CPUs were since the last snapshot, from 0 to 100.';
+    END IF;
+    PERFORM sqldi_perf._require_primary();
+    LOCK sqldi_perf._snapshot_turn IN EXCLUSIVE MODE;
     PERFORM pg_stat_clear_snapshot();
-    INSERT INTO sqldi_perf._history_snapshots (taken_at, server_started)
-    VALUES (clock_timestamp(), pg_postmaster_start_time())
+    INSERT INTO sqldi_perf._history_snapshots (taken_at, server_started, cpu_busy_pct)
+    VALUES (clock_timestamp(), pg_postmaster_start_time(), cpu_busy_pct)
     RETURNING snapshot_id INTO new_id;
     PERFORM sqldi_perf._call_all('_collect_', new_id);
     PERFORM sqldi_perf._call_all('_forget_', oldest);
@@ -48,14 +82,42 @@ BEGIN
     RETURN new_id;
 END
 $$;
-COMMENT ON FUNCTION sqldi_perf.take_snapshot IS 'Store the counters, and forget old history';
+COMMENT ON FUNCTION sqldi_perf.take_snapshot IS
+    'Store the counters, and forget old history. cpu_busy_pct replaces the measured figure';
+
+-- The time of the latest sample, in microseconds. Setting an unlogged sequence takes no transaction
+-- ID, so sampling an idle server writes no WAL.
+CREATE UNLOGGED SEQUENCE sqldi_perf._latest_sample;
+
+-- The time that the sample being taken stands for: that since the one before, so that two samplers
+-- count nothing twice, or one period after a pause.
+CREATE FUNCTION sqldi_perf._seconds_sampled(sampled_at timestamptz) RETURNS double precision
+LANGUAGE sql
+RETURN (SELECT CASE WHEN gap BETWEEN 0 AND 3 * period THEN gap ELSE period END
+        FROM sqldi_perf._latest_sample,
+             LATERAL (SELECT extract(epoch FROM sampled_at) - last_value / 1e6,
+                             coalesce(nullif(sqldi_perf._setting('sample_seconds'), 0), 1)
+                     ) t (gap, period));
 
 CREATE FUNCTION sqldi_perf.sample_activity() RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
+DECLARE
+    sampled_at timestamptz;
 BEGIN
+    PERFORM sqldi_perf._require_primary();
+    BEGIN
+        LOCK sqldi_perf._sample_turn IN EXCLUSIVE MODE NOWAIT;
+    EXCEPTION WHEN lock_not_available THEN
+        RETURN;  -- Another caller is sampling this moment.
+    END;
     PERFORM pg_stat_clear_snapshot();
-    PERFORM sqldi_perf._call_all('_sample_', clock_timestamp());
+    sampled_at := clock_timestamp();
+    PERFORM sqldi_perf._call_all('_sample_', sampled_at);
+    PERFORM setval('sqldi_perf._latest_sample', (extract(epoch FROM sampled_at) * 1e6)::bigint);
 END
 $$;
 COMMENT ON FUNCTION sqldi_perf.sample_activity IS 'Store what each session is doing now';
+
+REVOKE ALL ON FUNCTION sqldi_perf.take_snapshot, sqldi_perf.sample_activity FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION sqldi_perf.take_snapshot, sqldi_perf.sample_activity TO pg_monitor;
