@@ -1,49 +1,22 @@
 """A streaming standby, and pg_upgrade."""
 
 import shutil
-from contextlib import contextmanager
 
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from sqldi.errors import SqldiError
-from sqldi.server.layout import Layout, make_private_directory
-from sqldi.server.programs import ServerUser
+from sqldi.server.layout import Layout
 from support.answers import catalog_of, retrain, scores_of
 from support.editions import EDITIONS, connect, create_edition_database
 from support.models import create_orders, refusal_of, value_of
-from support.servers import reachable_directory, temporary_server
+from support.servers import temporary_server
+from support.standbys import run_as_server, standby_of, work_directory
 from support.waiting import wait_for
-
-
-def run_as_server(*command):
-    result = ServerUser.current().run(*command)
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def socket_of(server):
     return conninfo_to_dict(server.dsn())["host"]
-
-
-@contextmanager
-def work_directory():
-    with reachable_directory() as parent:
-        make_private_directory(parent / "work", ServerUser.current())
-        yield parent / "work"
-
-
-@contextmanager
-def standby_of(server):
-    """Yield the standby's socket directory."""
-    with work_directory() as work:
-        data, pg_ctl = f"--pgdata={work / 'data'}", server.bin_dir / "pg_ctl"
-        backup = server.bin_dir / "pg_basebackup"
-        run_as_server(backup, data, "-R", "--checkpoint=fast", "--no-sync", "-d", server.dsn())
-        run_as_server(pg_ctl, data, "start", f"--log={work / 'log'}", f"--options=-k {work}")
-        try:
-            yield str(work)
-        finally:
-            run_as_server(pg_ctl, data, "stop", "--mode=immediate")
 
 
 def test_a_standby_answers_and_follows_a_deploy(edition_server, trained_db, trained_dsn):

@@ -1,0 +1,262 @@
+-- inspect() is the only thing here that reads users' data. It does so with the caller's rights.
+
+CREATE TABLE sqldi_perf._history_inspections (
+    relid              oid PRIMARY KEY,
+    relfilenode        oid NOT NULL,
+    database_identity  text NOT NULL,
+    inspected_at       timestamptz NOT NULL,
+    table_id           oid NOT NULL,
+    table_rows         double precision NOT NULL,
+    table_writes       bigint NOT NULL,
+    free_pct           double precision,
+    levels             integer,
+    inner_pages        bigint,
+    leaf_density       double precision,
+    leaf_fragmentation double precision,
+    cluster_ratio_pct  double precision,
+    column_samples     jsonb
+);
+
+INSERT INTO sqldi_perf._defaults VALUES
+    ('inspection_stale_pct', 20,
+     'An inspection gives no advice once this share of the table''s rows has changed');
+
+CREATE FUNCTION sqldi_perf._table_writes(table_id oid) RETURNS bigint
+LANGUAGE sql STABLE
+RETURN pg_stat_get_tuples_inserted(table_id) + pg_stat_get_tuples_updated(table_id)
+     + pg_stat_get_tuples_deleted(table_id);
+
+-- A rebuilt relation has a new file, and what was measured of the old one no longer holds.
+CREATE VIEW sqldi_perf._inspections WITH (security_barrier) AS
+SELECT s.*, abs(sqldi_perf._table_writes(table_id) - table_writes)
+            <= table_rows * (SELECT sqldi_perf._setting('inspection_stale_pct')) / 100 AS is_fresh
+FROM sqldi_perf._history_inspections s
+JOIN pg_class c ON c.oid = s.relid AND c.relfilenode = s.relfilenode
+WHERE database_identity = (SELECT sqldi_perf._database_identity())
+  AND (SELECT sqldi_perf._may_monitor());
+GRANT SELECT ON sqldi_perf._inspections TO PUBLIC;
+
+CREATE FUNCTION sqldi_perf._store_inspection(found sqldi_perf._history_inspections) RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+    DELETE FROM sqldi_perf._history_inspections WHERE relid = (found).relid;
+    INSERT INTO sqldi_perf._history_inspections SELECT (found).* ON CONFLICT DO NOTHING;
+END;
+REVOKE ALL ON FUNCTION sqldi_perf._store_inspection FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION sqldi_perf._store_inspection TO pg_monitor;
+
+CREATE FUNCTION sqldi_perf._forget_inspections(before timestamptz) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM sqldi_perf._history_inspections WHERE inspected_at < before;
+END;
+
+-- The quoted name of an optional extension's function, if the caller may run it.
+CREATE FUNCTION sqldi_perf._usable_function(extension name, function name, arguments text)
+RETURNS text
+LANGUAGE sql STABLE
+RETURN (SELECT qualified
+        FROM (SELECT sqldi_perf._schema_of(extension) || '.' || quote_ident(function)) f (qualified)
+        WHERE has_function_privilege(to_regprocedure(qualified || '(' || arguments || ')'),
+                                     'EXECUTE'));
+
+CREATE FUNCTION sqldi_perf._may_read_rows(table_id oid) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN has_table_privilege(table_id, 'SELECT') AND NOT row_security_active(table_id)
+   AND (SELECT relispopulated AND has_schema_privilege(relnamespace, 'USAGE')
+        FROM pg_class WHERE oid = table_id);
+
+-- Of the first 10,000 keys, the share whose row is on the page of the one before, or on the next.
+-- Expressions and predicates are left alone: they would run their owner's code as the caller.
+CREATE FUNCTION sqldi_perf._cluster_ratio(index_id oid) RETURNS double precision
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_sort = off SET jit = off
+AS $$
+DECLARE
+    definition pg_index := (SELECT i FROM pg_index i WHERE indexrelid = index_id);
+    index_order text;
+    ratio double precision;
+BEGIN
+    IF definition.indexprs IS NOT NULL OR definition.indpred IS NOT NULL THEN
+        RETURN NULL;
+    END IF;
+    SELECT string_agg(
+               format('t.%I%s USING OPERATOR(%s.%s) NULLS %s', a.attname,
+                      ' COLLATE ' || nullif(k.collation_id, 0)::regcollation::text,
+                      o.oprnamespace::regnamespace, o.oprname,
+                      CASE k.flags & 2 WHEN 0 THEN 'LAST' ELSE 'FIRST' END),
+               ', ' ORDER BY k.place)
+    INTO index_order
+    FROM unnest(definition.indkey::int2[], definition.indclass::oid[],
+                definition.indcollation::oid[], definition.indoption::int2[])
+         WITH ORDINALITY k (attnum, class_id, collation_id, flags, place)
+    JOIN pg_attribute a ON a.attrelid = definition.indrelid AND a.attnum = k.attnum
+    JOIN pg_opclass c ON c.oid = k.class_id
+    JOIN pg_amop m ON m.amopfamily = c.opcfamily AND m.amoplefttype = c.opcintype
+         AND m.amoprighttype = c.opcintype
+         AND m.amopstrategy = CASE k.flags & 1 WHEN 0 THEN 1 ELSE 5 END  -- less, or greater
+    JOIN pg_operator o ON o.oid = m.amopopr
+    HAVING bool_and(has_schema_privilege(o.oprnamespace, 'USAGE'));
+    IF index_order IS NULL THEN
+        RETURN NULL;
+    END IF;
+
+    -- A descending index walks a well-ordered table backwards.
+    EXECUTE format(
+        'SELECT 100 * greatest(avg((step IN (0, 1))::integer), avg((step IN (0, -1))::integer))
+         FROM (SELECT page - lag(page) OVER () AS step
+               FROM (SELECT (t.ctid::text::point)[0] AS page
+                     FROM ONLY %s t ORDER BY %s LIMIT 10001) keys) steps',
+        definition.indrelid::regclass, index_order)
+    INTO ratio;
+    RETURN ratio;
+END
+$$;
+
+-- Sizes of the text and bytea values on about 300 pages. No value is fetched or decompressed.
+CREATE FUNCTION sqldi_perf._sample_columns(table_id oid) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    measures text;
+    samples jsonb;
+BEGIN
+    SELECT string_agg(format('(%1$L, octet_length(t.%1$I), pg_column_size(t.%1$I), '
+                             'pg_column_compression(t.%1$I))', attname), ', ')
+    INTO measures
+    FROM pg_attribute
+    WHERE attrelid = table_id AND attnum > 0 AND attgenerated <> 'v'
+      AND atttypid = ANY ('{text, varchar, bpchar, bytea}'::regtype[]);
+    IF measures IS NULL THEN
+        RETURN NULL;
+    END IF;
+    EXECUTE format(
+        'SELECT jsonb_agg(c)
+         FROM (SELECT column_name, mode() WITHIN GROUP (ORDER BY method) AS method,
+                      count(raw) AS sampled, count(method) AS compressed,
+                      sum(raw) AS raw_bytes, sum(stored) AS stored_bytes,
+                      coalesce(sum(raw - stored) FILTER (WHERE method IS NOT NULL), 0) AS saved
+               FROM ONLY %s t TABLESAMPLE SYSTEM ($1),
+                    LATERAL (VALUES %s) v (column_name, raw, stored, method)
+               GROUP BY column_name) c',
+        table_id::regclass, measures)
+    INTO samples
+    USING 100.0 * 300 / greatest(300, pg_relation_size(table_id) / sqldi_perf._page_bytes());
+    RETURN samples;
+END
+$$;
+
+CREATE FUNCTION sqldi_perf._measure(target oid, table_id oid)
+RETURNS sqldi_perf._history_inspections
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    result sqldi_perf._history_inspections;
+    reader text := sqldi_perf._usable_function(
+        'pgstattuple', CASE target WHEN table_id THEN 'pgstattuple_approx' ELSE 'pgstatindex' END,
+        'regclass');
+    may_read boolean := sqldi_perf._may_read_rows(table_id);
+BEGIN
+    SELECT target, pg_relation_filenode(target), sqldi_perf._database_identity(), clock_timestamp(),
+           table_id, greatest(reltuples, pg_stat_get_live_tuples(table_id)),
+           sqldi_perf._table_writes(table_id)
+    INTO result.relid, result.relfilenode, result.database_identity, result.inspected_at,
+         result.table_id, result.table_rows, result.table_writes
+    FROM pg_class WHERE oid = table_id;
+
+    IF target = table_id THEN
+        IF reader IS NOT NULL AND EXISTS (SELECT FROM pg_class c JOIN pg_am a ON a.oid = c.relam
+                                          WHERE c.oid = target AND amname = 'heap') THEN
+            EXECUTE format('SELECT approx_free_percent FROM %s($1) WHERE table_len > 0', reader)
+            INTO result.free_pct USING target::regclass;
+        END IF;
+        result.column_samples := CASE WHEN may_read THEN sqldi_perf._sample_columns(target) END;
+    ELSE
+        IF reader IS NOT NULL THEN
+            EXECUTE format($q$SELECT tree_level + 1, internal_pages, nullif(avg_leaf_density, 'NaN'),
+                                     nullif(leaf_fragmentation, 'NaN') FROM %s($1)$q$, reader)
+            INTO result.levels, result.inner_pages, result.leaf_density, result.leaf_fragmentation
+            USING target::regclass;
+        END IF;
+        result.cluster_ratio_pct := CASE WHEN may_read THEN sqldi_perf._cluster_ratio(target) END;
+    END IF;
+    RETURN result;
+END
+$$;
+
+CREATE FUNCTION sqldi_perf.inspect(target regclass)
+RETURNS TABLE (relation text, free_pct double precision, leaf_density double precision,
+               leaf_fragmentation double precision, cluster_ratio_pct double precision,
+               note text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    part record;
+    measured sqldi_perf._history_inspections;
+BEGIN
+    IF NOT has_function_privilege('sqldi_perf._store_inspection'::regproc, 'EXECUTE') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'permission denied to inspect',
+            HINT = 'It is for the owner of the schema sqldi_perf and for members of pg_monitor.';
+    END IF;
+    IF NOT EXISTS (
+        SELECT FROM pg_class c LEFT JOIN pg_am a ON a.oid = c.relam
+        WHERE c.oid = target AND relpersistence <> 't' AND NOT relisshared
+          AND (relkind IN ('r', 'm', 'p') OR relkind IN ('i', 'I') AND amname = 'btree'))
+    THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('cannot inspect %s', coalesce(target::text, 'NULL')),
+            HINT = 'Name a table, materialized view or B-tree index that is not temporary.';
+    END IF;
+
+    FOR part IN
+        WITH chosen AS (SELECT target AS relid UNION SELECT relid FROM pg_partition_tree(target))
+        SELECT name, relid, relid AS table_id FROM sqldi_perf._relations
+        WHERE relkind <> 'i' AND relid IN (TABLE chosen)
+        UNION ALL
+        SELECT name, relid, indrelid FROM sqldi_perf._btrees
+        WHERE relid IN (TABLE chosen) OR indrelid IN (TABLE chosen)
+        ORDER BY table_id, relid
+    LOOP
+        measured := sqldi_perf._measure(part.relid, part.table_id);
+        PERFORM sqldi_perf._store_inspection(measured);
+        RETURN QUERY
+        SELECT part.name, measured.free_pct, measured.leaf_density, measured.leaf_fragmentation,
+               measured.cluster_ratio_pct,
+               nullif(concat_ws(' ',
+                   CASE WHEN sqldi_perf._usable_function('pgstattuple', 'pgstatindex', 'regclass')
+                             IS NULL
+                        THEN 'Free space and density need the extension pgstattuple, and pg_monitor.'
+                   END,
+                   CASE WHEN NOT sqldi_perf._may_read_rows(part.table_id)
+                        THEN 'Cluster ratio and compression need the right to read every row.'
+                   END), '');
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION sqldi_perf.inspect IS
+    'Measure a table and its B-trees, or one B-tree, for the views that need it. Reads whole indexes';
+
+CREATE VIEW sqldi_perf.compression AS
+SELECT r.name AS relation, c.column_name, c.method, c.sampled AS sampled_values,
+       100 * sqldi_perf._ratio(c.compressed, c.sampled) AS compressed_pct,
+       c.raw_bytes, c.stored_bytes, 100 * sqldi_perf._ratio(c.saved, c.raw_bytes) AS saved_pct,
+       s.inspected_at
+FROM sqldi_perf._inspections s JOIN sqldi_perf._relations r USING (relid),
+     jsonb_to_recordset(s.column_samples) c (column_name text, method text, sampled bigint,
+         compressed bigint, raw_bytes bigint, stored_bytes bigint, saved bigint)
+ORDER BY c.raw_bytes DESC NULLS LAST;
+GRANT SELECT ON sqldi_perf.compression TO PUBLIC;
+COMMENT ON VIEW sqldi_perf.compression IS
+    'What does compression save? Text and bytea columns, as sampled by inspect (Db2: '
+    'PAGESAVE)';
+COMMENT ON COLUMN sqldi_perf.compression.relation IS 'The table';
+COMMENT ON COLUMN sqldi_perf.compression.column_name IS 'The column';
+COMMENT ON COLUMN sqldi_perf.compression.method IS
+    'The method of most compressed values; NULL if none is compressed';
+COMMENT ON COLUMN sqldi_perf.compression.sampled_values IS 'Values in the sample, without NULLs';
+COMMENT ON COLUMN sqldi_perf.compression.compressed_pct IS
+    'Share of them that are compressed. Only rows over about 2 kB are';
+COMMENT ON COLUMN sqldi_perf.compression.raw_bytes IS 'Their size, uncompressed';
+COMMENT ON COLUMN sqldi_perf.compression.stored_bytes IS 'Their size as stored, with headers';
+COMMENT ON COLUMN sqldi_perf.compression.saved_pct IS 'Share of raw_bytes that compression saves';
+COMMENT ON COLUMN sqldi_perf.compression.inspected_at IS 'When the sample was taken';

@@ -1,0 +1,102 @@
+-- What the views of tables and indexes share: names, sizes, and growth since a snapshot.
+
+INSERT INTO sqldi_perf._defaults VALUES
+    ('advice_min_pages', 128, 'Tables and indexes with fewer pages get no advice');
+
+CREATE FUNCTION sqldi_perf._page_bytes() RETURNS integer
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN current_setting('block_size')::integer;
+
+-- pg_relation_size would queue behind these, just when someone needs to see why all is stuck.
+CREATE FUNCTION sqldi_perf._locked_relations() RETURNS oid[]
+LANGUAGE sql STABLE
+RETURN ARRAY(
+    SELECT relation FROM pg_locks
+    WHERE locktype = 'relation' AND mode = 'AccessExclusiveLock'
+      AND pid IS DISTINCT FROM pg_backend_pid()
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database()));
+
+-- pages is NULL while the relation is locked. It opens the relation, so filter on the rest first.
+CREATE VIEW sqldi_perf._relations AS
+SELECT c.oid AS relid, format('%I.%I', n.nspname, c.relname) AS name, n.nspname, c.relname,
+       c.relkind, c.relam, c.relfilenode, c.relpages, c.reltuples,
+       n.nspname IN ('pg_catalog', 'information_schema', 'pg_toast', 'sqldi_perf') AS is_internal,
+       (SELECT option_value::integer FROM pg_options_to_table(c.reloptions)
+        WHERE option_name = 'fillfactor') AS fillfactor,
+       CASE WHEN c.oid <> ALL ((SELECT sqldi_perf._locked_relations())::oid[])
+            THEN pg_relation_size(c.oid) / sqldi_perf._page_bytes() END AS pages
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'm', 'i') AND c.relpersistence <> 't';
+
+CREATE VIEW sqldi_perf._btrees AS
+SELECT r.*, i.indrelid, i.indisclustered, i.indkey, i.indnkeyatts, i.indisunique,
+       i.indpred IS NOT NULL AS is_partial
+FROM sqldi_perf._relations r JOIN pg_index i ON i.indexrelid = r.relid
+WHERE r.relam = (SELECT oid FROM pg_am WHERE amname = 'btree')
+  AND i.indisvalid AND NOT r.is_internal;
+
+-- Entries that a table has added to each of its indexes.
+CREATE FUNCTION sqldi_perf._index_inserts(table_id oid) RETURNS bigint
+LANGUAGE sql STABLE
+RETURN pg_stat_get_tuples_inserted(table_id) + pg_stat_get_tuples_updated(table_id)
+     - pg_stat_get_tuples_hot_updated(table_id);
+
+-- Differs after a restore or an upgrade, when a stored OID may mean another relation.
+CREATE FUNCTION sqldi_perf._database_identity() RETURNS text
+LANGUAGE sql STABLE
+RETURN (SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database
+        WHERE datname = current_database());
+
+-- Differs also when this database's counters have been reset, or lost in a crash.
+CREATE FUNCTION sqldi_perf._relation_epoch() RETURNS bigint
+LANGUAGE sql STABLE
+RETURN (SELECT hashtextextended(concat_ws('/', sqldi_perf._database_identity(),
+                   extract(epoch FROM pg_stat_get_db_stat_reset_time(oid)),
+                   extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())), 0)
+        FROM pg_database WHERE datname = current_database());
+
+-- One row per relation, from the first snapshot that saw its present file.
+CREATE TABLE sqldi_perf._history_first_sizes (
+    relid       oid PRIMARY KEY,
+    relfilenode oid NOT NULL,
+    epoch       bigint NOT NULL,
+    since       timestamptz NOT NULL,
+    pages       bigint NOT NULL,
+    inserts     bigint
+);
+
+CREATE VIEW sqldi_perf._first_sizes WITH (security_barrier) AS
+SELECT relid, relfilenode, since, pages, inserts FROM sqldi_perf._history_first_sizes
+WHERE epoch = (SELECT sqldi_perf._relation_epoch()) AND (SELECT sqldi_perf._may_monitor());
+
+CREATE FUNCTION sqldi_perf._collect_first_sizes(snapshot_id bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s'
+AS $$
+DECLARE
+    this_epoch bigint := sqldi_perf._relation_epoch();
+BEGIN
+    DELETE FROM sqldi_perf._history_first_sizes f
+    WHERE epoch <> this_epoch
+       OR NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = f.relid AND c.relfilenode = f.relfilenode);
+
+    WITH unseen AS MATERIALIZED (
+        SELECT relid, relfilenode, pages, sqldi_perf._index_inserts(i.indrelid) AS inserts
+        FROM sqldi_perf._relations r LEFT JOIN pg_index i ON i.indexrelid = r.relid
+        WHERE NOT is_internal
+          AND NOT EXISTS (SELECT FROM sqldi_perf._history_first_sizes f WHERE f.relid = r.relid))
+    INSERT INTO sqldi_perf._history_first_sizes
+    SELECT relid, relfilenode, this_epoch, clock_timestamp(), pages, inserts
+    FROM unseen WHERE pages IS NOT NULL
+    ON CONFLICT DO NOTHING;
+EXCEPTION WHEN lock_not_available THEN
+    NULL;  -- A relation was locked a moment ago. The next snapshot measures it.
+END
+$$;
+
+CREATE FUNCTION sqldi_perf._forget_first_sizes(before timestamptz) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    DELETE FROM sqldi_perf._history_first_sizes WHERE since < before;
+END;
+
+GRANT SELECT ON sqldi_perf._relations, sqldi_perf._btrees, sqldi_perf._first_sizes TO PUBLIC;
