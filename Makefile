@@ -10,12 +10,13 @@ postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
 .PHONY: help demo test test-neon bench-queries bench-cost bench-load bench-quality lint lint-python lint-c format clean
-.PHONY: test-pg17 test-sanitizers test-kernel-sanitizers soak
+.PHONY: test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak
 
 help:
 	@echo 'make demo       load a year of flights, train a model and query it'
 	@echo 'make test       run the tests against a real PostgreSQL'
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
+	@echo 'make test-spark run the Spark engine on a cluster of two executors'
 	@echo 'make test-pg17  run the tests against PostgreSQL 17'
 	@echo 'make test-sanitizers  run the kernels and the extension under ASan and UBSan'
 	@echo 'make soak       check every score of minutes of queries, during retrains'
@@ -36,6 +37,9 @@ test: .venv/.dev-installed
 test-neon: .venv/.dev-installed
 	$(bin)/pytest -m emulated tests/kernels
 
+test-spark: .venv/.dev-installed .venv/.spark-installed
+	$(bin)/pytest -m spark tests/spark $(PYTEST_ARGS)
+
 test-pg17:
 	SQLDI_TEST_POSTGRES=17 $(MAKE) test
 
@@ -54,7 +58,7 @@ bench-queries: .venv/.bench-installed
 bench-load: .venv/.runtime-installed
 	$(bin)/python -m benchmarks.loading $(BENCH_ARGS)
 
-bench-cost: .venv/.bench-installed
+bench-cost: .venv/.spark-installed
 	$(bin)/python -m benchmarks.cost $(BENCH_ARGS)
 
 bench-quality: .venv/.bench-quality-installed
@@ -105,6 +109,10 @@ $(bin)/pip:
 
 .venv/.bench-quality-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable '.[bench-quality]'
+	@touch $@ .venv/.runtime-installed
+
+.venv/.spark-installed: pyproject.toml | $(bin)/pip
+	$(pip_install) --editable '.[spark]'
 	@touch $@ .venv/.runtime-installed
 
 .venv/.dev-installed: pyproject.toml | $(bin)/pip

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from benchmarks import generators
 from benchmarks.cost import plain_gensim, shapes
+from benchmarks.cost.cluster_usage import ClusterUsage
 from benchmarks.cost.runs import Cost, measure_command
 from benchmarks.datasets import ensure_table
 from benchmarks.hardware import describe_hardware
@@ -51,10 +52,23 @@ class _Cases:
             note += f" Plain gensim is extrapolated from one epoch on {timed_rows:,} rows."
         return Table("Loans", note, rows)
 
-    def ten_times(self) -> Table:
-        default = self._default
+    @cached_property
+    def _many(self) -> Cost:
         self._ensure("many_loans", lambda rng, scale: generators.loans(rng, 10 * scale)["loans"])
-        cost = measure_command(self._database, "train", "many_loans", *_KEY)
+        return measure_command(self._database, "train", "many_loans", *_KEY)
+
+    def spark(self) -> Table:
+        local, engine = self._many, ("--engine", "spark", "--master", self._options.master)
+        with ClusterUsage() as cluster:
+            cost = measure_command(self._database, "train", "many_loans", *_KEY, *engine)
+        peaks: Row = {f"{role}, MB": size >> 20 for role, size in cluster.peak_bytes.items()}
+        on_spark = {**cost.row(), "CPU, s": cost.cpu + cluster.cpu_seconds, **peaks}
+        rows: list[Row] = [{"engine": "local", **local.row()}, {"engine": "spark", **on_spark}]
+        note = f"The master is {self._options.master}. The plain peak is the driver's Python."
+        return Table("Both engines on ten times the loans", note, rows)
+
+    def ten_times(self) -> Table:
+        default, cost = self._default, self._many
         row = {
             **cost.row(),
             **at_most(11, Ratio(cost.seconds / default.seconds)),
@@ -79,7 +93,12 @@ class _Cases:
         ensure_table(self._database, name, partial(generate, rng, self._options.scale))
 
 
-_CASES = {"loans": _Cases.loans, "ten-times": _Cases.ten_times, "shapes": _Cases.shapes}
+_CASES = {
+    "loans": _Cases.loans,
+    "ten-times": _Cases.ten_times,
+    "spark": _Cases.spark,
+    "shapes": _Cases.shapes,
+}
 
 
 def main() -> None:
@@ -90,6 +109,7 @@ def main() -> None:
     add("--memory", action="append", metavar="SIZE", help="for the hard shapes; may be repeated")
     add("--home", type=Path, metavar="DIR", help="keep the server and the tables here for reuse")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
+    add("--master", default="local-cluster[2,1,1024]", metavar="URL", help="one on this machine")
     add("--full-baseline", action="store_true", help="run plain gensim to its end")
     options = parser.parse_args()
 

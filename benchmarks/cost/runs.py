@@ -1,7 +1,6 @@
 """Running the real `sqldi` command, and measuring it together with the server."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.processes import processes
 from benchmarks.report import Row, progress
 from benchmarks.server import Database
 
@@ -72,12 +72,8 @@ sys.exit(status)
 def _server_cpu(database: Database) -> float:
     """Of all of the server's processes, living or ended."""
     postmaster = database.server.status().pid
-    ticks = 0
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = stat.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        if postmaster in (int(stat.parent.name), int(fields[1])):
-            ticks += sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+    return sum(
+        process.cpu_seconds + process.children_cpu_seconds
+        for process in processes()
+        if postmaster in (process.pid, process.parent)
+    )

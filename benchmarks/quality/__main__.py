@@ -46,7 +46,9 @@ def _run(options: argparse.Namespace) -> Scores:
             return reusable_database(server, "quality", recipe="")
 
         data = options.data or Path()
-        contest = Contest(data, options.seed, database, options.cache, options.only_cached)
+        contest = Contest(
+            data, options.seed, database, options.cache, options.only_cached, options.spark
+        )
         return contest.run({name: TASKS[name] for name in options.task}, options.contender)
 
 
@@ -59,6 +61,7 @@ def _parse_options() -> argparse.Namespace:
     add("--seed", type=int, default=1, help="for training; the samples never change (default: 1)")
     add("--cache", type=Path, metavar="DIR", help="keep the rivals' scores here for reuse")
     add("--only-cached", action="store_true", help="mark rivals that are not in --cache as not run")
+    add("--spark", metavar="URL", help="train sqldi with the Spark engine, on this master")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     options = parser.parse_args()
 

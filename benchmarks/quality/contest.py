@@ -38,6 +38,7 @@ class Contest:
     database: Callable[[], Database]
     cache_directory: Path | None = None
     only_cached_rivals: bool = False
+    spark_master: str | None = None
 
     def run(self, tasks: Mapping[str, Task[Any]], contenders: list[str]) -> Scores:
         scores: Scores = {name: {} for name in tasks}
@@ -54,7 +55,8 @@ class Contest:
         progress(f"Training {contender} on {source.name}")
         if contender in RIVALS:
             return RIVALS[contender](source, self.seed)
-        return product.train(self.database(), source, self.seed, epochs=PRODUCT_EPOCHS[contender])
+        epochs, master = PRODUCT_EPOCHS[contender], self.spark_master
+        return product.train(self.database(), source, self.seed, epochs=epochs, master=master)
 
     def _score(
         self,

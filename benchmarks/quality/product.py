@@ -16,7 +16,9 @@ _VECTORS = "SELECT value, vector_send(embedding) FROM sqldi.embeddings(%s::regcl
 _VECTOR_HEADER_BYTES = 4
 
 
-def train(database: Database, source: Source, seed: int, *, epochs: int | None = None) -> Model:
+def train(
+    database: Database, source: Source, seed: int, *, epochs: int | None, master: str | None
+) -> Model:
     keys = (KEY,) if source.has_key else ()
     kinds = {
         "--key": keys,
@@ -28,6 +30,8 @@ def train(database: Database, source: Source, seed: int, *, epochs: int | None =
     options += [f"--dsn={database.dsn}", f"--seed={seed}", "--threads=1"]
     if epochs is not None:
         options.append(f"--epochs={epochs}")
+    if master is not None:
+        options += ["--engine=spark", f"--master={master}"]
 
     with database.connect() as connection:
         if connection.execute("SELECT to_regclass(%s)", [source.name]).fetchone() == (None,):

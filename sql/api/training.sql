@@ -18,6 +18,11 @@ BEGIN
             MESSAGE = format('%s cannot be %s', wrong.name, options ->> wrong.name),
             HINT = format('Give a whole number from %s to %s.', wrong.lowest, wrong.highest);
     END IF;
+    IF options ->> 'engine' NOT IN ('local', 'spark') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('engine cannot be %L', options ->> 'engine'),
+            HINT = 'Give local or spark. The worker''s --master says where Spark is.';
+    END IF;
     IF options ->> 'memory' IS NOT NULL
         AND coalesce(pg_size_bytes(size[1] || size[2] || 'B'), 0) < pg_size_bytes('512MB')
     THEN
@@ -142,7 +147,8 @@ CREATE FUNCTION sqldi.enable_ai_query(
     seed bigint DEFAULT NULL,
     threads integer DEFAULT NULL,
     memory text DEFAULT NULL,
-    deploy boolean DEFAULT NULL)
+    deploy boolean DEFAULT NULL,
+    engine text DEFAULT NULL)
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -153,7 +159,7 @@ DECLARE
     options jsonb := kinds || jsonb_build_object(
         'null_values', null_values, 'column_null_values', column_null_values,
         'dimensions', dimensions, 'epochs', epochs, 'seed', seed, 'threads', threads,
-        'memory', memory, 'deploy', deploy);
+        'memory', memory, 'deploy', deploy, 'engine', engine);
 BEGIN
     PERFORM sqldi._require_trainable(object);
     PERFORM sqldi._check_column_kinds(object, kinds);
@@ -169,12 +175,13 @@ COMMENT ON FUNCTION sqldi.enable_ai_query IS
 
 CREATE FUNCTION sqldi.refresh(
     object regclass, threads integer DEFAULT NULL, memory text DEFAULT NULL,
-    deploy boolean DEFAULT NULL)
+    deploy boolean DEFAULT NULL, engine text DEFAULT NULL)
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    options jsonb := jsonb_build_object('threads', threads, 'memory', memory, 'deploy', deploy);
+    options jsonb := jsonb_build_object(
+        'threads', threads, 'memory', memory, 'deploy', deploy, 'engine', engine);
 BEGIN
     PERFORM sqldi._require_trained(object);
     PERFORM sqldi._check_run_options(options);

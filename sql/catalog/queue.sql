@@ -109,9 +109,10 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     due regclass;
+    engine text;
 BEGIN
-    FOR due IN
-        SELECT o.object
+    FOR due, engine IN
+        SELECT o.object, m.options ->> 'engine'
         FROM sqldi._owned_objects o
         JOIN sqldi._owned_models m
             ON (m.object, m.model_id, m.version) = (o.object, o.deployed_model, o.last_version)
@@ -130,7 +131,7 @@ BEGIN
           AND (state IN ('queued', 'running')
                OR state <> 'succeeded' AND finished_at > now() - interval '10 minutes');
         IF NOT FOUND THEN
-            PERFORM sqldi._queue_job(due, 'refresh', '{}');
+            PERFORM sqldi._queue_job(due, 'refresh', jsonb_build_object('engine', engine));
         END IF;
     END LOOP;
 END

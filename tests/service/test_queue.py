@@ -29,6 +29,7 @@ def test_options_are_checked_at_once(db):
         "'purchases', dimensions => 1": "22023",
         "'purchases', seed => -1": "22023",
         "'purchases', threads => 0": "22023",
+        "'purchases', engine => 'hadoop'": "22023",
         "'purchases', memory => 'lots'": "22023",
         "'purchases', memory => '100MB'": "22023",
         "'purchases', null_values => '{a, NULL}'": "22023",

@@ -80,6 +80,8 @@ def test_invalid_options():
         ({"memory": "100 MB"}, "512MB or more"),
         ({"null_values": "N/A"}, "list of strings"),
         ({"column_null_values": ["N/A"]}, "list for each column"),
+        ({"engine": "hadoop"}, "local or spark"),
+        ({"master": "local"}, "--engine spark"),
         ({"deploy": "no"}, "true or false"),
         ({"ignore": "site"}, "list of column names"),
         ({"key": "a", "numeric": ["a"]}, "both key and numeric"),

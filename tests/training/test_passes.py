@@ -67,8 +67,9 @@ def run_passes(table, batch_rows, epochs=0):
     """Return {(column, value): stored vector} and {column: centroid}."""
     options = TrainOptions(dimensions=48, epochs=epochs, threads=1)
     tracker, counts = Tracker(), TableCounts(COLUMNS)
-    with closing(LocalPasses(options.budget(), 1, tracker)) as passes, closing(Spill()) as spill:
-        passes.read(batches_of(table, batch_rows), counts, ROWS)
+    with closing(LocalPasses(options.budget(), 1)) as passes, closing(Spill()) as spill:
+        for batch in batches_of(table, batch_rows):
+            passes.add(batch, counts)
         vocabulary = Vocabulary.of(counts)
         learned = learn(passes, vocabulary, options, tracker)
         columns = fold(
@@ -83,7 +84,7 @@ def run_passes(table, batch_rows, epochs=0):
         vectors = {
             (folded.column.name, int(token)): vector
             for folded in columns
-            for part in folded.parts
+            for part in folded.parts or passes.folded_keys(learned, tracker.advance)
             for token, vector in zip(
                 part.tokens.tolist(), part.embeddings(folded.totals.constant), strict=True
             )
@@ -178,9 +179,10 @@ def test_partial_counts_add_up(table):
 def test_sample_is_bounded_whatever_the_batch_size(table):
     def sample_in_batches_of(size):
         counts = TableCounts(COLUMNS)
-        with closing(LocalPasses(TrainOptions().budget(), 0, Tracker())) as passes:
-            passes.read(batches_of(table, size), counts, ROWS)
-            return passes.encode(Vocabulary.of(counts), 0.25).toarray()
+        with closing(LocalPasses(TrainOptions().budget(), 0)) as passes:
+            for batch in batches_of(table, size):
+                passes.add(batch, counts)
+            return passes.encode(Vocabulary.of(counts), 0.25, Tracker().advance).toarray()
 
     assert 120 < len(sample_in_batches_of(ROWS)) < 180
     np.testing.assert_array_equal(sample_in_batches_of(11), sample_in_batches_of(ROWS))

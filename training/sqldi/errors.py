@@ -38,3 +38,7 @@ class CancelledError(SqldiError):
 
     def __init__(self, job_id: int) -> None:
         super().__init__(f"Job {job_id} was cancelled, or its table was dropped.")
+
+
+class ClusterError(SqldiError):
+    """Spark cannot be started, or a job on it has failed."""

@@ -36,6 +36,9 @@ class RunOptions:
     threads: int | None = None
     memory: str | None = None
     deploy: bool = True
+    engine: str = "local"
+    # The URL of a Spark master. Default: Spark's own configuration, or else this machine.
+    master: str | None = None
 
     def __post_init__(self) -> None:
         if self.threads is not None:
@@ -44,6 +47,13 @@ class RunOptions:
             memory_bytes(self.memory)
         if not isinstance(self.deploy, bool):
             raise InputError(f"deploy cannot be {self.deploy!r}.", "Give true or false.")
+        if self.engine not in ("local", "spark"):
+            raise InputError(f"engine cannot be {self.engine!r}.", "Give local or spark.")
+        if self.master is not None and (self.engine != "spark" or not isinstance(self.master, str)):
+            raise InputError(
+                f"The master {self.master!r} is of no use here.",
+                "Give a Spark URL such as spark://host:7077, together with --engine spark.",
+            )
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> Self:
@@ -116,7 +126,8 @@ class TrainOptions(RunOptions):
 
     def overridden_by(self, given: Mapping[str, Any]) -> "TrainOptions":
         """Replace these options, but keep the kinds and null values of columns that they omit."""
-        named = TrainOptions.from_mapping(given).given_kinds()
+        columns = {name: given[name] for name in ("key", *_KIND_OPTIONS) if name in given}
+        named = TrainOptions.from_mapping(columns).given_kinds()
         kinds = {
             option: [name for name in getattr(self, option) if name not in named]
             + list(given.get(option, ()))
@@ -125,6 +136,8 @@ class TrainOptions(RunOptions):
         key = given.get("key", None if self.key in named else self.key)
         nulls = {**self.column_null_values, **given.get("column_null_values", {})}
         changes: dict[str, Any] = {**given, **kinds, "key": key, "column_null_values": nulls}
+        if given.get("engine") == "local":
+            changes.setdefault("master", None)
         return replace(self, **changes)
 
     def run_with(self, options: RunOptions) -> "TrainOptions":
@@ -132,6 +145,8 @@ class TrainOptions(RunOptions):
             "threads": options.threads,
             "memory": options.memory or self.memory,
             "deploy": options.deploy,
+            "engine": options.engine,
+            "master": options.master,
         }
         return replace(self, **changes)
 

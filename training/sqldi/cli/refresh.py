@@ -2,7 +2,9 @@
 
 from sqldi.cli.common import DsnOption, connect
 from sqldi.cli.run_options import (
+    EngineOption,
     JsonOption,
+    MasterOption,
     MemoryOption,
     NoDeployOption,
     TableArgument,
@@ -16,6 +18,8 @@ def refresh(
     threads: ThreadsOption = None,
     memory: MemoryOption = None,
     no_deploy: NoDeployOption = False,
+    engine: EngineOption = None,
+    master: MasterOption = None,
     as_json: JsonOption = False,
     dsn: DsnOption = None,
 ) -> None:
@@ -23,6 +27,12 @@ def refresh(
     # Not at the top: this loads the numeric libraries, which other commands can do without.
     from sqldi.cli.training_display import refresh_with_display, show_result
 
-    options = RunOptions(threads=threads, memory=memory, deploy=not no_deploy)
+    options = RunOptions(
+        threads=threads,
+        memory=memory,
+        deploy=not no_deploy,
+        engine=engine or "local",
+        master=master,
+    )
     target = connect(dsn)
     show_result(target.dsn, refresh_with_display(target.dsn, table, options), as_json=as_json)

@@ -23,3 +23,13 @@ NoDeployOption = Annotated[
     bool, typer.Option("--no-deploy", help="Store the new version, but do not serve it yet.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+EngineOption = Annotated[
+    str | None,
+    typer.Option(metavar="local|spark", help="Where rows are read and folded. Default: local."),
+]
+MasterOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="The Spark master. Default: Spark's configuration, else this machine."
+    ),
+]

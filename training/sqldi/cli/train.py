@@ -8,7 +8,9 @@ import typer
 
 from sqldi.cli.common import DsnOption, connect
 from sqldi.cli.run_options import (
+    EngineOption,
     JsonOption,
+    MasterOption,
     MemoryOption,
     NoDeployOption,
     TableArgument,
@@ -66,6 +68,8 @@ def train(
     threads: ThreadsOption = None,
     memory: MemoryOption = None,
     no_deploy: NoDeployOption = False,
+    engine: EngineOption = None,
+    master: MasterOption = None,
     as_json: JsonOption = False,
     dsn: DsnOption = None,
 ) -> None:
@@ -91,6 +95,8 @@ def train(
         "seed": seed,
         "threads": threads,
         "memory": memory,
+        "engine": engine,
+        "master": master,
         "deploy": False if no_deploy else None,
     }
     options = configured.overridden_by({k: v for k, v in given.items() if v is not None})

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sqldi.cli.common import DsnOption, connect
+from sqldi.cli.run_options import MasterOption
 from sqldi.errors import SqldiError
 from sqldi.service.worker import DEFAULT_LEASE_SECONDS, Worker
 from sqldi.store.queue import has_live_worker
@@ -26,6 +27,7 @@ def worker(
     check: Annotated[
         bool, typer.Option("--check", help="Only test that this role has a live worker here.")
     ] = False,
+    master: MasterOption = None,
     dsn: DsnOption = None,
 ) -> None:
     """Run the queued jobs on this role's tables and views, until stopped."""
@@ -40,7 +42,7 @@ def worker(
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     logging.getLogger("sqldi").addHandler(handler)
     logging.getLogger("sqldi").setLevel(logging.INFO)
-    running = Worker(target.dsn, lease)
+    running = Worker(target.dsn, lease, master)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: running.stop())
     running.run()

@@ -1,13 +1,14 @@
 """From working vectors to the vectors that are stored, for as many tokens at a time as fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
-from sqldi.engines.passes import FoldedColumn, Passes
+from sqldi.engines.passes import Passes
 from sqldi.engines.progress import Tracker
 from sqldi.engines.spill import Spill
 from sqldi.model.columns import Column, Kind
-from sqldi.model.fold import ColumnTotals, Folded, TokenFold
+from sqldi.model.fold import ColumnTotals, Folded
 from sqldi.model.vocabulary import ColumnVocabulary, Vocabulary
 from sqldi.model.working import Working
 
@@ -15,6 +16,16 @@ from sqldi.model.working import Working
 _PIECE_TOKENS = 4096
 
 _Piece: TypeAlias = tuple[int, ColumnVocabulary, slice]
+
+
+@dataclass(frozen=True)
+class FoldedColumn:
+    """`parts` come from disk, and can be read once. A key has none: the engine writes its own."""
+
+    column: Column
+    totals: ColumnTotals
+    parts: Iterable[Folded] = ()
+    vocabulary: ColumnVocabulary | None = None
 
 
 def fold(
@@ -32,12 +43,10 @@ def fold(
     groups = list(_grouped_pieces(vocabulary, tokens_per_pass))
     for done, pieces in enumerate(groups):
         span = slice(pieces[0][2].start, pieces[-1][2].stop)
-        sums = TokenFold(working, span)
-        for share, part in passes.token_sums(working, span):
-            sums.add(part)
-            tracker.advance(0.6 * (done + share) / len(groups))
+        report = tracker.part(0.6 * done / len(groups), 0.6 * (done + 1) / len(groups))
+        sums = passes.fold_tokens(working, span, report)
         for index, entry, piece in pieces:
-            folded = sums.folded(entry, piece)
+            folded = sums.folded(entry, piece, working)
             totals[index] += ColumnTotals.of(folded)
             spill.append(folded, index)
         del sums
@@ -47,12 +56,7 @@ def fold(
         for index, entry in enumerate(vocabulary.columns)
     }
     for key in (column for column in columns if column.kind is Kind.KEY):
-        # Folded twice, because keeping the vectors would take far more disk than the rows do.
-        key_totals = ColumnTotals()
-        for folded in passes.folded_keys(working):
-            key_totals += ColumnTotals.of(folded)
-            tracker.advance(0.6 + 0.4 * key_totals.rows / vocabulary.source_rows)
-        finished[key] = FoldedColumn(key, key_totals, passes.folded_keys(working))
+        finished[key] = FoldedColumn(key, passes.key_totals(working, tracker.part(0.6, 1)))
     return [finished[column] for column in columns]
 
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 from sqldi.engines.passes import Passes
-from sqldi.engines.progress import Phase, Tracker
+from sqldi.engines.progress import Phase, Tracker, reported
 from sqldi.model.arrays import TokenMatrix, Vectors
 from sqldi.model.budget import Budget
 from sqldi.model.cooccurrence import factorize, positive_pmi
@@ -33,7 +33,7 @@ def learn(passes: Passes, whole: Vocabulary, options: TrainOptions, tracker: Tra
     numbers = whole.most_frequent(budget.learned_tokens)
     vocabulary = whole.subset(numbers)
     share = budget.sample_tokens / int(whole.token_rows.sum())
-    sample = only_tokens(passes.encode(whole, share), numbers)
+    sample = only_tokens(passes.encode(whole, share, tracker.advance), numbers)
     rng = np.random.default_rng([options.seed, 2])
 
     # Small products only lose by BLAS threads, and by far when the cores are busy.
@@ -57,7 +57,7 @@ def _factorize(
         score: Callable[[slice], sp.csr_array], blocks: list[slice]
     ) -> Iterator[sp.csr_array]:
         scored = map_in_order(score, blocks, budget.parallel_batches)
-        return tracker.over(scored, len(blocks), 0, 0.5)
+        return reported(scored, len(blocks), tracker.part(0, 0.5))
 
     tracker.begin(Phase.FACTORIZE)
     pmi = positive_pmi(rows, budget.pairs, seed, map_blocks)

@@ -60,7 +60,7 @@ class Refreshing:
         return {c.column.name: c.buckets for c in self.base.columns if c.buckets is not None}
 
     def working(self, passes: Passes, vocabulary: Vocabulary, tracker: Tracker) -> Working:
-        passes.encode(vocabulary, 0)
+        passes.encode(vocabulary, 0, tracker.advance)
         tracker.begin(Phase.FOLD)
         numbers, vectors = [], []
         for entry in vocabulary.columns:

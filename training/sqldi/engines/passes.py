@@ -1,34 +1,39 @@
 """What an engine does: it holds the rows, and runs the model's passes over them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
 
 from sqldi.model.arrays import TokenMatrix
 from sqldi.model.columns import Column
-from sqldi.model.fold import ColumnTotals, Folded, TokenSums
-from sqldi.model.vocabulary import ColumnVocabulary, Vocabulary
+from sqldi.model.counts import TableCounts
+from sqldi.model.fold import ColumnTotals, TokenFold
+from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
+from sqldi.store.catalog import StagedModel
+from sqldi.store.source import Source
+
+# Hears the share of a pass that is done. It raises to end the run.
+Report: TypeAlias = Callable[[float], None]
 
 
 class Passes(Protocol):
-    """Rows that have been read and counted. `encode` comes first."""
+    """In the order in which they are called."""
 
-    def encode(self, vocabulary: Vocabulary, sampled_share: float) -> TokenMatrix:
+    needs_snapshot_to_the_end: bool
+
+    def read(
+        self, source: Source, columns: list[Column], counts: TableCounts, report: Report
+    ) -> TableCounts:
+        """Keep the rows, and return their counts, which start from the empty `counts`."""
+
+    def encode(self, vocabulary: Vocabulary, sampled_share: float, report: Report) -> TokenMatrix:
         """Encode every row, and return a random share of them."""
 
-    def token_sums(self, working: Working, span: slice) -> Iterator[tuple[float, TokenSums]]:
-        """Yield sums that add up to those over all rows, each with the share done so far."""
+    def fold_tokens(self, working: Working, span: slice, report: Report) -> TokenFold: ...
 
-    def folded_keys(self, working: Working) -> Iterator[Folded]:
-        """Yield every key once."""
+    def key_totals(self, working: Working, report: Report) -> ColumnTotals: ...
 
-
-@dataclass(frozen=True)
-class FoldedColumn:
-    """A finished column. `parts` can be read once, and come from disk."""
-
-    column: Column
-    totals: ColumnTotals
-    parts: Iterable[Folded]
-    vocabulary: ColumnVocabulary | None = None
+    def write_keys(
+        self, working: Working, model: StagedModel, column_id: int, constant: float, report: Report
+    ) -> None:
+        """Fold the keys again: keeping their vectors would take far more disk than the rows do."""

@@ -62,10 +62,15 @@ class Tracker:
         for listener in self.listeners:
             listener(self._phase, before + _PERCENT[self._phase] * min(share_of_phase, 1))
 
-    def over(
-        self, items: Iterable[_Item], count: int, start: float = 0, end: float = 1
-    ) -> Iterator[_Item]:
-        """Yield the items, and advance from one share of the phase to another as they are done."""
-        for done, item in enumerate(items, 1):
-            yield item
-            self.advance(start + (end - start) * done / count)
+    def part(self, start: float, end: float) -> Callable[[float], None]:
+        """Return an `advance` for a step that takes the phase from one share to another."""
+        return lambda share: self.advance(start + (end - start) * share)
+
+
+def reported(
+    items: Iterable[_Item], count: int, report: Callable[[float], None]
+) -> Iterator[_Item]:
+    """Yield the items, and report the share of them that is done."""
+    for done, item in enumerate(items, 1):
+        yield item
+        report(done / count)

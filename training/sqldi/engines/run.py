@@ -5,17 +5,20 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from uuid import UUID
 
-from sqldi.engines.folding import fold
+from sqldi.engines.folding import FoldedColumn, fold
 from sqldi.engines.local import LocalPasses
 from sqldi.engines.methods import Method, Refreshing, Training
-from sqldi.engines.passes import FoldedColumn
+from sqldi.engines.passes import Passes
 from sqldi.engines.progress import Phase, Progress, Tracker
+from sqldi.engines.spark.cluster import open_cluster, require_spark
 from sqldi.engines.spill import Spill
 from sqldi.errors import CancelledError, InputError, SqldiError
+from sqldi.model.columns import Kind
 from sqldi.model.counts import TableCounts
 from sqldi.model.fold import Folded
 from sqldi.model.kinds import Choice
 from sqldi.model.vocabulary import Vocabulary
+from sqldi.model.working import Working
 from sqldi.options import RunOptions, TrainOptions
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.jobs import Job, record_start, take_up
@@ -65,10 +68,12 @@ def refresh(
     return _run(dsn, table, options, progress, is_refresh=True)
 
 
-def run_claimed(dsn: str, claim: Claim) -> TrainResult:
+def run_claimed(dsn: str, claim: Claim, master: str | None = None) -> TrainResult:
     """Run a queued job. The worker that claimed it records any failure."""
     is_refresh = claim.task == "refresh"
-    options = (RunOptions if is_refresh else TrainOptions).from_mapping(claim.options)
+    # The master is the worker's to choose, because its password goes there.
+    chosen = {**claim.options, "master": master if claim.options.get("engine") == "spark" else None}
+    options = (RunOptions if is_refresh else TrainOptions).from_mapping(chosen)
     return _run(dsn, str(claim.object_id), options, None, is_refresh=is_refresh, claim=claim)
 
 
@@ -81,6 +86,8 @@ def _run(
     is_refresh: bool = False,
     claim: Claim | None = None,
 ) -> TrainResult:
+    if given.engine == "spark":
+        require_spark()
     tracker = Tracker()
     with training_session(dsn) as connection, ExitStack() as run:
         relation = find_relation(connection, table)
@@ -88,26 +95,27 @@ def _run(
         if claim is not None:
             take_up(connection, claim)
         method = _method(connection, relation, given, is_refresh)
-        options, budget = method.options, method.options.budget()
+        options = method.options
 
-        # The snapshot ends with the read, so that it does not hold back vacuum while we learn.
-        with open_source(dsn, relation) as source:
-            plan = method.plan(source)
-            if progress is not None:
-                progress.planned(plan)
-                tracker.listeners.append(progress.advanced)
-            task = "refresh" if is_refresh else "train"
-            job_id = claim.job_id if claim else record_start(connection, relation, task, options)
-            reporting = run.enter_context(training_session(dsn))
-            job = Job(reporting, job_id, claim, [connection, source.connection])
-            run.enter_context(_failure_recorded(job, tracker))
-            tracker.listeners.append(job.advance)
-            passes = run.enter_context(closing(LocalPasses(budget, options.seed, tracker)))
-            counts = TableCounts(plan.columns, method.kept_buckets())
-            expected_rows = source.expected_rows
-            tracker.begin(Phase.READ)
-            with closing(source.read(plan.columns, budget)) as batches:
-                passes.read(batches, counts, expected_rows)
+        snapshot = run.enter_context(ExitStack())
+        source = snapshot.enter_context(open_source(dsn, relation))
+        plan = method.plan(source)
+        if progress is not None:
+            progress.planned(plan)
+            tracker.listeners.append(progress.advanced)
+        task = "refresh" if is_refresh else "train"
+        job_id = claim.job_id if claim else record_start(connection, relation, task, options)
+        reporting = run.enter_context(training_session(dsn))
+        job = Job(reporting, job_id, claim, [connection, source.connection])
+        run.enter_context(_failure_recorded(job, tracker))
+        tracker.listeners.append(job.advance)
+        passes = run.enter_context(_engine(options))
+
+        tracker.begin(Phase.READ)
+        counts = TableCounts(plan.columns, method.kept_buckets())
+        counts = passes.read(source, plan.columns, counts, tracker.advance)
+        if not passes.needs_snapshot_to_the_end:
+            snapshot.close()  # It holds back vacuum.
 
         tracker.begin(Phase.ENCODE)
         vocabulary = _vocabulary_of(counts)
@@ -117,14 +125,14 @@ def _run(
             plan.columns,
             vocabulary,
             working,
-            tokens_per_pass=budget.folded_tokens,
+            tokens_per_pass=options.budget().folded_tokens,
             spill=run.enter_context(closing(Spill[Folded]())),
             tracker=tracker,
         )
 
         tracker.begin(Phase.WRITE)
         with staged_model(connection, relation, options) as model:
-            _write(model, columns, source.columns, tracker)
+            _write(model, columns, source.columns, passes, working, tracker)
             version = model.publish(
                 counts.rows, source.activity, method.base, deploy=options.deploy
             )
@@ -143,6 +151,21 @@ def _run(
         refreshed_from=None if method.base is None else method.base.version,
         phase_seconds=tracker.phase_seconds(),
     )
+
+
+@contextmanager
+def _engine(options: TrainOptions) -> Iterator[Passes]:
+    if options.engine == "local":
+        with closing(LocalPasses(options.budget(), options.seed)) as local:
+            yield local
+        return
+    from sqldi.engines.spark.passes import SparkPasses  # pyspark is an extra.
+
+    with (
+        open_cluster(options.master) as cluster,
+        closing(SparkPasses(cluster, options.budget(), options.seed)) as distributed,
+    ):
+        yield distributed
 
 
 def _method(
@@ -169,19 +192,24 @@ def _write(
     model: StagedModel,
     columns: Sequence[FoldedColumn],
     sources: dict[str, SourceColumn],
+    passes: Passes,
+    working: Working,
     tracker: Tracker,
 ) -> None:
     total = sum(folded.totals.tokens for folded in columns)
     written = 0
-    for column_id, folded in enumerate(columns, 1):
-        type_oid = sources[folded.column.name].type_oid
-        model.add_column(column_id, folded.column, type_oid, folded.totals, folded.vocabulary)
+    # The key goes first, because other machines may write it, and need the table to themselves.
+    for column_id, folded in sorted(enumerate(columns, 1), key=lambda c: c[1].column.kind != "key"):
+        constant = folded.totals.constant
+        if folded.column.kind is Kind.KEY:
+            written = folded.totals.tokens
+            passes.write_keys(working, model, column_id, constant, tracker.part(0, written / total))
         for part in folded.parts:
-            copy_vectors(
-                model.connection, model.vector_table, column_id, part, folded.totals.constant
-            )
+            copy_vectors(model.connection, model.vector_table, column_id, part, constant)
             written += len(part.rows)
             tracker.advance(written / total)
+        type_oid = sources[folded.column.name].type_oid
+        model.add_column(column_id, folded.column, type_oid, folded.totals, folded.vocabulary)
 
 
 @contextmanager

@@ -30,6 +30,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.values[0])
 
+    def without_values(self) -> "Batch":
+        return Batch([], self.keys, self.key_hashes)
+
 
 @dataclass(frozen=True)
 class Encoded:

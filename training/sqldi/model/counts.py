@@ -131,6 +131,7 @@ class TableCounts:
     ) -> None:
         """`earlier` has the numeric columns of the model that is being refreshed."""
         self.rows = 0
+        self.key_bytes = 0
         self.columns = {
             column: _counts_for(column, (earlier or {}).get(column.name))
             for column in columns
@@ -140,12 +141,14 @@ class TableCounts:
 
     def add(self, batch: Batch) -> None:
         self.rows += len(batch)
+        self.key_bytes += 0 if batch.keys is None else batch.keys.nbytes
         self.filled_rows += [np.count_nonzero(has_token(values)) for values in batch.values]
         for counts, values in zip(self.columns.values(), batch.values, strict=True):
             counts.add(values)
 
     def merge(self, other: Self) -> None:
         self.rows += other.rows
+        self.key_bytes += other.key_bytes
         self.filled_rows += other.filled_rows
         for column, counts in self.columns.items():
             counts.merge(other.columns[column])

@@ -65,21 +65,24 @@ class TokenSums:
 class TokenFold:
     """For a span of tokens, the sums over all of their rows."""
 
-    def __init__(self, working: Working, span: slice) -> None:
-        self._working = working
+    def __init__(self, span: slice, dimensions: int) -> None:
         self._start = span.start
-        self._vectors = np.zeros((span.stop - span.start, working.vectors.shape[1]))
+        self._vectors = np.zeros((span.stop - span.start, dimensions))
         self._fill = np.zeros(len(self._vectors))
 
     def add(self, part: TokenSums) -> None:
         self._vectors[part.numbers - self._start] += part.vectors
         self._fill[part.numbers - self._start] += part.fill
 
-    def folded(self, column: ColumnVocabulary, span: slice) -> Folded:
+    def merge(self, other: "TokenFold") -> None:
+        self._vectors += other._vectors
+        self._fill += other._fill
+
+    def folded(self, column: ColumnVocabulary, span: slice, working: Working) -> Folded:
         """`span` is the whole of a numeric column, or any part of another."""
         in_column = slice(span.start - column.span.start, span.stop - column.span.start)
         in_sums = slice(span.start - self._start, span.stop - self._start)
-        rows, working = column.rows[in_column], self._working.within(span)
+        rows, working = column.rows[in_column], working.within(span)
         means = self._vectors[in_sums] / np.maximum(rows, 1)[:, None]
         fill = self._fill[in_sums] / np.maximum(rows, 1)
         own_shares = _own_shares(column, rows)

@@ -46,7 +46,7 @@ def partition_keys(batch: Batch, rows: Encoded, partitions: int) -> Iterator[tup
         ones = np.ones(len(chosen), np.int64)
         part = KeyCounts(batch.keys.take(chosen), ones, rows.tokens[chosen], rows.fill[chosen])
         # Only a key with very many rows makes a partition larger than was planned for.
-        is_crowded = len(chosen) > _CROWDED * len(batch) / partitions
+        is_crowded = len(chosen) > _CROWDED * len(batch.keys) / partitions
         yield partition, _sum_by_key([part]) if is_crowded else part
 
 

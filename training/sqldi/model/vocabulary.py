@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
+from sqldi.errors import InputError
 from sqldi.model.arrays import (
     Batch,
     Encoded,
@@ -48,7 +49,13 @@ class ColumnVocabulary:
             numbers = self.buckets.locate(positions) + self.span.start
             return np.where(np.isnan(positions), _ABSENT, numbers) if values.null_count else numbers
         encoded = values.dictionary_encode()
-        known = np.append(find_tokens(encoded.dictionary, self.tokens) + self.span.start, _ABSENT)
+        places = find_tokens(encoded.dictionary, self.tokens)
+        if places.min(initial=0) < 0:
+            raise InputError(
+                f'Column "{self.column.name}" had other values when it was read a second time.',
+                "Store the view's rows in a table or a materialized view, and train that.",
+            )
+        known = np.append(places + self.span.start, _ABSENT)
         found: Integers = known[encoded.indices.fill_null(-1).to_numpy()]
         return found
 

@@ -17,7 +17,7 @@ from dataclasses import asdict
 
 import psycopg
 
-from sqldi.errors import CancelledError, ConnectError, DiskError, SqldiError
+from sqldi.errors import CancelledError, ClusterError, ConnectError, DiskError, SqldiError
 from sqldi.store.queue import Claim, Outcome
 
 _GRACE_SECONDS = 3
@@ -25,7 +25,7 @@ _LONGEST_ERROR = 4000
 
 
 class Attempt:
-    def __init__(self, dsn: str, claim: Claim) -> None:
+    def __init__(self, dsn: str, claim: Claim, master: str | None) -> None:
         self.claim = claim
         self._kill_at: float | None = None
         self._ending: tuple[Outcome, str] | None = None
@@ -39,7 +39,7 @@ class Attempt:
         assert self._process.stdin is not None
         self._orders = self._process.stdin
         with suppress(BrokenPipeError):
-            self._orders.write(json.dumps([dsn, asdict(claim)]).encode() + b"\n")
+            self._orders.write(json.dumps([dsn, asdict(claim), master]).encode() + b"\n")
             self._orders.flush()
 
     def stop(self) -> None:
@@ -75,11 +75,11 @@ class Attempt:
 _STOPPED = Outcome.RELEASED, "The worker was stopped."
 
 
-def _run(dsn: str, claim: Claim) -> tuple[Outcome, str]:
+def _run(dsn: str, claim: Claim, master: str | None) -> tuple[Outcome, str]:
     try:
         from sqldi.engines.run import run_claimed  # The worker itself can do without it.
 
-        run_claimed(dsn, claim)
+        run_claimed(dsn, claim, master)
     except (KeyboardInterrupt, CancelledError):
         return _STOPPED
     except SqldiError as error:
@@ -97,7 +97,7 @@ def _may_pass(error: SqldiError) -> bool:
     cause = error.__cause__
     if isinstance(cause, psycopg.errors.ObjectNotInPrerequisiteState):
         return False
-    return isinstance(error, ConnectError | DiskError) or isinstance(
+    return isinstance(error, ClusterError | ConnectError | DiskError) or isinstance(
         cause, psycopg.OperationalError
     )
 
@@ -109,13 +109,16 @@ def _stop_when_stdin_closes() -> None:
 
 
 def main() -> None:
-    dsn, claim = json.loads(sys.stdin.readline())
+    dsn, claim, master = json.loads(sys.stdin.readline())
+    # The pipe is for the outcome alone, and neither a library nor Spark's Java may print to it.
+    to_worker = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
-    outcome, reason = _run(dsn, Claim(**claim))
+    outcome, reason = _run(dsn, Claim(**claim), master)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # Short enough for the pipe, which is read only after the exit.
-    print(json.dumps([outcome, reason[:_LONGEST_ERROR].replace("\0", "")]))
+    os.write(to_worker, json.dumps([outcome, reason[:_LONGEST_ERROR].replace("\0", "")]).encode())
 
 
 if __name__ == "__main__":

@@ -20,7 +20,11 @@ log = logging.getLogger("sqldi.worker")
 class Worker:
     """Runs one job at a time, on the objects that the role of `dsn` owns."""
 
-    def __init__(self, dsn: str, lease_seconds: float = DEFAULT_LEASE_SECONDS) -> None:
+    def __init__(
+        self, dsn: str, lease_seconds: float = DEFAULT_LEASE_SECONDS, master: str | None = None
+    ) -> None:
+        """`master` is where the jobs that ask for Spark run."""
+        self._master = master
         self._dsn = dsn
         self._queue = Queue(lease_seconds)
         self._heartbeat_seconds = lease_seconds / _HEARTBEATS_PER_LEASE
@@ -64,7 +68,7 @@ class Worker:
                 may_have_work = True
             elif may_have_work and (claim := self._queue.claim(connection)):
                 log.info("Job %s: %s %s", claim.job_id, claim.task, claim.table)
-                self._attempt = Attempt(self._dsn, claim)
+                self._attempt = Attempt(self._dsn, claim, self._master)
             else:
                 may_have_work = bool(list(connection.notifies(timeout=_TICK_SECONDS, stop_after=1)))
 

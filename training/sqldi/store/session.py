@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import psycopg
 from psycopg import errors
 from psycopg.abc import Params, QueryNoTemplate
+from psycopg.conninfo import make_conninfo
 from psycopg.rows import TupleRow
 
 from sqldi.connection import open_connection
@@ -55,6 +56,15 @@ def configure(connection: Connection, settings: Mapping[str, str]) -> None:
         "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) s (name, value)",
         [list(settings), list(settings.values())],
     )
+
+
+def portable_dsn(connection: Connection) -> str:
+    """Spell out what this machine's environment and files supplied, the password included."""
+    parameters = connection.info.get_parameters()
+    parameters |= {"dbname": connection.info.dbname, "user": connection.info.user}
+    for naming_a_local_file in ("service", "passfile"):
+        parameters.pop(naming_a_local_file, None)
+    return make_conninfo("", **parameters, password=connection.info.password or None)
 
 
 def fetch_row(

@@ -1,7 +1,7 @@
 """Reading a table or view, all from one snapshot."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -12,11 +12,11 @@ from psycopg.rows import TupleRow
 
 from sqldi.model.arrays import Batch, Tokens
 from sqldi.model.budget import Budget
-from sqldi.model.columns import Column, Kind
-from sqldi.model.words import word_sets
+from sqldi.model.columns import Column
 from sqldi.store.copy_out import stream_columns
 from sqldi.store.expressions import cell_expressions, null_cells
 from sqldi.store.relation import Relation, describe_columns
+from sqldi.store.rows import RowReader
 from sqldi.store.session import Connection, configure, fetch_row, training_session
 
 _SETTINGS = {
@@ -29,12 +29,6 @@ _SETTINGS = {
     "jit": "off",
     # Or a slow view would run on, holding its snapshot, after the trainer was killed.
     "client_connection_check_interval": "1s",
-}
-
-_ARROW_TYPES = {
-    Kind.NUMERIC: pa.float64(),
-    Kind.CATEGORICAL: pa.dictionary(pa.int32(), pa.large_string()),
-    Kind.TEXT: pa.large_string(),
 }
 
 # The types that hold more digits than a double.
@@ -134,30 +128,10 @@ class Source:
         self, columns: Sequence[Column], budget: Budget, share: float = 1
     ) -> Generator[Batch, None, None]:
         """Yield the tokens and positions of every row, or of a random share of them."""
-        values = [column for column in columns if column.kind is not Kind.KEY]
-        expressions = self._expressions(values)
-        types = [_ARROW_TYPES[column.kind] for column in values]
-        keys = self._expressions([column for column in columns if column.kind is Kind.KEY])
-        for key in keys:
-            hashed = sql.SQL('coalesce(pg_catalog.hashtext(({}) COLLATE "C"), 0)').format(key)
-            expressions += [key, hashed]
-            types += [pa.large_string(), pa.int64()]
-        query = sql.SQL("{} {}").format(self._select(expressions), self._sampling(share))
-        stream = stream_columns(
-            self.connection,
-            query,
-            types,
-            budget.batch_rows,
-            budget.batch_bytes,
-            budget.parallel_batches,
-        )
-        with closing(stream) as batches:
-            for arrays in batches:
-                cells = [
-                    word_sets(array) if column.kind is Kind.TEXT else array
-                    for column, array in zip(values, arrays, strict=False)
-                ]
-                yield Batch(cells, arrays[-2], arrays[-1].to_numpy()) if keys else Batch(cells)
+        return self.reader(columns).batches(self.connection, budget, self._sampling(share))
+
+    def reader(self, columns: Sequence[Column]) -> RowReader:
+        return RowReader(self.relation.identifier, columns, self._expressions(columns))
 
     def _expressions(self, columns: Sequence[Column]) -> list[sql.Composable]:
         return cell_expressions(self.connection, columns, self.columns)
@@ -172,12 +146,16 @@ class Source:
         return fetch_row(self.connection, query)
 
 
+def begin_reading(connection: Connection) -> None:
+    configure(connection, _SETTINGS)
+    connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+
 @contextmanager
 def open_source(dsn: str, relation: Relation) -> Iterator[Source]:
     """Hold a snapshot on a connection of its own, which ends with the block."""
     with training_session(dsn) as connection:
-        configure(connection, _SETTINGS)
-        connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        begin_reading(connection)
         if relation.relkind in "rp":
             # Before the snapshot is taken, or a table that is being rewritten would look empty.
             connection.execute(sql.SQL("LOCK {} IN ACCESS SHARE MODE").format(relation.identifier))

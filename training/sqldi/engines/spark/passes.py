@@ -1,0 +1,119 @@
+"""The model's passes as Spark jobs. The driver sees counts, a sample and sums, but no rows or keys.
+
+The connection string reaches the executors inside their tasks, and never through Spark's
+configuration, which its UI and its logs show.
+"""
+
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from operator import add
+from typing import Any
+
+import scipy.sparse as sp
+from pyspark import RDD, StorageLevel
+
+from sqldi.engines.passes import Report
+from sqldi.engines.spark import tasks
+from sqldi.engines.spark.cluster import Cluster
+from sqldi.model.arrays import Batch, Encoded, TokenMatrix
+from sqldi.model.budget import Budget
+from sqldi.model.columns import Column
+from sqldi.model.counts import TableCounts
+from sqldi.model.fold import ColumnTotals, Folded, TokenFold
+from sqldi.model.keys import KeyCounts, partition_count, partition_keys
+from sqldi.model.vocabulary import Vocabulary
+from sqldi.model.working import Working
+from sqldi.store.catalog import StagedModel
+from sqldi.store.session import portable_dsn
+from sqldi.store.shared_writing import shared_writing
+from sqldi.store.slices import SharedSource, export_snapshot, slice_restrictions
+from sqldi.store.source import Source
+
+_SLICES_PER_CORE = 2
+
+
+class SparkPasses:
+    """Its lambdas go to the executors, so none of them may refer to `self`."""
+
+    # What a lost executor held is read again.
+    needs_snapshot_to_the_end = True
+
+    _dsn: str
+    _counts: TableCounts
+    _batches: RDD[Batch]
+    _encoded: RDD[Encoded]
+    _keys: RDD[tuple[int, KeyCounts]]
+
+    def __init__(self, cluster: Cluster, budget: Budget, seed: int) -> None:
+        self._cluster = cluster
+        self._context = cluster.context
+        self._budget = replace(budget, threads=1)
+        self._seed = seed
+        self._stored: list[RDD[Any]] = []
+
+    def close(self) -> None:
+        for dataset in self._stored:
+            dataset.unpersist()
+
+    def read(
+        self, source: Source, columns: list[Column], counts: TableCounts, report: Report
+    ) -> TableCounts:
+        budget, wanted = self._budget, _SLICES_PER_CORE * self._context.defaultParallelism
+        self._dsn = portable_dsn(source.connection)
+        shared = SharedSource(self._dsn, export_snapshot(source), source.reader(columns))
+        slices = slice_restrictions(source, wanted)
+        batches = self._context.parallelize(slices, len(slices)).flatMap(
+            lambda restriction: shared.batches(restriction, budget)
+        )
+        self._batches = self._store(batches if len(slices) > 1 else batches.repartition(wanted))
+
+        counting = tasks.Counting(counts, budget, source.expected_rows, version("sqldi"))
+        partial_counts = self._batches.mapPartitions(counting.count)
+        self._counts = self._cluster.run(lambda: partial_counts.treeReduce(counting.merge), report)
+        return self._counts
+
+    def encode(self, vocabulary: Vocabulary, sampled_share: float, report: Report) -> TokenMatrix:
+        shared = self._context.broadcast(vocabulary)
+        partitions = partition_count(vocabulary, self._counts.key_bytes, self._budget)
+        encoded = self._store(
+            self._batches.map(lambda batch: (shared.value.encode(batch), batch.without_values()))
+        )
+        self._encoded = encoded.map(lambda pair: pair[0])
+        self._keys = encoded.flatMap(
+            lambda pair: partition_keys(pair[1], pair[0], partitions)
+        ).partitionBy(partitions, int)
+
+        samples = self._encoded.mapPartitionsWithIndex(
+            partial(tasks.sample, sampled_share, self._seed)
+        )
+        sample = sp.vstack(self._cluster.run(samples.collect, report), format="csr")
+        self._batches.unpersist()
+        return sample
+
+    def fold_tokens(self, working: Working, span: slice, report: Report) -> TokenFold:
+        shared = self._context.broadcast(working)
+        # A task's sums are as large as the span, whatever its rows, so a core gets only one.
+        sums = self._encoded.coalesce(self._context.defaultParallelism).mapPartitions(
+            lambda rows: tasks.fold_tokens(shared.value, span, rows)
+        )
+        return self._cluster.run(lambda: sums.treeReduce(tasks.merged, depth=3), report)
+
+    def key_totals(self, working: Working, report: Report) -> ColumnTotals:
+        totals = self._folded_keys(working).map(lambda pair: ColumnTotals.of(pair[1]))
+        return self._cluster.run(lambda: totals.fold(ColumnTotals(), add), report)
+
+    def write_keys(
+        self, working: Working, model: StagedModel, column_id: int, constant: float, report: Report
+    ) -> None:
+        folded = self._folded_keys(working)
+        with shared_writing(self._dsn, model, column_id, constant) as writer:
+            self._cluster.run(lambda: folded.foreach(lambda pair: writer.write(*pair)), report)
+
+    def _folded_keys(self, working: Working) -> RDD[tuple[int, Folded]]:
+        shared = self._context.broadcast(working)
+        return self._keys.mapPartitions(lambda parts: tasks.fold_partition(shared.value, parts))
+
+    def _store(self, dataset: RDD[Any]) -> RDD[Any]:
+        self._stored.append(dataset)
+        return dataset.persist(StorageLevel.DISK_ONLY)

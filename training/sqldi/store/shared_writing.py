@@ -1,0 +1,53 @@
+"""Filling a staged vector table from several machines, with each part written exactly once.
+
+A part goes in with a marker row, in one transaction, under a unique index. The markers and the
+index live in the staged table, so whatever removes a dead run's table removes them too.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from psycopg import sql
+
+from sqldi.model.fold import Folded
+from sqldi.store.catalog import StagedModel
+from sqldi.store.session import training_session
+from sqldi.store.vectors import copy_vectors
+
+_CREATE_INDEX = sql.SQL("CREATE UNIQUE INDEX {index} ON {table} (rows) WHERE column_id = 0")
+
+# Once the index has gone, this fails. So a task that outlives its run cannot add to the model.
+_MARK = sql.SQL("""
+INSERT INTO {} (column_id, rows, token, embedding) VALUES (0, %s, '', array_fill(1, ARRAY[%s::int]))
+ON CONFLICT (rows) WHERE column_id = 0 DO NOTHING
+""")
+
+_CLEAR = sql.SQL("DROP INDEX sqldi_models.{index}; DELETE FROM {table} WHERE column_id = 0")
+
+
+@dataclass(frozen=True)
+class PartWriter:
+    dsn: str = field(repr=False)
+    table: sql.Identifier
+    column_id: int
+    constant: float
+
+    def write(self, number: int, part: Folded) -> None:
+        """If another attempt at this part is under way, wait to see whether it commits."""
+        with training_session(self.dsn) as connection, connection.transaction():
+            marker = [number, part.means.shape[1] + 1]
+            if connection.execute(_MARK.format(self.table), marker).rowcount:
+                copy_vectors(connection, self.table, self.column_id, part, self.constant)
+
+
+@contextmanager
+def shared_writing(
+    dsn: str, model: StagedModel, column_id: int, constant: float
+) -> Iterator[PartWriter]:
+    """This must come before the model's own transaction writes, whose lock it would wait for."""
+    names = {"table": model.vector_table, "index": sql.Identifier(f"parts_{model.model_id.hex}")}
+    with training_session(dsn) as connection:
+        connection.execute(_CREATE_INDEX.format(**names))
+        yield PartWriter(dsn, model.vector_table, column_id, constant)
+        connection.execute(_CLEAR.format(**names))

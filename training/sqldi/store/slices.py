@@ -1,0 +1,64 @@
+"""Reading one snapshot of a source from several machines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from psycopg import sql
+
+from sqldi.model.arrays import Batch
+from sqldi.model.budget import Budget
+from sqldi.store.rows import RowReader
+from sqldi.store.session import configure, fetch_row, training_session
+from sqldi.store.source import Source, begin_reading
+
+_PAGES_PER_SLICE = 16_384
+
+# Behind DDL that waits for the driver's lock, a reader would wait for ever.
+_LOCK_TIMEOUT = "60s"
+
+_PAGES = """
+WITH RECURSIVE family (relation) AS (
+    SELECT %s::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = relation)
+SELECT bool_and(relkind = 'p' OR relkind IN ('r', 'm') AND amname = 'heap'),
+       max(pages)::bigint, sum(pages)::bigint
+FROM family JOIN pg_class c ON c.oid = relation LEFT JOIN pg_am am ON am.oid = relam,
+     LATERAL (SELECT pg_relation_size(c.oid) / current_setting('block_size')::int) AS size (pages)
+"""
+
+
+@dataclass(frozen=True)
+class SharedSource:
+    """It can be read for as long as the transaction that exported the snapshot stays open."""
+
+    dsn: str = field(repr=False)
+    snapshot: str
+    reader: RowReader
+
+    def batches(self, restriction: sql.Composable, budget: Budget) -> Iterator[Batch]:
+        with training_session(self.dsn) as connection:
+            configure(connection, {"lock_timeout": _LOCK_TIMEOUT})
+            begin_reading(connection)
+            connection.execute(sql.SQL("SET TRANSACTION SNAPSHOT {}").format(self.snapshot))
+            yield from self.reader.batches(connection, budget, restriction)
+
+
+def export_snapshot(source: Source) -> str:
+    return str(fetch_row(source.connection, "SELECT pg_export_snapshot()")[0])
+
+
+def slice_restrictions(source: Source, at_least: int) -> list[sql.Composable]:
+    """Page ranges, which on a partitioned table take those pages of every partition.
+
+    A view or a foreign table has no pages, so it is one slice: split by a condition, it would be
+    run in full for each.
+    """
+    has_pages, longest, total = fetch_row(source.connection, _PAGES, [source.relation.oid])
+    count = min(max(total // _PAGES_PER_SLICE, at_least), longest) if has_pages else 1
+    if count <= 1:
+        return [sql.SQL("")]
+    starts = [f"({longest * number // count},0)" for number in range(count)]
+    return [
+        *(sql.SQL("WHERE ctid >= {} AND ctid < {}").format(*pair) for pair in pairwise(starts)),
+        sql.SQL("WHERE ctid >= {}").format(starts[-1]),
+    ]
