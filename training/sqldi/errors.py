@@ -21,6 +21,12 @@ class ConnectError(SqldiError):
     """The database cannot be reached."""
 
 
+class QueryError(SqldiError):
+    """The database refused a statement. `sqlstate` is PostgreSQL's code, if it sent one."""
+
+    sqlstate: str | None = None
+
+
 class ServerError(SqldiError):
     """The embedded server cannot be installed, started or stopped."""
 

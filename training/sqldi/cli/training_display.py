@@ -11,23 +11,13 @@ from rich.console import Console
 from sqldi.cli.common import stderr, stdout
 from sqldi.cli.tables import plain_table
 from sqldi.engines.plan import Plan
-from sqldi.engines.progress import Phase
+from sqldi.engines.progress import ACTIVITIES, Phase
 from sqldi.engines.run import TrainResult, refresh, train
 from sqldi.model.columns import Kind
 from sqldi.options import RunOptions, TrainOptions
 from sqldi.store.examples import deploy_statement, similarity_query
 from sqldi.store.indexes import IndexSuggestion, suggest_indexes
 from sqldi.store.session import training_session
-
-_ACTIVITIES = {
-    Phase.INSPECT: "Inspecting columns",
-    Phase.READ: "Reading rows",
-    Phase.ENCODE: "Encoding rows",
-    Phase.FACTORIZE: "Factorizing co-occurrences",
-    Phase.SKIPGRAM: "Refining by skip-gram",
-    Phase.FOLD: "Folding rows into values",
-    Phase.WRITE: "Writing vectors",
-}
 
 
 class _Display:
@@ -47,7 +37,7 @@ class _Display:
             redirect_stdout=False,
             disable=not console.is_interactive,
         )
-        self._task = self.bar.add_task(_ACTIVITIES[self._phase], total=100)
+        self._task = self.bar.add_task(ACTIVITIES[self._phase], total=100)
 
     def planned(self, plan: Plan) -> None:
         rows = [(c.name, c.type_name, c.kind, c.reason) for c in plan.choices]
@@ -56,9 +46,9 @@ class _Display:
 
     def advanced(self, phase: Phase, percent: float) -> None:
         if self.bar.disable and phase is not self._phase:
-            self._console.print(f"{_ACTIVITIES[phase]}...", style="dim")
+            self._console.print(f"{ACTIVITIES[phase]}...", style="dim")
         self._phase = phase
-        self.bar.update(self._task, description=_ACTIVITIES[phase], completed=percent)
+        self.bar.update(self._task, description=ACTIVITIES[phase], completed=percent)
 
 
 def train_with_display(dsn: str, table: str, options: TrainOptions) -> TrainResult:
@@ -81,17 +71,8 @@ def _with_display(verb: str, run: Callable[[_Display], TrainResult]) -> TrainRes
     )
     rows = [(phase, f"{spent:.2f}") for phase, spent in seconds.items()]
     stderr.print(plain_table(("phase", "seconds"), rows, right_aligned={"seconds"}))
-    for name, tokens in result.tokens.items():
-        if not tokens:
-            stderr.print(f'Column "{name}" has no values, so it always scores NULL.')
-    if result.unlearned_tokens:
-        cause = "too rare to learn within --memory"
-        if result.refreshed_from is not None:
-            cause = "not learned by the last training"
-        stderr.print(
-            f"{result.unlearned_tokens:,} values or words were {cause}. They have scores, but add "
-            "nothing to their rows."
-        )
+    for notice in result.notices():
+        stderr.print(notice)
     return result
 
 

@@ -20,6 +20,16 @@ class Phase(StrEnum):
     WRITE = auto()
 
 
+ACTIVITIES = {
+    Phase.INSPECT: "Inspecting columns",
+    Phase.READ: "Reading rows",
+    Phase.ENCODE: "Encoding rows",
+    Phase.FACTORIZE: "Factorizing co-occurrences",
+    Phase.SKIPGRAM: "Refining by skip-gram",
+    Phase.FOLD: "Folding rows into values",
+    Phase.WRITE: "Writing vectors",
+}
+
 # Each phase's usual part of a run, in percent.
 _PERCENT = {
     Phase.INSPECT: 2,

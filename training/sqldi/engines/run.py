@@ -47,6 +47,23 @@ class TrainResult:
     refreshed_from: int | None
     phase_seconds: dict[str, float]
 
+    def notices(self) -> list[str]:
+        """Say what the user should know of the model's gaps."""
+        notices = [
+            f'Column "{name}" has no values, so it always scores NULL.'
+            for name, tokens in self.tokens.items()
+            if not tokens
+        ]
+        if self.unlearned_tokens:
+            cause = "too rare to learn within --memory"
+            if self.refreshed_from is not None:
+                cause = "not learned by the last training"
+            notices.append(
+                f"{self.unlearned_tokens:,} values or words were {cause}. They have scores, but "
+                "add nothing to their rows."
+            )
+        return notices
+
 
 def train(
     dsn: str,

@@ -1,0 +1,88 @@
+"""Gathering what the plots of a model show."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from psycopg import sql
+from sklearn.manifold import TSNE
+from sklearn.preprocessing import normalize
+
+from sqldi.errors import InputError
+from sqldi.explore import plots
+from sqldi.explore.frames import describe
+from sqldi.model.arrays import Doubles, Vectors
+from sqldi.model.columns import Kind
+from sqldi.store import describing
+from sqldi.store.deployed import Deployed, TrainedColumn
+
+_BINS_PER_BUCKET = 6
+
+
+def value_map(
+    model: Deployed,
+    column: TrainedColumn,
+    condition: sql.Composable | None,
+    color: str | pd.Series | None,
+    max_points: int,
+    seed: int,
+) -> Figure:
+    _check_color(model, color)
+    tokens, vectors = describing.read_vectors(model, column, condition)
+    if not tokens:
+        raise InputError(f"There are no values of {column.name} to draw.", "Check the condition.")
+    title = f"{len(tokens):,} values of {column.name}; similar ones lie close together"
+    if len(tokens) > max_points:
+        chosen = np.random.default_rng(seed).choice(len(tokens), max_points, replace=False)
+        tokens, vectors = [tokens[number] for number in chosen], vectors[chosen]
+        title = f"{max_points:,} of {title}"
+    _, cells = describe(model, column, tokens, condition)
+    values = cells[column.name]
+    if isinstance(color, str):
+        colors = cells[color]
+        if color in model.columns and model.columns[color].kind is Kind.CATEGORICAL:
+            colors = colors.astype("category")
+    else:
+        colors = None if color is None else color.reindex(values)
+    return plots.scatter(_flattened(vectors, seed), list(values), colors, title)
+
+
+def bucket_histogram(model: Deployed, column: TrainedColumn) -> Figure:
+    if not (buckets := describing.buckets(model, column)):
+        numeric = [c.name for c in model.columns.values() if c.kind is Kind.NUMERIC and c.tokens]
+        raise InputError(
+            f"Column {column.name} has no buckets.",
+            f"These numeric columns do: {', '.join(numeric) or 'none'}.",
+        )
+    edges: list[float] = []
+    for _, low, high, lower_bound in buckets:
+        # A bucket's first bin starts at its bound, so that each row is drawn in its own bucket.
+        inner = np.linspace(low, high, _BINS_PER_BUCKET + 1)[1:-1]
+        edges += [lower_bound, *inner.tolist()]
+    counts = describing.histogram(model, column, edges[1:])
+    for number, (_, low, high, _) in enumerate(buckets):
+        if low == high:
+            own = slice(number * _BINS_PER_BUCKET, (number + 1) * _BINS_PER_BUCKET)
+            counts[own] = [sum(counts[own])] * _BINS_PER_BUCKET
+    title = f"The {len(buckets)} buckets of {column.name}; values in one bucket count as equal"
+    return plots.buckets(title, counts, [bucket[0] for bucket in buckets], _BINS_PER_BUCKET)
+
+
+def _check_color(model: Deployed, color: object) -> None:
+    if isinstance(color, pd.Series):
+        is_valid = color.index.is_unique
+    else:
+        is_valid = color is None or (isinstance(color, str) and color in model.source_columns)
+    if not is_valid:
+        raise InputError(
+            "color must be a column's name, or a Series whose index holds each value once.",
+            f"The columns are {', '.join(model.source_columns)}.",
+        )
+
+
+def _flattened(vectors: Vectors, seed: int) -> Doubles:
+    units = normalize(vectors)
+    if len(units) < 3 or not np.ptp(units, axis=0).any():
+        return np.asarray(units[:, :2], float)
+    perplexity = min(30, (len(units) - 1) / 3)
+    layout = TSNE(perplexity=max(perplexity, 1), max_iter=500, random_state=seed)
+    return np.asarray(layout.fit_transform(units), float)

@@ -1,0 +1,199 @@
+"""Drawing. Nothing here reads the database or touches pyplot's state."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import TABLEAU_COLORS
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from sqldi.model.arrays import Doubles
+
+_BLUE, _ORANGE, _GREY = "#2b6cb0", "#dd6b20", "#b8bec6"
+_PALETTE = [color for name, color in TABLEAU_COLORS.items() if name != "tab:gray"]
+_MOST_BARS = 25
+_MOST_NAMED_POINTS = 120
+
+# Texts take these settings when they are made. `_plain` relies on the first two.
+_STYLE: Any = {
+    "text.usetex": False,
+    "text.parse_math": True,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "legend.frameon": False,
+}
+
+
+class _Picture(Figure):
+    """Shows itself in a notebook, even if pyplot has never been imported."""
+
+    def _repr_png_(self) -> bytes:
+        png = BytesIO()
+        self.savefig(png, format="png")
+        return png.getvalue()
+
+
+@mpl.rc_context(_STYLE)
+def scatter(
+    points: Doubles, names: Sequence[object], colors: pd.Series | None, title: str
+) -> Figure:
+    figure = _Picture((8, 5), layout="constrained")
+    axes = figure.subplots()
+    style: dict[str, Any] = {"s": np.clip(16_000 / len(points), 6, 36), "linewidths": 0}
+    if colors is None:
+        axes.scatter(*points.T, color=_BLUE, **style)
+    elif (amounts := _as_amounts(colors)) is not None:
+        known = np.isfinite(amounts)
+        # A few extreme values would leave all others one colour.
+        low, high = np.quantile(amounts[known], [0.02, 0.98])
+        axes.scatter(*points[~known].T, color=_GREY, **style)
+        dots = axes.scatter(*points[known].T, c=amounts[known], vmin=low, vmax=high, **style)
+        bar = figure.colorbar(dots, label=_plain(colors.name or ""), shrink=0.7, extend="both")
+        if not pd.api.types.is_numeric_dtype(colors):
+            bar.ax.yaxis.set_major_formatter(lambda at, _: str(np.datetime64(int(at), "s"))[:10])
+    else:
+        _scatter_by_label(axes, points, colors, style)
+    if len(points) <= _MOST_NAMED_POINTS:
+        for name, point in zip(names, points, strict=True):
+            axes.annotate(_plain(name, 20), point, (4, 2), textcoords="offset points", fontsize=7)
+    axes.set_title(_plain(title, 100))
+    axes.set_axis_off()
+    return figure
+
+
+@mpl.rc_context(_STYLE)
+def similarity_bars(parts: pd.DataFrame, a: str, b: str) -> Figure:
+    shown = parts.loc[parts["contribution"].abs().nlargest(_MOST_BARS).index.sort_values()]
+    title = f"Why {_plain(a)} and {_plain(b)} score {parts.attrs['score']:.3f}"
+    figure, axes = _bar_chart(shown["source_column"], title, len(parts))
+    colors = np.where(shown["contribution"] < 0, _ORANGE, _BLUE)
+    # The constant comes last.
+    colors[shown.index == len(parts) - 1] = _GREY
+    axes.barh(range(len(shown)), shown["contribution"], color=list(colors))
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.set_xlabel("contribution to the similarity")
+    held = shown[["a_values", "b_values"]].fillna("").itertuples(index=False)
+    _note_values(
+        axes,
+        [
+            _plain(x, 60) if x == y else f"{_plain(x or 'NULL')}  |  {_plain(y or 'NULL')}"
+            for x, y in held
+        ],
+    )
+    return figure
+
+
+@mpl.rc_context(_STYLE)
+def commonality_bars(parts: pd.DataFrame, value: str) -> Figure:
+    shown = parts.head(_MOST_BARS)
+    title = f"What sets {_plain(value)} apart (commonality {parts.attrs['score']:.3f})"
+    figure, axes = _bar_chart(shown["source_column"], title, len(parts))
+    places = range(len(shown))
+    axes.barh(places, shown["share"].astype(float), color=_BLUE)
+    usual = shown["usual_share"].astype(float)
+    axes.scatter(usual, places, marker="|", s=140, color=_ORANGE, label="usual share", zorder=3)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set_xlabel("share of the vector's squared length")
+    axes.legend(loc="lower right")
+    _note_values(axes, [_plain(held, 60) for held in shown["row_values"].fillna("NULL")])
+    return figure
+
+
+@mpl.rc_context(_STYLE)
+def buckets(title: str, counts: Sequence[int], ticks: Sequence[str], bins_each: int) -> Figure:
+    """Give each bucket the same width, since they span from cents to millions."""
+    figure = _Picture((8, 4), layout="constrained")
+    axes = figure.subplots()
+    for number in range(0, len(ticks), 2):
+        axes.axvspan(number, number + 1, color=_GREY, alpha=0.25, linewidth=0)
+    axes.stairs(counts, np.arange(len(counts) + 1) / bins_each, fill=True, color=_BLUE)
+    labels = [_plain(tick, 44) for tick in ticks]
+    axes.set_xticks(
+        np.arange(len(ticks)) + 0.5, labels, rotation=45, ha="right", rotation_mode="anchor"
+    )
+    axes.set(xlim=(0, len(ticks)), ylabel="rows", xlabel="buckets, each drawn at the same width")
+    axes.set_title(_plain(title, 100))
+    return figure
+
+
+@mpl.rc_context(_STYLE)
+def column_scores(table: str, columns: pd.DataFrame) -> Figure:
+    figure = _Picture((8, 1.2 + 0.24 * len(columns)), layout="constrained")
+    influence, discriminator = figure.subplots(1, 2, sharey=True)
+    places = range(len(columns))
+    colors = [_GREY if kind == "ignored" else _BLUE for kind in columns["kind"]]
+    influence.barh(places, columns["influence"], color=colors)
+    influence.set_yticks(places, [_plain(name) for name in columns["column"]])
+    influence.set(xlim=(0, 1), ylim=(len(columns) - 0.4, -0.6))
+    influence.set_xlabel("influence: share of rows with a value")
+    influence.set_title(f"Columns of {_plain(table)}")
+    scores = columns["discriminator"]
+    discriminator.barh(places, scores, color=colors)
+    least = min(scores[scores > 0], default=1)
+    discriminator.set(xlim=(least / 3, max(scores.max(), 1)), xscale="log")
+    discriminator.set_xlabel("discriminator: distinct tokens per row")
+    return figure
+
+
+def _plain(text: object, longest: int = 32) -> str:
+    """Put a user's text on one short line, and keep it from being read as mathematics."""
+    line = " ".join(str(text).split())
+    if len(line) > longest:
+        line = line[: longest - 1] + "…"
+    return line.replace("$", r"\$")
+
+
+def _as_amounts(colors: pd.Series) -> Doubles | None:
+    """Return numbers for a colour scale, or None where each value should have its own colour."""
+    if colors.nunique() <= len(_PALETTE) or isinstance(colors.dtype, pd.CategoricalDtype):
+        return None
+    if pd.api.types.infer_dtype(colors) in ("date", "datetime", "datetime64"):
+        since = pd.to_datetime(colors, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+        return np.asarray(since.dt.total_seconds(), float)
+    if pd.api.types.is_numeric_dtype(colors):
+        return np.asarray(colors.to_numpy(float, na_value=np.nan))
+    return None
+
+
+def _scatter_by_label(
+    axes: Axes, points: Doubles, colors: pd.Series, style: dict[str, Any]
+) -> None:
+    commonest = sorted(
+        colors.dropna().astype(object).value_counts().index[: len(_PALETTE)], key=str
+    )
+    # One call, so that no label's dots all lie on top of another's.
+    color_of = dict(zip(commonest, _PALETTE, strict=False))
+    axes.scatter(*points.T, c=[color_of.get(label, _GREY) for label in colors], **style)
+    entries = [(_plain(label), color) for label, color in color_of.items()]
+    if not colors.isin(commonest).all():
+        entries.append(("other or NULL", _GREY))
+    handles = [axes.scatter([], [], color=color) for _, color in entries]
+    title = _plain(colors.name or "")
+    legend = axes.legend(handles, ["-"] * len(handles), title=title, loc=(1.02, 0.3))
+    # Set afterwards: a legend passes over labels that start with an underscore.
+    for text, (label, _) in zip(legend.get_texts(), entries, strict=True):
+        text.set_text(label)
+
+
+def _bar_chart(names: Sequence[str], title: str, total: int) -> tuple[Figure, Axes]:
+    figure = _Picture((8, 1.1 + 0.24 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    axes.set_yticks(range(len(names)), [_plain(name) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    part = f", the {len(names)} largest parts" if len(names) < total else ""
+    figure.suptitle(title + part, x=0.01, ha="left")
+    return figure, axes
+
+
+def _note_values(axes: Axes, notes: Sequence[str]) -> None:
+    side = axes.secondary_yaxis("right")
+    side.set_ticks(range(len(notes)), notes, color="#444444", fontsize=8)
+    side.tick_params(length=0)
+    side.spines["right"].set_visible(False)

@@ -1,0 +1,74 @@
+"""What `Database.load` and `Database.analyze` return."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+from rich.filesize import decimal
+
+from sqldi.explore.display import Card, ShownAsCard
+from sqldi.explore.extras import needing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from sqldi.engines import analysis
+
+_SHOWN = ["column", "type", "kind", "reason", "distinct", "nulls", "influence", "discriminator"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LoadedTable(ShownAsCard):
+    """`table` is the name as in SQL. `columns` has each header, its column's name and its type."""
+
+    table: str
+    rows: int
+    columns: pd.DataFrame
+    notices: tuple[str, ...]
+
+    def _card(self) -> Card:
+        return Card(f"Loaded {self.rows:,} rows into {self.table}", self.notices, self.columns)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Analysis(ShownAsCard):
+    """A table's profile, a row of `columns` for each column, and what training it would take.
+
+    Where `sampled_rows` is below `rows`, the figures are estimates.
+    """
+
+    table: str
+    rows: int
+    sampled_rows: int
+    columns: pd.DataFrame
+    vocabulary: int
+    model_bytes: int
+    memory_bytes: int
+
+    @classmethod
+    def _of(cls, found: "analysis.Analysis") -> Self:
+        columns = pd.DataFrame([asdict(c) | {"kind": c.kind.value} for c in found.columns])
+        return cls(
+            found.table,
+            found.rows,
+            found.sampled_rows,
+            columns.rename(columns={"name": "column"}),
+            found.vocabulary,
+            found.model_bytes,
+            found.memory_bytes,
+        )
+
+    def plot(self) -> "Figure":
+        """Draw each column's influence (share of rows with a value) and discriminator."""
+        with needing("matplotlib"):
+            from sqldi.explore import plots
+        return plots.column_scores(self.table, self.columns)
+
+    def _card(self) -> Card:
+        needs = f"take {decimal(self.model_bytes)}, and need {decimal(self.memory_bytes)} to train"
+        lines = [f"A model would have about {self.vocabulary:,} vectors, {needs}."]
+        if self.sampled_rows < self.rows:
+            lines.append(f"These are estimates, from a sample of {self.sampled_rows:,} rows.")
+        shown = self.columns[_SHOWN].round({"influence": 2})
+        shown["discriminator"] = shown["discriminator"].map("{:.2g}".format)
+        return Card(f"{self.table}: {self.rows:,} rows", lines, shown)

@@ -1,0 +1,162 @@
+"""A table's deployed model, as one snapshot shows it, and the source rows behind its values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from difflib import get_close_matches
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from sqldi.errors import InputError
+from sqldi.model.columns import Kind
+from sqldi.store.relation import Relation, SourceColumn, describe_columns, find_relation
+from sqldi.store.session import Connection, fetch_row
+
+_VERSION = """
+SELECT version, trained_at, source_rows FROM sqldi.models WHERE object = $1::oid AND deployed
+"""
+_COLUMNS = """
+SELECT column_name, kind, format_type(column_type, -1), tokens, rows FROM sqldi.columns
+WHERE object = $1::oid AND deployed ORDER BY column_id
+"""
+_READABLE = """
+SELECT name FROM unnest($2::text[]) AS name WHERE has_column_privilege($1::oid, name, 'SELECT')
+"""
+_TOKENS_SQL = """
+SELECT sqldi._token_sql(cell, column_type), sqldi._cell_tokens_sql(model, cell)
+FROM sqldi._resolve($1::oid, $2) AS model, format('source.%I', $2::text) AS cell
+"""
+# Equality on these agrees with equality of their tokens, so an index can find a token's rows.
+_INDEXED_TYPES = {"text", "varchar", "bpchar", "int2", "int4", "int8", "numeric", "uuid", "date"}
+
+
+@dataclass(frozen=True)
+class TrainedColumn:
+    name: str
+    kind: Kind
+    type_name: str
+    tokens: int
+    rows: int
+
+    @property
+    def has_labels(self) -> bool:
+        """Tell whether its tokens are whole values, rather than buckets or words."""
+        return self.kind in (Kind.KEY, Kind.CATEGORICAL)
+
+
+@dataclass(frozen=True)
+class Deployed:
+    connection: Connection
+    relation: Relation
+    version: int
+    trained_at: datetime
+    source_rows: int
+    columns: dict[str, TrainedColumn]
+    # Only those that the caller may read: with a shared model, perhaps none.
+    source_columns: dict[str, SourceColumn]
+
+    def query(self, query: str | sql.Composed, *params: object) -> list[tuple[Any, ...]]:
+        return _query(self.connection, query, *params)
+
+    def column(self, name: str | None) -> TrainedColumn:
+        """Find a trained column. None means the key."""
+        listed = f"The trained columns are {', '.join(self.columns)}."
+        if name is None:
+            if key := next((c for c in self.columns.values() if c.kind is Kind.KEY), None):
+                return key
+            raise InputError(
+                f"The model of {self.relation.name} has no key, so say which column you mean.",
+                f"Pass its name, as in column={next(iter(self.columns))!r}. {listed}",
+            )
+        if not isinstance(name, str) or name not in self.columns:
+            guess = get_close_matches(str(name).lower(), self.columns, 1)
+            raise InputError(
+                f"Column {name!r} is not in the model of {self.relation.name}.",
+                "".join(f"Did you mean {x}? " for x in guess) + listed,
+            )
+        return self.columns[name]
+
+    def tokens_sql(self, column: TrainedColumn) -> sql.SQL:
+        """Write the array of the column's tokens in the row called `source`."""
+        return sql.SQL(self.query(_TOKENS_SQL, self.relation.oid, column.name)[0][1])
+
+    def token_sql(self, column: TrainedColumn) -> sql.SQL:
+        """The same for the one token of a label."""
+        return sql.SQL(self.query(_TOKENS_SQL, self.relation.oid, column.name)[0][0])
+
+    def rows_sql(
+        self, column: TrainedColumn, condition: sql.Composable | None, *, only_listed: bool = False
+    ) -> sql.Composed:
+        """Write a FROM list: the rows that pass, as `source`, with each `own.token` of the column.
+
+        With `only_listed`, keep to the tokens in the parameter $1.
+        """
+        conditions = [condition or sql.SQL("true")]
+        source = self.source_columns.get(column.name)
+        if only_listed and column.has_labels and source and source.base_type in _INDEXED_TYPES:
+            conditions.append(
+                sql.SQL("{} = ANY ($1::text[]::{}[])").format(
+                    sql.Identifier(column.name), sql.SQL(column.type_name)
+                )
+            )
+        return sql.SQL(
+            "(SELECT {names} FROM {table} WHERE {conditions}) AS source "
+            'JOIN LATERAL (SELECT {token} COLLATE "C") AS own (token) ON {listed}'
+        ).format(
+            names=sql.SQL(", ").join(map(sql.Identifier, {column.name: 0, **self.source_columns})),
+            table=self.relation.identifier,
+            conditions=sql.SQL(" AND ").join(conditions),
+            token=sql.SQL("({})").format(self.token_sql(column))
+            if column.has_labels
+            else sql.SQL("unnest({})").format(self.tokens_sql(column)),
+            listed=sql.SQL("own.token = ANY ($1::text[])" if only_listed else "true"),
+        )
+
+    def passing_sql(self, column: TrainedColumn, condition: sql.Composable | None) -> sql.Composed:
+        """Write the test that the token `value` has a row that passes, where that can be known."""
+        if condition is None and column.name not in self.source_columns:
+            return sql.Composed([sql.SQL("true")])
+        return sql.SQL('value COLLATE "C" IN (SELECT own.token FROM {})').format(
+            self.rows_sql(column, condition)
+        )
+
+
+def find_deployed(connection: Connection, table: str) -> Deployed:
+    relation = find_relation(connection, table)
+    oid = relation.oid
+    if not fetch_row(connection, "SELECT sqldi._has_model(%s::oid)", [oid])[0]:
+        raise InputError(
+            f"{relation.name} has no deployed model.", f"Train one: db.train({relation.name!r})"
+        )
+    columns = {
+        name: TrainedColumn(name, Kind(kind), *rest)
+        for name, kind, *rest in _query(connection, _COLUMNS, oid)
+    }
+    if not columns:
+        _query(connection, "SELECT sqldi._refuse_access($1::oid)", oid)
+    described = describe_columns(connection, relation)
+    readable = {
+        name: described[name] for (name,) in _query(connection, _READABLE, oid, [*described])
+    }
+    ((version, trained_at, source_rows),) = _query(connection, _VERSION, oid)
+    return Deployed(connection, relation, version, trained_at, source_rows, columns, readable)
+
+
+def bound_condition(connection: Connection, where: str, params: Any) -> sql.Composed:
+    """Put the values into the user's condition. The line end closes a comment in it."""
+    with psycopg.ClientCursor(connection) as cursor:
+        return sql.SQL("({}\n)").format(sql.SQL(cursor.mogrify(where, params)))
+
+
+def joined(parts: Sequence[sql.Composable]) -> sql.Composed:
+    return sql.SQL(", ").join(parts)
+
+
+def _query(
+    connection: Connection, query: str | sql.Composed, *params: object
+) -> list[tuple[Any, ...]]:
+    # With $1 for parameters, a % in a name or a condition needs no escape.
+    with psycopg.RawCursor(connection) as cursor:
+        return cursor.execute(query, params).fetchall()

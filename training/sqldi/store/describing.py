@@ -1,0 +1,175 @@
+"""What the model and the source rows hold for some values of a column."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import psycopg
+from psycopg import sql
+
+from sqldi.model.arrays import Vectors
+from sqldi.model.columns import Kind
+from sqldi.model.kinds import Family
+from sqldi.store.deployed import Deployed, TrainedColumn, joined
+
+Rows: TypeAlias = list[tuple[Any, ...]]
+
+_VECTORS = sql.SQL("""
+SELECT value, embedding FROM sqldi.embeddings($1::oid, $2) WHERE rows >= $3 AND {passing}
+ORDER BY value COLLATE "C"
+""")
+
+# Each member weighs 1, spread over its rows. A trait ranks by its term of the divergence between
+# the segment and the whole, which takes both frequency and excess.
+_TRAITS = sql.SQL("""
+WITH member AS (
+    SELECT * FROM unnest($1::text[], $2::integer[], $3::float8[]) AS m (token, segment, weight)
+), held AS (
+    SELECT member.segment, cell.name, trait.token, sum(member.weight) AS members
+    FROM {rows} JOIN member ON member.token = own.token,
+         LATERAL (VALUES {cells}) AS cell (name, tokens), unnest(cell.tokens) AS trait (token)
+    WHERE trait.token IS NOT NULL GROUP BY 1, 2, 3
+), shares AS (
+    SELECT segment, name, token, members / size AS share,
+           sum(members) OVER (PARTITION BY name, token) / cardinality($2::integer[]) AS usual
+    FROM held
+    JOIN (SELECT segment, count(*) AS size FROM member GROUP BY 1) AS sizes USING (segment)
+), best AS (
+    SELECT DISTINCT ON (segment, name) *, share * ln(share / usual) AS excess
+    FROM shares WHERE share > 1.01 * usual ORDER BY segment, name, excess DESC, token
+)
+SELECT segment, name, token, share, usual FROM best ORDER BY segment, excess DESC, name
+""")
+
+_BUCKETS = """
+SELECT token, low, high, lower_bound FROM sqldi.buckets
+WHERE object = $1::oid AND deployed AND column_name = $2 ORDER BY bucket
+"""
+_POSITION_SQL = """
+SELECT sqldi._position_sql(quote_ident($2), column_type, origin), coalesce(null_positions, '{}')
+FROM sqldi._resolve($1::oid, $2)
+"""
+_HISTOGRAM = sql.SQL("""
+SELECT width_bucket(place, $1::float8[]), count(*)
+FROM (SELECT ({position})::float8 AS place FROM {table}) AS places
+WHERE place IS NOT NULL AND place <> ALL ($2::float8[]) GROUP BY 1
+""")
+
+
+class Trait(NamedTuple):
+    segment: int
+    column: str
+    token: str
+    share: float
+    usual_share: float
+
+
+def read_vectors(
+    model: Deployed, column: TrainedColumn, condition: sql.Composable | None, min_rows: int = 1
+) -> tuple[list[str], Vectors]:
+    query = _VECTORS.format(passing=model.passing_sql(column, condition))
+    with psycopg.RawCursor(model.connection) as cursor:
+        params = [model.relation.oid, column.name, min_rows]
+        rows = cursor.execute(query, params, binary=True).fetchall()
+    if not rows:
+        return [], np.empty((0, 1), np.float32)
+    # pgvector sends four bytes of header, and then big-endian floats.
+    packed = np.frombuffer(b"".join(vector for _, vector in rows), ">f4").reshape(len(rows), -1)
+    return [token for token, _ in rows], packed[:, 1:].astype(np.float32)
+
+
+def typed_values(model: Deployed, column: TrainedColumn, tokens: Sequence[str]) -> list[Any]:
+    source = model.source_columns.get(column.name)
+    if not column.has_labels or (source and source.facts.family is Family.STRUCTURED):
+        return list(tokens)
+    query = sql.SQL(
+        "SELECT token::{} FROM unnest($1::text[]) WITH ORDINALITY AS t (token, n) ORDER BY n"
+    ).format(sql.SQL(column.type_name))
+    return [value for (value,) in model.query(query, list(tokens))]
+
+
+def typical_rows(
+    model: Deployed, column: TrainedColumn, tokens: Sequence[str], condition: sql.Composable | None
+) -> tuple[list[str], Rows]:
+    """Return the other columns' names, and each token with its row count and typical cells."""
+    if column.name not in model.source_columns:
+        query = "SELECT value, rows FROM sqldi.embeddings($1::oid, $2) WHERE value = ANY ($3)"
+        return [], model.query(query, model.relation.oid, column.name, list(tokens))
+    names = [name for name in model.source_columns if name != column.name]
+    rows_sql = model.rows_sql(column, condition, only_listed=True)
+    if column.tokens == column.rows:
+        # Each had one row at training. If that still holds, there is nothing to sum up.
+        cells = [sql.SQL("own.token, 1"), *(_cell(model, name) for name in names)]
+        rows = model.query(sql.SQL("SELECT {} FROM {}").format(joined(cells), rows_sql), [*tokens])
+        if len({row[0] for row in rows}) == len(rows):
+            return names, rows
+    cells = [sql.SQL("own.token, count(*)"), *(_typical(model, name) for name in names)]
+    grouped = sql.SQL("SELECT {} FROM {} GROUP BY 1").format(joined(cells), rows_sql)
+    return names, model.query(grouped, list(tokens))
+
+
+def source_rows(model: Deployed, column: TrainedColumn, tokens: Sequence[str]) -> Rows:
+    rows_sql = model.rows_sql(column, None, only_listed=True)
+    order = sql.SQL("array_position($1::text[], own.token)")
+    return model.query(
+        sql.SQL("SELECT source.* FROM {} ORDER BY {}").format(rows_sql, order), tokens
+    )
+
+
+def segment_traits(
+    model: Deployed,
+    column: TrainedColumn,
+    condition: sql.Composable | None,
+    members: tuple[list[str], list[int], list[float]],
+) -> list[Trait]:
+    """Return each column's most over-represented token in each segment, the strongest first.
+
+    `members` holds the tokens, their segments, and one over their numbers of rows.
+    """
+    cells = [
+        sql.SQL("({}, {})").format(other.name, model.tokens_sql(other))
+        for other in model.columns.values()
+        if other != column and other.kind is not Kind.KEY and other.name in model.source_columns
+    ]
+    if not cells or column.name not in model.source_columns:
+        return []
+    query = _TRAITS.format(rows=model.rows_sql(column, condition), cells=joined(cells))
+    return [Trait(*row) for row in model.query(query, *members)]
+
+
+def explanation(
+    model: Deployed, column: str, a: str, b: tuple[str, str] | None
+) -> tuple[Rows, float]:
+    """Return the rows of an explanation and its score. `b` is a value and its column."""
+    score, arguments = ("commonality", "") if b is None else ("similarity", ", $4, $5")
+    call = f"{score}($1::oid, $2, $3{arguments})"
+    params = [model.relation.oid, column, a, *(b or ())]
+    rows = model.query(f"SELECT * FROM sqldi.explain_{call}", *params)
+    return rows, model.query(f"SELECT sqldi.{call}", *params)[0][0]
+
+
+def buckets(model: Deployed, column: TrainedColumn) -> Rows:
+    return model.query(_BUCKETS, model.relation.oid, column.name)
+
+
+def histogram(model: Deployed, column: TrainedColumn, cuts: Sequence[float]) -> list[int]:
+    """Count the current rows below, between and above the cuts."""
+    ((position, nulls),) = model.query(_POSITION_SQL, model.relation.oid, column.name)
+    query = _HISTOGRAM.format(position=sql.SQL(position), table=model.relation.identifier)
+    counts = dict(model.query(query, list(cuts), nulls))
+    return [counts.get(place, 0) for place in range(len(cuts) + 1)]
+
+
+def _cell(model: Deployed, name: str) -> sql.Composed:
+    # JSON and its like cannot be sorted, and so have no commonest value but by their text.
+    is_structured = model.source_columns[name].facts.family is Family.STRUCTURED
+    return sql.SQL("{}::text" if is_structured else "{}").format(sql.Identifier("source", name))
+
+
+def _typical(model: Deployed, name: str) -> sql.Composed:
+    is_quantity = name in model.columns and model.columns[name].kind is Kind.NUMERIC
+    return sql.SQL(
+        "CASE WHEN 2 * count({cell}) >= count(*) THEN {pick} WITHIN GROUP (ORDER BY {cell}) END"
+    ).format(
+        cell=_cell(model, name), pick=sql.SQL("percentile_disc(0.5)" if is_quantity else "mode()")
+    )
