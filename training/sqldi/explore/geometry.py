@@ -1,6 +1,8 @@
 """Work on all of a column's vectors at once, with faiss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
 
 import faiss
 import numpy as np
@@ -8,13 +10,31 @@ from numpy.typing import NDArray
 
 from sqldi.errors import InputError
 from sqldi.model.arrays import Doubles, Vectors
+from sqldi.options import RunOptions
+from sqldi.threads import map_in_order
 
-# Even if every pair of a block is close, its answer takes only some 50 MB.
-_QUERIES, _CANDIDATES = 1024, 4096
+# Even if every pair of a block is close, its answer takes only some 200 MB.
+_QUERIES, _CANDIDATES = 4096, 1024
+_SKETCHED_AXES = 31
+# Past this many in a block, a search on all axes is cheaper than scoring each.
+_MOST_SKETCHED_PAIRS = 30_000
 # More than faiss's single precision can be wrong by. What it finds is scored again in double.
 _MARGIN = 1e-4
 _RESCORED_AT_ONCE = 16_384
-_POINTS_FOR_AXIS = 10_000
+_POINTS_FOR_AXES = 10_000
+
+_Scored: TypeAlias = tuple[NDArray[np.int64], Doubles]
+
+
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """faiss's own threads spin between these small steps, which is slow on a busy machine."""
+    before = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(before)
 
 
 def unit_length(vectors: Vectors) -> Vectors:
@@ -24,42 +44,65 @@ def unit_length(vectors: Vectors) -> Vectors:
 
 def close_pairs(
     vectors: Vectors, min_score: float, max_pairs: int, advance: Callable[[float], None]
-) -> tuple[NDArray[np.int64], Doubles]:
+) -> _Scored:
     """Return every pair of row numbers whose cosine is at least `min_score`, best first."""
     found, scores, count = [np.empty((0, 2), np.int64)], [np.empty(0)], 0
     if len(vectors) < 2:
         return found[0], scores[0]
-    # Two unit vectors are no further apart along any axis than they are in all. So once they are
-    # sorted along the widest one, each need only meet those within reach after it.
-    units = unit_length(vectors)
-    places = units @ _widest_axis(units)
-    order = np.argsort(places)
-    units, places = units[order], places[order]
-    floor = min_score - _MARGIN
-    reach = np.sqrt(2 - 2 * floor)
-    for start in range(0, len(units), _QUERIES):
-        queries = units[start : start + _QUERIES]
-        end = int(np.searchsorted(places, places[start + len(queries) - 1] + reach, "right"))
-        for first in range(start, end, _CANDIDATES):
-            pairs = _search(queries, units[first : min(first + _CANDIDATES, end)], floor)
-            pairs += (start, first)
-            pairs = np.sort(order[pairs[pairs[:, 0] < pairs[:, 1]]], axis=1)
-            exact = _cosines(vectors, pairs)
-            found.append(pairs[exact >= min_score])
-            scores.append(exact[exact >= min_score])
-            count += len(scores[-1])
-            if count > max_pairs:
-                raise InputError(
-                    f"More than {max_pairs:,} pairs score at least {min_score:g}.",
-                    "Compare fewer values with where= or min_rows=, or another column with "
-                    "column=; raise min_score; or, given the memory, raise max_pairs.",
-                )
-        advance((start + len(queries)) / len(units))
+    search = _PairSearch(vectors, min_score)
+    blocks = search.blocks()
+    answers = map_in_order(search.pairs_in, blocks, RunOptions().thread_count())
+    for done, (pairs, exact) in enumerate(answers, 1):
+        found.append(pairs)
+        scores.append(exact)
+        count += len(exact)
+        if count > max_pairs:
+            raise InputError(
+                f"More than {max_pairs:,} pairs score at least {min_score:g}.",
+                "Compare fewer values with where= or min_rows=, or another column with column=; "
+                "raise min_score; or, given the memory, raise max_pairs.",
+            )
+        advance(done / len(blocks))
     pairs, exact = np.concatenate(found), np.concatenate(scores)
     best_first = np.lexsort((pairs[:, 1], pairs[:, 0], -exact))
     return pairs[best_first], exact[best_first]
 
 
+class _PairSearch:
+    """Rules out most pairs by two bounds, neither of which can lose one."""
+
+    def __init__(self, vectors: Vectors, min_score: float) -> None:
+        self._vectors, self._min_score = vectors, min_score
+        self._floor = min_score - _MARGIN
+        turned = _on_principal_axes(unit_length(vectors))
+        self._order = np.argsort(turned[:, 0])
+        self._units = turned[self._order]
+        # By Cauchy-Schwarz, the product of two sketches is at least that of their vectors.
+        rest = np.linalg.norm(self._units[:, _SKETCHED_AXES:], axis=1)
+        self._sketches = np.column_stack([self._units[:, :_SKETCHED_AXES], rest])
+
+    def blocks(self) -> list[tuple[slice, slice]]:
+        """Close vectors are close along the first axis too, so each meets only those in reach."""
+        places, reach = self._units[:, 0], np.sqrt(2 - 2 * self._floor)
+        blocks = []
+        for start in range(0, len(places), _QUERIES):
+            queries = slice(start, start + _QUERIES)
+            end = int(np.searchsorted(places, places[queries][-1] + reach, "right"))
+            blocks += [(queries, slice(n, n + _CANDIDATES)) for n in range(start, end, _CANDIDATES)]
+        return blocks
+
+    def pairs_in(self, block: tuple[slice, slice]) -> _Scored:
+        queries, candidates = block
+        pairs = _search(self._sketches[queries], self._sketches[candidates], self._floor)
+        if len(pairs) > _MOST_SKETCHED_PAIRS:
+            pairs = _search(self._units[queries], self._units[candidates], self._floor)
+        pairs += (queries.start, candidates.start)
+        pairs = np.sort(self._order[pairs[pairs[:, 0] < pairs[:, 1]]], axis=1)
+        exact = _cosines(self._vectors, pairs)
+        return pairs[exact >= self._min_score], exact[exact >= self._min_score]
+
+
+@_on_one_thread()
 def k_means(vectors: Vectors, count: int, seed: int) -> tuple[NDArray[np.int64], Doubles]:
     """Return each vector's segment, from 1 for the largest, and its cosine to that one's centre."""
     units = unit_length(vectors)
@@ -73,11 +116,14 @@ def k_means(vectors: Vectors, count: int, seed: int) -> tuple[NDArray[np.int64],
     return np.argsort(by_size)[nearest[:, 0]] + 1, np.clip(scores[:, 0].astype(float), -1, 1)
 
 
-def _widest_axis(units: Vectors) -> Vectors:
-    sample = units[:: len(units) // _POINTS_FOR_AXIS + 1]
-    return np.asarray(np.linalg.eigh(np.cov(sample.T)).eigenvectors[:, -1], np.float32)
+def _on_principal_axes(units: Vectors) -> Vectors:
+    """Rotate, which changes no cosine, so that the first coordinates vary the most."""
+    sample = units[:: len(units) // _POINTS_FOR_AXES + 1]
+    axes = np.linalg.eigh(np.cov(sample.T)).eigenvectors[:, ::-1]
+    return np.asarray(units @ axes.astype(np.float32))
 
 
+@_on_one_thread()
 def _search(queries: Vectors, candidates: Vectors, floor: float) -> NDArray[np.int64]:
     index = faiss.IndexFlatIP(candidates.shape[1])
     index.add(candidates)

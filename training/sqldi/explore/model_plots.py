@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from psycopg import sql
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from sqldi.errors import InputError
 from sqldi.explore import plots
@@ -85,4 +86,6 @@ def _flattened(vectors: Vectors, seed: int) -> Doubles:
         return np.asarray(units[:, :2], float)
     perplexity = min(30, (len(units) - 1) / 3)
     layout = TSNE(perplexity=max(perplexity, 1), max_iter=500, random_state=seed)
-    return np.asarray(layout.fit_transform(units), float)
+    # Its threads spin between small steps, which is slow on a busy machine.
+    with threadpool_limits(1):
+        return np.asarray(layout.fit_transform(units), float)

@@ -101,7 +101,7 @@ def commonality_bars(parts: pd.DataFrame, value: str) -> Figure:
     axes.scatter(usual, places, marker="|", s=140, color=_ORANGE, label="usual share", zorder=3)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xlabel("share of the vector's squared length")
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside upper right")
     _note_values(axes, [_plain(held, 60) for held in shown["row_values"].fillna("NULL")])
     return figure
 
