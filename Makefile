@@ -9,8 +9,9 @@ pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check
 postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
-.PHONY: help demo test test-neon bench-queries bench-cost bench-load bench-quality lint lint-python lint-c format clean
-.PHONY: test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak
+.PHONY: help demo lint lint-python lint-c format clean
+.PHONY: test test-neon test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak
+.PHONY: bench-queries bench-cost bench-duplicates bench-load bench-quality
 
 help:
 	@echo 'make demo       load a year of flights, train a model and query it'
@@ -23,6 +24,7 @@ help:
 	@echo 'make bench-queries  time the scoring queries against their baselines'
 	@echo 'make bench-cost     measure the time and memory of training'
 	@echo 'make bench-load     time sqldi load beside plain COPY'
+	@echo 'make bench-duplicates  time the search for close pairs'
 	@echo 'make bench-quality  score the answers against rival methods'
 	@echo 'make lint       check style, types and compiler warnings'
 	@echo 'make format     format the Python and the C'
@@ -57,6 +59,9 @@ bench-queries: .venv/.bench-installed
 
 bench-load: .venv/.runtime-installed
 	$(bin)/python -m benchmarks.loading $(BENCH_ARGS)
+
+bench-duplicates: .venv/.bench-installed
+	$(bin)/python -m benchmarks.duplicates $(BENCH_ARGS)
 
 bench-cost: .venv/.spark-installed
 	$(bin)/python -m benchmarks.cost $(BENCH_ARGS)

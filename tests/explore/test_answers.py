@@ -150,6 +150,16 @@ def test_duplicates_are_all_the_close_pairs_of_the_embeddings(database, model):
     assert list(model.duplicates(where="false").columns) == list(answer.columns)
 
 
+def test_duplicates_that_must_agree_in_some_columns(model):
+    every = model.duplicates(0.5)
+    agree = every[(every["amount_a"] == every["amount_b"]) & (every["extra_a"] == every["extra_b"])]
+    answer = model.duplicates(0.5, same=["amount", "extra"], max_pairs=len(agree))
+    assert 0 < len(answer) < len(every)
+    assert (
+        answer[["id_a", "id_b"]].to_numpy().tolist() == agree[["id_a", "id_b"]].to_numpy().tolist()
+    )
+
+
 def test_segments_are_described_by_what_they_have_in_excess(model):
     answer = model.segments(2, column=VENDOR)
     found = answer[["segment", "kind", "description"]].drop_duplicates()
@@ -177,7 +187,8 @@ def test_rows(model):
         (lambda m: m.cluster([]), "at least one"),
         (lambda m: m.explain(1, 999), "knows no '999'"),
         (lambda m: m.duplicates(95), "from -1 to 1"),
-        (lambda m: m.duplicates(0, max_pairs=10), "More than 10 pairs"),
+        (lambda m: m.duplicates(0, max_pairs=999), "More than 999 pairs"),
+        (lambda m: m.duplicates(same="sum"), "no column 'sum'"),
         (lambda m: m.segments(3, column="kind"), "cannot form 3 segments"),
     ],
 )

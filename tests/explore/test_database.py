@@ -40,6 +40,11 @@ def test_sql_binds_values_and_keeps_every_digit(database):
     ]
 
 
+def test_a_column_of_mixed_json(database):
+    found = database.sql("""SELECT unnest(ARRAY['1', '"a"', NULL]::jsonb[]) AS x""")
+    assert list(found["x"]) == [1, "a", None]
+
+
 def test_the_connection_survives_errors_and_its_backend(database, db):
     with pytest.raises(sqldi.QueryError) as failure:
         database.sql("BEGIN; SELECT 1 / 0")

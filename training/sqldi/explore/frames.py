@@ -104,13 +104,14 @@ def _making_way(names: Collection[str], reserved: Collection[str]) -> list[str]:
 
 
 def _to_series(values: Sequence[Any]) -> pd.Series:
-    first = next((value for value in values if value is not None), None)
-    if isinstance(first, int) and None in values:
+    types = set(map(type, values))
+    present = types - {type(None)}
+    if present in ({int}, {bool}) and present != types:
         # As floats, long identifiers would lose digits.
-        return pd.Series(values, dtype="boolean" if isinstance(first, bool) else "Int64")
-    if isinstance(first, Decimal) and all(map(_fits_a_float, values)):
+        return pd.Series(values, dtype="boolean" if bool in types else "Int64")
+    if present == {Decimal} and all(map(_fits_a_float, values)):
         return pd.Series([None if value is None else float(value) for value in values], dtype=float)
-    return pd.Series(values, dtype=object if first is None else None)
+    return pd.Series(values, dtype=None if present else object)
 
 
 def _fits_a_float(number: Decimal | None) -> bool:

@@ -1,5 +1,6 @@
 """Work on all of a column's vectors at once, with faiss."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
@@ -23,6 +24,13 @@ _MARGIN = 1e-4
 _RESCORED_AT_ONCE = 16_384
 _POINTS_FOR_AXES = 10_000
 
+_NARROWING = (
+    "Name the columns that must be exactly equal, such as an amount and a date, with same=[...]; "
+    "compare fewer values with where=, or another column's with column=; or raise max_pairs."
+)
+# Further than any vector's reach along an axis, so that it keeps groups apart.
+_GROUP_SPACING = 5.0
+
 _Scored: TypeAlias = tuple[NDArray[np.int64], Doubles]
 
 
@@ -43,13 +51,22 @@ def unit_length(vectors: Vectors) -> Vectors:
 
 
 def close_pairs(
-    vectors: Vectors, min_score: float, max_pairs: int, advance: Callable[[float], None]
+    vectors: Vectors,
+    groups: NDArray[np.int64],
+    min_score: float,
+    max_pairs: int,
+    advance: Callable[[float], None],
 ) -> _Scored:
-    """Return every pair of row numbers whose cosine is at least `min_score`, best first."""
+    """Return every pair of rows in one group whose cosine is at least `min_score`, best first."""
     found, scores, count = [np.empty((0, 2), np.int64)], [np.empty(0)], 0
     if len(vectors) < 2:
         return found[0], scores[0]
-    search = _PairSearch(vectors, min_score)
+    if (equal := _equal_pairs(vectors, groups)) > max_pairs:
+        raise InputError(
+            f"{equal:,} pairs have the same labels and buckets, and max_pairs is {max_pairs:,}.",
+            _NARROWING,
+        )
+    search = _PairSearch(vectors, groups, min_score)
     blocks = search.blocks()
     answers = map_in_order(search.pairs_in, blocks, RunOptions().thread_count())
     for done, (pairs, exact) in enumerate(answers, 1):
@@ -59,8 +76,7 @@ def close_pairs(
         if count > max_pairs:
             raise InputError(
                 f"More than {max_pairs:,} pairs score at least {min_score:g}.",
-                "Compare fewer values with where= or min_rows=, or another column with column=; "
-                "raise min_score; or, given the memory, raise max_pairs.",
+                f"Raise min_score. {_NARROWING}",
             )
         advance(done / len(blocks))
     pairs, exact = np.concatenate(found), np.concatenate(scores)
@@ -71,11 +87,13 @@ def close_pairs(
 class _PairSearch:
     """Rules out most pairs by two bounds, neither of which can lose one."""
 
-    def __init__(self, vectors: Vectors, min_score: float) -> None:
-        self._vectors, self._min_score = vectors, min_score
+    def __init__(self, vectors: Vectors, groups: NDArray[np.int64], min_score: float) -> None:
+        self._vectors, self._groups, self._min_score = vectors, groups, min_score
         self._floor = min_score - _MARGIN
         turned = _on_principal_axes(unit_length(vectors))
-        self._order = np.argsort(turned[:, 0])
+        places = turned[:, 0] + _GROUP_SPACING * groups
+        self._order = np.argsort(places)
+        self._places = places[self._order]
         self._units = turned[self._order]
         # By Cauchy-Schwarz, the product of two sketches is at least that of their vectors.
         rest = np.linalg.norm(self._units[:, _SKETCHED_AXES:], axis=1)
@@ -83,7 +101,7 @@ class _PairSearch:
 
     def blocks(self) -> list[tuple[slice, slice]]:
         """Close vectors are close along the first axis too, so each meets only those in reach."""
-        places, reach = self._units[:, 0], np.sqrt(2 - 2 * self._floor)
+        places, reach = self._places, np.sqrt(2 - 2 * self._floor)
         blocks = []
         for start in range(0, len(places), _QUERIES):
             queries = slice(start, start + _QUERIES)
@@ -98,6 +116,7 @@ class _PairSearch:
             pairs = _search(self._units[queries], self._units[candidates], self._floor)
         pairs += (queries.start, candidates.start)
         pairs = np.sort(self._order[pairs[pairs[:, 0] < pairs[:, 1]]], axis=1)
+        pairs = pairs[self._groups[pairs[:, 0]] == self._groups[pairs[:, 1]]]
         exact = _cosines(self._vectors, pairs)
         return pairs[exact >= self._min_score], exact[exact >= self._min_score]
 
@@ -114,6 +133,12 @@ def k_means(vectors: Vectors, count: int, seed: int) -> tuple[NDArray[np.int64],
     scores, nearest = means.index.search(units, 1)
     by_size = np.argsort(-np.bincount(nearest[:, 0], minlength=count), kind="stable")
     return np.argsort(by_size)[nearest[:, 0]] + 1, np.clip(scores[:, 0].astype(float), -1, 1)
+
+
+def _equal_pairs(vectors: Vectors, groups: NDArray[np.int64]) -> int:
+    """A quick count, to refuse a hopeless search before it starts."""
+    copies = Counter(zip(groups.tolist(), map(hash, map(bytes, vectors)), strict=True))
+    return sum(count * (count - 1) // 2 for count in copies.values())
 
 
 def _on_principal_axes(units: Vectors) -> Vectors:

@@ -1,9 +1,11 @@
 """The answers that take a whole column's vectors: duplicates and segments."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from psycopg import sql
 
 from sqldi.errors import InputError
@@ -11,7 +13,7 @@ from sqldi.explore import geometry
 from sqldi.explore.display import Advance
 from sqldi.explore.frames import describe, with_figures
 from sqldi.store.deployed import Deployed, TrainedColumn
-from sqldi.store.describing import read_vectors, segment_traits
+from sqldi.store.describing import read_vectors, segment_traits, typical_rows
 
 _TRAITS_SHOWN = 4
 # Of the answer's cells, so that a wide table or long text cannot fill the memory either.
@@ -25,13 +27,15 @@ def duplicates(
     condition: sql.Composable | None,
     *,
     min_score: float,
+    same: Sequence[str],
     min_rows: int,
     max_pairs: int,
     advance: Advance,
 ) -> pd.DataFrame:
     tokens, vectors = read_vectors(model, column, condition, min_rows)
+    groups = _groups(model, column, tokens, condition, same)
     pairs, scores = geometry.close_pairs(
-        vectors, min_score, max_pairs, partial(advance, "Comparing")
+        vectors, groups, min_score, max_pairs, partial(advance, "Comparing")
     )
     involved, places = np.unique(pairs.ravel(), return_inverse=True)
     counts, cells = describe(model, column, [tokens[number] for number in involved], condition)
@@ -50,6 +54,29 @@ def duplicates(
     answer = pd.DataFrame(sides, copy=False)
     answer.insert(2, "score", scores)
     return answer
+
+
+def _groups(
+    model: Deployed,
+    column: TrainedColumn,
+    tokens: Sequence[str],
+    condition: sql.Composable | None,
+    same: Sequence[str],
+) -> NDArray[np.int64]:
+    """Number the values, so that those that agree in the columns `same` share a number."""
+    if unknown := [name for name in same if name not in model.source_columns]:
+        raise InputError(
+            f"{model.relation.name} has no column {unknown[0]!r} that you may read.",
+            f"The columns are {', '.join(model.source_columns)}.",
+        )
+    if not same:
+        return np.zeros(len(tokens), np.int64)
+    if column.name not in model.source_columns:
+        raise InputError(f"same needs the right to read the column {column.name}.")
+    _, rows = typical_rows(model, column, tokens, condition, same)
+    numbers: dict[tuple[object, ...], int] = {}
+    by_token = {row[0]: numbers.setdefault(row[2:], len(numbers)) for row in rows}
+    return np.array([by_token[token] for token in tokens], np.int64)
 
 
 def segments(

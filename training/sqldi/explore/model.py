@@ -170,6 +170,7 @@ class Model(ShownAsCard):
         min_score: float = 0.99,
         *,
         column: str | None = None,
+        same: str | Sequence[str] = (),
         min_rows: int = 1,
         where: str | None = None,
         params: Params = None,
@@ -177,8 +178,9 @@ class Model(ShownAsCard):
     ) -> pd.DataFrame:
         """Return every pair of values that scores at least `min_score`, exactly, best first.
 
-        Each column comes twice, ending in `_a` and `_b`. An answer of more than `max_pairs` is
-        refused, never cut short. Needs faiss.
+        `same` names columns in which the two must also be exactly equal. Each column comes twice,
+        ending in `_a` and `_b`. An answer of more than `max_pairs` is refused, never cut short.
+        Needs faiss.
         """
         with needing("faiss"):
             from sqldi.explore import groups
@@ -193,6 +195,7 @@ class Model(ShownAsCard):
                 model.column(column),
                 _condition(model, where, params),
                 min_score=float(min_score),
+                same=as_texts(same),
                 min_rows=as_count("min_rows", min_rows),
                 max_pairs=as_count("max_pairs", max_pairs),
                 advance=advance,

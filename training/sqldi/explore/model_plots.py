@@ -54,18 +54,22 @@ def bucket_histogram(model: Deployed, column: TrainedColumn) -> Figure:
             f"Column {column.name} has no buckets.",
             f"These numeric columns do: {', '.join(numeric) or 'none'}.",
         )
-    edges: list[float] = []
-    for _, low, high, lower_bound in buckets:
-        # A bucket's first bin starts at its bound, so that each row is drawn in its own bucket.
-        inner = np.linspace(low, high, _BINS_PER_BUCKET + 1)[1:-1]
-        edges += [lower_bound, *inner.tolist()]
-    counts = describing.histogram(model, column, edges[1:])
-    for number, (_, low, high, _) in enumerate(buckets):
-        if low == high:
-            own = slice(number * _BINS_PER_BUCKET, (number + 1) * _BINS_PER_BUCKET)
-            counts[own] = [sum(counts[own])] * _BINS_PER_BUCKET
+    starts = [start for _, *bounds in buckets for start in _bin_starts(*bounds)]
+    cuts = sorted(set(starts))
+    by_start = dict(zip(cuts, describing.histogram(model, column, cuts[1:]), strict=True))
+    counts = [by_start[start] for start in starts]
     title = f"The {len(buckets)} buckets of {column.name}; values in one bucket count as equal"
     return plots.buckets(title, counts, [bucket[0] for bucket in buckets], _BINS_PER_BUCKET)
+
+
+def _bin_starts(low: float, high: float, lower_bound: float) -> list[float]:
+    """Bins with one start are drawn as one wide bin, as a few whole numbers need."""
+    if low.is_integer() and high.is_integer() and high - low < _BINS_PER_BUCKET:
+        starts = np.floor(np.linspace(low, high + 1, _BINS_PER_BUCKET, endpoint=False))
+    else:
+        starts = np.linspace(low, high, _BINS_PER_BUCKET, endpoint=False)
+    # The first reaches down to the bound, so that each row is drawn in its own bucket.
+    return [lower_bound if start == low else start for start in starts.tolist()]
 
 
 def _check_color(model: Deployed, color: object) -> None:

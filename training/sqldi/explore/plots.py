@@ -47,14 +47,15 @@ def scatter(
     figure = _Picture((8, 5), layout="constrained")
     axes = figure.subplots()
     style: dict[str, Any] = {"s": np.clip(16_000 / len(points), 6, 36), "linewidths": 0}
+    x, y = points.T
     if colors is None:
-        axes.scatter(*points.T, color=_BLUE, **style)
+        axes.scatter(x, y, color=_BLUE, **style)
     elif (amounts := _as_amounts(colors)) is not None:
         known = np.isfinite(amounts)
         # A few extreme values would leave all others one colour.
         low, high = np.quantile(amounts[known], [0.02, 0.98])
-        axes.scatter(*points[~known].T, color=_GREY, **style)
-        dots = axes.scatter(*points[known].T, c=amounts[known], vmin=low, vmax=high, **style)
+        axes.scatter(x[~known], y[~known], color=_GREY, **style)
+        dots = axes.scatter(x[known], y[known], c=amounts[known], vmin=low, vmax=high, **style)
         bar = figure.colorbar(dots, label=_plain(colors.name or ""), shrink=0.7, extend="both")
         if not pd.api.types.is_numeric_dtype(colors):
             bar.ax.yaxis.set_major_formatter(lambda at, _: str(np.datetime64(int(at), "s"))[:10])
@@ -79,7 +80,7 @@ def similarity_bars(parts: pd.DataFrame, a: str, b: str) -> Figure:
     axes.barh(range(len(shown)), shown["contribution"], color=list(colors))
     axes.axvline(0, color="black", linewidth=0.6)
     axes.set_xlabel("contribution to the similarity")
-    held = shown[["a_values", "b_values"]].fillna("").itertuples(index=False)
+    held = shown[["a_values", "b_values"]].fillna("").map(_commonest).itertuples(index=False)
     _note_values(
         axes,
         [
@@ -102,7 +103,9 @@ def commonality_bars(parts: pd.DataFrame, value: str) -> Figure:
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xlabel("share of the vector's squared length")
     figure.legend(loc="outside upper right")
-    _note_values(axes, [_plain(held, 60) for held in shown["row_values"].fillna("NULL")])
+    _note_values(
+        axes, [_plain(_commonest(held), 60) for held in shown["row_values"].fillna("NULL")]
+    )
     return figure
 
 
@@ -150,6 +153,12 @@ def _plain(text: object, longest: int = 32) -> str:
     return line.replace("$", r"\$")
 
 
+def _commonest(held: str) -> str:
+    """Of a list such as "a (60%), b (30%)", keep the first: there is no room for more."""
+    first, separator, _ = held.partition("%), ")
+    return first + separator[:2]
+
+
 def _as_amounts(colors: pd.Series) -> Doubles | None:
     """Return numbers for a colour scale, or None where each value should have its own colour."""
     if colors.nunique() <= len(_PALETTE) or isinstance(colors.dtype, pd.CategoricalDtype):
@@ -170,7 +179,8 @@ def _scatter_by_label(
     )
     # One call, so that no label's dots all lie on top of another's.
     color_of = dict(zip(commonest, _PALETTE, strict=False))
-    axes.scatter(*points.T, c=[color_of.get(label, _GREY) for label in colors], **style)
+    x, y = points.T
+    axes.scatter(x, y, c=[color_of.get(label, _GREY) for label in colors], **style)
     entries = [(_plain(label), color) for label, color in color_of.items()]
     if not colors.isin(commonest).all():
         entries.append(("other or NULL", _GREY))

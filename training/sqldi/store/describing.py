@@ -89,13 +89,17 @@ def typed_values(model: Deployed, column: TrainedColumn, tokens: Sequence[str]) 
 
 
 def typical_rows(
-    model: Deployed, column: TrainedColumn, tokens: Sequence[str], condition: sql.Composable | None
+    model: Deployed,
+    column: TrainedColumn,
+    tokens: Sequence[str],
+    condition: sql.Composable | None,
+    only: Sequence[str] = (),
 ) -> tuple[list[str], Rows]:
     """Return the other columns' names, and each token with its row count and typical cells."""
     if column.name not in model.source_columns:
         query = "SELECT value, rows FROM sqldi.embeddings($1::oid, $2) WHERE value = ANY ($3)"
         return [], model.query(query, model.relation.oid, column.name, list(tokens))
-    names = [name for name in model.source_columns if name != column.name]
+    names = list(only) or [name for name in model.source_columns if name != column.name]
     rows_sql = model.rows_sql(column, condition, only_listed=True)
     if column.tokens == column.rows:
         # Each had one row at training. If that still holds, there is nothing to sum up.
