@@ -69,8 +69,8 @@ SELECT name AS index, levels, key_bytes, scans, per_operation AS getpages_per_op
 FROM shaped
 ORDER BY inner_getpages DESC NULLS LAST;
 COMMENT ON VIEW sqldi_perf.index_traversal IS
-    'Which B-trees spend most on descents, since the statistics were reset? (Db2: FTB, look- '
-    'aside)';
+    'Which B-trees spend most on descents, since the statistics were reset? '
+    '(Db2: FTB, look-aside)';
 COMMENT ON COLUMN sqldi_perf.index_traversal.index IS 'The index';
 COMMENT ON COLUMN sqldi_perf.index_traversal.levels IS
     'Levels of the tree: from inspect, else estimated from pages and key width';

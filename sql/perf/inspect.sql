@@ -113,7 +113,7 @@ END
 $$;
 
 -- Sizes of the text and bytea values on about 300 pages. No value is fetched or decompressed.
-CREATE FUNCTION sqldi_perf._sample_columns(table_id oid) RETURNS jsonb
+CREATE FUNCTION sqldi_perf._measure_columns(table_id oid) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
@@ -169,7 +169,7 @@ BEGIN
             EXECUTE format('SELECT approx_free_percent FROM %s($1) WHERE table_len > 0', reader)
             INTO result.free_pct USING target::regclass;
         END IF;
-        result.column_samples := CASE WHEN may_read THEN sqldi_perf._sample_columns(target) END;
+        result.column_samples := CASE WHEN may_read THEN sqldi_perf._measure_columns(target) END;
     ELSE
         IF reader IS NOT NULL THEN
             EXECUTE format($q$SELECT tree_level + 1, internal_pages, nullif(avg_leaf_density, 'NaN'),
@@ -198,6 +198,7 @@ BEGIN
             MESSAGE = 'permission denied to inspect',
             HINT = 'It is for the owner of the schema sqldi_perf and for members of pg_monitor.';
     END IF;
+    PERFORM sqldi_perf._require_primary();
     IF NOT EXISTS (
         SELECT FROM pg_class c LEFT JOIN pg_am a ON a.oid = c.relam
         WHERE c.oid = target AND relpersistence <> 't' AND NOT relisshared
@@ -228,6 +229,7 @@ BEGIN
                         THEN 'Free space and density need the extension pgstattuple, and pg_monitor.'
                    END,
                    CASE WHEN NOT sqldi_perf._may_read_rows(part.table_id)
+                             AND (SELECT relispopulated FROM pg_class WHERE oid = part.table_id)
                         THEN 'Cluster ratio and compression need the right to read every row.'
                    END), '');
     END LOOP;
