@@ -53,12 +53,14 @@ WITH pool AS MATERIALIZED (
     FROM used, pool
 ), ranked AS (
     SELECT measured.*, CASE WHEN is_eligible THEN
-               sum(pool_pct) FILTER (WHERE is_eligible) OVER (ORDER BY density DESC NULLS LAST, name)
+               sum(pool_pct) FILTER (WHERE is_eligible)
+                             OVER (ORDER BY density DESC NULLS LAST, name)
            END AS cumulative_pool_pct
     FROM measured,
          LATERAL (SELECT is_growing IS NOT TRUE AND pool_pct <= budget_pct
                      AND getpages >= (SELECT sqldi_perf._setting('cache_min_getpages'))
-                     AND density >= (SELECT sqldi_perf._setting('cache_min_density'))) e (is_eligible)
+                     AND density >= (SELECT sqldi_perf._setting('cache_min_density'))
+                 ) e (is_eligible)
 )
 SELECT name AS relation, pages, getpages, getpage_share_pct, density, cached_pct, growth_pct,
        cumulative_pool_pct, (cumulative_pool_pct <= budget_pct) IS TRUE AS candidate,

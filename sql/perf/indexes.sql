@@ -31,9 +31,7 @@ $$;
 
 CREATE VIEW sqldi_perf.index_traversal AS
 WITH counted AS MATERIALIZED (
-    SELECT b.name, b.pages, b.indisunique, s.levels, s.inner_pages,
-           pg_stat_get_numscans(b.relid) AS scans,
-           pg_stat_get_blocks_fetched(b.relid) AS getpages,
+    SELECT b.name, b.pages, b.indisunique, b.scans, b.getpages, s.levels, s.inner_pages,
            -- The table's counters do not say which rows a partial index took.
            CASE WHEN NOT b.is_partial THEN sqldi_perf._index_inserts(b.indrelid) END AS inserts,
            (SELECT CASE WHEN count(width) = count(*) THEN sum(width)::integer END
@@ -41,7 +39,7 @@ WITH counted AS MATERIALIZED (
                               ELSE (sqldi_perf._key_statistics(b.relid, attnum)).width END AS width
                   FROM pg_attribute WHERE attrelid = b.relid AND attnum <= b.indnkeyatts
                   OFFSET 0) k) AS key_bytes
-    FROM sqldi_perf._btrees b
+    FROM sqldi_perf._used_btrees b
     LEFT JOIN sqldi_perf._inspections s ON s.relid = b.relid AND s.is_fresh
 ), shaped AS (
     SELECT name, indisunique, scans, key_bytes,
@@ -155,16 +153,14 @@ SELECT *, has_range_scans
                   (SELECT pages FROM sqldi_perf._relations WHERE relid = indrelid)
                   >= (SELECT sqldi_perf._setting('advice_min_pages')) END AS is_scattered
 FROM (SELECT b.relid, b.name, b.relname, b.indrelid, b.indisclustered, b.is_partial,
-             k.correlation, s.cluster_ratio_pct, s.inspected_at, c.scans, c.entries,
+             k.correlation, s.cluster_ratio_pct, s.inspected_at, b.scans, b.entries,
              coalesce(CASE WHEN s.is_fresh THEN s.cluster_ratio_pct END, 100 * abs(k.correlation))
                  AS order_pct,
-             c.scans >= (SELECT sqldi_perf._setting('range_min_scans'))
-                 AND sqldi_perf._ratio(c.entries, c.scans)
+             b.scans >= (SELECT sqldi_perf._setting('range_min_scans'))
+                 AND sqldi_perf._ratio(b.entries, b.scans)
                      >= (SELECT sqldi_perf._setting('range_scan_rows')) AS has_range_scans
-      FROM sqldi_perf._btrees b
+      FROM sqldi_perf._used_btrees b
       LEFT JOIN sqldi_perf._inspections s USING (relid),
-      LATERAL (SELECT pg_stat_get_numscans(b.relid), pg_stat_get_tuples_returned(b.relid))
-          c (scans, entries),
       LATERAL (SELECT (sqldi_perf._key_statistics(b.relid, 1)).correlation) k) measured;
 
 CREATE VIEW sqldi_perf.index_clustering AS

@@ -45,10 +45,57 @@ END;
 REVOKE ALL ON FUNCTION sqldi_perf._store_inspection FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION sqldi_perf._store_inspection TO pg_monitor;
 
+-- What inspect has itself added to each index's counters. Its one long scan would otherwise make an
+-- index of single-row lookups seem to serve range scans.
+CREATE TABLE sqldi_perf._history_own_reads (
+    relid    oid PRIMARY KEY,
+    epoch    bigint NOT NULL,
+    scans    bigint NOT NULL,
+    entries  bigint NOT NULL,
+    getpages bigint NOT NULL
+);
+
+CREATE VIEW sqldi_perf._used_btrees AS
+SELECT b.*, greatest(pg_stat_get_numscans(b.relid) - coalesce(o.scans, 0), 0) AS scans,
+       greatest(pg_stat_get_tuples_returned(b.relid) - coalesce(o.entries, 0), 0) AS entries,
+       greatest(pg_stat_get_blocks_fetched(b.relid) - coalesce(o.getpages, 0), 0) AS getpages
+FROM sqldi_perf._btrees b
+LEFT JOIN sqldi_perf._history_own_reads o
+     ON o.relid = b.relid AND o.epoch = (SELECT sqldi_perf._relation_epoch());
+GRANT SELECT ON sqldi_perf._used_btrees TO PUBLIC;
+
+-- Call it before and after reading: the stored figures rise by what the transaction read between.
+CREATE FUNCTION sqldi_perf._count_own_reads(table_id oid, is_after boolean) RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+    DELETE FROM sqldi_perf._history_own_reads
+    WHERE relid IN (SELECT indexrelid FROM pg_index WHERE indrelid = table_id)
+      AND epoch <> (SELECT sqldi_perf._relation_epoch());
+    INSERT INTO sqldi_perf._history_own_reads AS o
+    SELECT indexrelid, (SELECT sqldi_perf._relation_epoch()),
+           sign * pg_stat_get_xact_numscans(indexrelid),
+           sign * pg_stat_get_xact_tuples_returned(indexrelid),
+           sign * pg_stat_get_xact_blocks_fetched(indexrelid)
+    FROM pg_index, (SELECT CASE WHEN is_after THEN 1 ELSE -1 END) s (sign)
+    WHERE indrelid = table_id
+    ORDER BY indexrelid
+    ON CONFLICT (relid) DO UPDATE
+    SET scans = o.scans + excluded.scans, entries = o.entries + excluded.entries,
+        getpages = o.getpages + excluded.getpages;
+END;
+REVOKE ALL ON FUNCTION sqldi_perf._count_own_reads FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION sqldi_perf._count_own_reads TO pg_monitor;
+
+-- Locked rows belong to a running inspect, which a snapshot must not wait for.
 CREATE FUNCTION sqldi_perf._forget_inspections(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
-    DELETE FROM sqldi_perf._history_inspections WHERE inspected_at < before;
+    DELETE FROM sqldi_perf._history_inspections
+    WHERE relid IN (SELECT relid FROM sqldi_perf._history_inspections
+                    WHERE inspected_at < before FOR UPDATE SKIP LOCKED);
+    DELETE FROM sqldi_perf._history_own_reads
+    WHERE relid IN (SELECT relid FROM sqldi_perf._history_own_reads
+                    WHERE relid NOT IN (SELECT indexrelid FROM pg_index) FOR UPDATE SKIP LOCKED);
 END;
 
 -- The quoted name of an optional extension's function, if the caller may run it.
@@ -172,7 +219,8 @@ BEGIN
         result.column_samples := CASE WHEN may_read THEN sqldi_perf._measure_columns(target) END;
     ELSE
         IF reader IS NOT NULL THEN
-            EXECUTE format($q$SELECT tree_level + 1, internal_pages, nullif(avg_leaf_density, 'NaN'),
+            EXECUTE format($q$SELECT tree_level + 1, internal_pages,
+                                     nullif(avg_leaf_density, 'NaN'),
                                      nullif(leaf_fragmentation, 'NaN') FROM %s($1)$q$, reader)
             INTO result.levels, result.inner_pages, result.leaf_density, result.leaf_fragmentation
             USING target::regclass;
@@ -218,7 +266,9 @@ BEGIN
         WHERE relid IN (TABLE chosen) OR indrelid IN (TABLE chosen)
         ORDER BY table_id, relid
     LOOP
+        PERFORM sqldi_perf._count_own_reads(part.table_id, is_after => false);
         measured := sqldi_perf._measure(part.relid, part.table_id);
+        PERFORM sqldi_perf._count_own_reads(part.table_id, is_after => true);
         PERFORM sqldi_perf._store_inspection(measured);
         RETURN QUERY
         SELECT part.name, measured.free_pct, measured.leaf_density, measured.leaf_fragmentation,
@@ -226,7 +276,7 @@ BEGIN
                nullif(concat_ws(' ',
                    CASE WHEN sqldi_perf._usable_function('pgstattuple', 'pgstatindex', 'regclass')
                              IS NULL
-                        THEN 'Free space and density need the extension pgstattuple, and pg_monitor.'
+                        THEN 'Free space and density need pg_monitor and the extension pgstattuple.'
                    END,
                    CASE WHEN NOT sqldi_perf._may_read_rows(part.table_id)
                              AND (SELECT relispopulated FROM pg_class WHERE oid = part.table_id)
@@ -236,7 +286,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION sqldi_perf.inspect IS
-    'Measure a table and its B-trees, or one B-tree, for the views that need it. Reads whole indexes';
+    'Measure a table and its B-trees, or one B-tree, for the views. Reads whole indexes';
 
 CREATE VIEW sqldi_perf.compression AS
 SELECT r.name AS relation, c.column_name, c.method, c.sampled AS sampled_values,

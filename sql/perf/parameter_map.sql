@@ -13,7 +13,7 @@ FROM (VALUES
     ('IDTHTOIN', NULL, 'idle_in_transaction_session_timeout', '0 never ends such a session'),
     ('DSMAX', NULL, 'max_files_per_process', 'For each process, not for the server'),
     ('NUMLKUS', NULL, 'max_locks_per_transaction',
-     'Loosely: it sizes a shared table of object locks. Row locks take no room, and never escalate'),
+     'Loosely: it sizes a table of object locks. Row locks take no room and never escalate'),
     ('FRAMESIZE', NULL, 'huge_pages', 'huge_pages_status says whether they are in use'),
     ('PARAMDEG', NULL, 'max_parallel_workers_per_gather', '0 switches parallel queries off'),
     ('STATPGSAMP', NULL, 'default_statistics_target', 'ANALYZE always samples: 300 rows per unit'),

@@ -3,8 +3,8 @@
 CREATE VIEW sqldi_perf._relation_findings (severity, source, subject, evidence, command) AS
 SELECT CASE WHEN action IN ('ANALYZE', 'VACUUM') THEN 2 ELSE 1 END, 'reorg_advice', relation,
        reason || coalesce(': ' || round(value) || '% (threshold ' || round(threshold) || '%)', '')
-           || CASE lock_taken WHEN 'ACCESS EXCLUSIVE' THEN '; the command blocks all use of the table'
-                              ELSE '' END,
+           || CASE lock_taken WHEN 'ACCESS EXCLUSIVE'
+                   THEN '; the command blocks all use of the table' ELSE '' END,
        command
 FROM sqldi_perf.reorg_advice
 UNION ALL

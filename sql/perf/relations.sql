@@ -77,7 +77,8 @@ DECLARE
 BEGIN
     DELETE FROM sqldi_perf._history_first_sizes f
     WHERE epoch <> this_epoch
-       OR NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = f.relid AND c.relfilenode = f.relfilenode);
+       OR NOT EXISTS (SELECT FROM pg_class c
+                      WHERE c.oid = f.relid AND c.relfilenode = f.relfilenode);
 
     WITH unseen AS MATERIALIZED (
         SELECT relid, relfilenode, pages, sqldi_perf._index_inserts(i.indrelid) AS inserts

@@ -15,7 +15,8 @@ WITH tables AS MATERIALIZED (
            greatest(pg_stat_get_last_analyze_time(relid), pg_stat_get_last_autoanalyze_time(relid))
                AS analyzed_at
     FROM sqldi_perf._relations
-    WHERE relkind <> 'i'
+    -- The history turns over its rows at each snapshot, and autovacuum keeps up with that.
+    WHERE relkind <> 'i' AND nspname <> 'sqldi_perf'
       AND coalesce(pages, relpages) >= (SELECT sqldi_perf._setting('advice_min_pages'))
 ), inspected AS MATERIALIZED (
     SELECT s.*, r.name, r.fillfactor
@@ -31,7 +32,8 @@ WITH tables AS MATERIALIZED (
     WHERE NOT is_internal AND analyzed_at IS NULL
       AND (reltuples < 0 OR changed >= reltuples AND changed > 0
            OR reltuples > 0 AND sqldi_perf._may_read_rows(relid) AND NOT EXISTS (
-               SELECT FROM pg_stats WHERE schemaname = t.nspname AND tablename = t.relname OFFSET 0))
+               SELECT FROM pg_stats
+               WHERE schemaname = t.nspname AND tablename = t.relname OFFSET 0))
   UNION ALL
     -- Rows loaded in the transaction that analyzes them count as changed, until autovacuum comes.
     SELECT name, 'ANALYZE', 'rows changed since ANALYZE', pct, most, 'ANALYZE ' || name || ';'
@@ -51,7 +53,8 @@ WITH tables AS MATERIALIZED (
      FROM inspected, sqldi_perf._setting('reindex_density_pct') sparsest,
           sqldi_perf._setting('fragmentation_pct') most,
           LATERAL (SELECT sparsest * least(fillfactor, 90) / 90) d (least_density),
-          LATERAL (VALUES ('leaf density', leaf_density, least_density, leaf_density < least_density),
+          LATERAL (VALUES ('leaf density', leaf_density, least_density,
+                           leaf_density < least_density),
                           ('leaves out of order under range scans', leaf_fragmentation, most,
                            leaf_fragmentation > most AND relid IN (SELECT relid FROM range_scanned))
           ) r (reason, pct, bound, applies)

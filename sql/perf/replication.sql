@@ -46,7 +46,8 @@ WHERE server_started = pg_postmaster_start_time() AND (SELECT sqldi_perf._may_mo
 ORDER BY identity, taken_at;
 
 CREATE VIEW sqldi_perf.replication_latency AS
-SELECT name, kind, active, sync_state, r.lag_bytes, write_lag, flush_lag, replay_lag, retained_bytes,
+SELECT name, kind, active, sync_state, r.lag_bytes, write_lag, flush_lag, replay_lag,
+       retained_bytes,
        -- The apply rate less the log's rate is the rate at which the lag shrinks.
        CASE WHEN r.lag_bytes = 0 THEN 0
             WHEN r.lag_bytes < e.lag_bytes

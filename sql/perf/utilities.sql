@@ -62,7 +62,8 @@ CREATE TABLE sqldi_perf._history_utility_counts (
 
 CREATE FUNCTION sqldi_perf._relation_name(relid oid) RETURNS text
 LANGUAGE sql STABLE
-RETURN (SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = relid);
+RETURN (SELECT format('%s.%I', relnamespace::regnamespace, relname)
+        FROM pg_class WHERE oid = relid);
 
 CREATE VIEW sqldi_perf._hooked_utilities AS
 SELECT 'hook' AS source, utility, coalesce(relid, 0) AS relid,
@@ -94,7 +95,8 @@ BEGIN
     INSERT INTO sqldi_perf._history_utilities
     SELECT 'samples', utility, relid, sqldi_perf._relation_name(relid), pid, started_at, seen_at, 1,
            1000 * extract(epoch FROM seen_at - started_at), NULL, 'ended'
-    FROM sqldi_perf._running_utilities, LATERAL (SELECT greatest(sampled_at, started_at)) s (seen_at)
+    FROM sqldi_perf._running_utilities,
+         LATERAL (SELECT greatest(sampled_at, started_at)) s (seen_at)
     ON CONFLICT (started_at, pid, relid, utility, source)
     DO UPDATE SET ended_at = excluded.ended_at, elapsed_ms = excluded.elapsed_ms;
 END

@@ -1,7 +1,6 @@
 """The views of tables and indexes, on keys that were loaded in ascending and in random order."""
 
 import pytest
-from pytest import approx
 
 from support.editions import connect
 from support.models import refusal_of, value_of
@@ -78,13 +77,15 @@ def test_each_advised_command_mends_what_was_found(db):
     db.execute("SELECT inspect(%s)", [table])
     found = advice(db)
     assert set(found) == {"REINDEX", "VACUUM FULL"}
-    assert found["REINDEX"].value == approx(23, abs=1)
-    assert found["VACUUM FULL"].value == approx(66, abs=2)
+    assert found["REINDEX"].value == pytest.approx(23, abs=1)
+    assert found["VACUUM FULL"].value == pytest.approx(66, abs=2)
     assert found["VACUUM FULL"].lock_taken == "ACCESS EXCLUSIVE"
 
     db.execute(found["REINDEX"].command)
     assert set(advice(db)) == {"VACUUM FULL"}
-    assert value_of(db, "SELECT max(leaf_density) FROM inspect(%s)", [table]) == approx(89, abs=2)
+    assert value_of(db, "SELECT max(leaf_density) FROM inspect(%s)", [table]) == pytest.approx(
+        89, abs=2
+    )
 
     # The free space is in use again, so the inspection no longer holds.
     db.execute(f"INSERT INTO {table} SELECT -id, id FROM generate_series(1, 30000) id")
@@ -115,23 +116,30 @@ def test_splits_are_counted_and_descents_priced(db):
     query = "SELECT * FROM index_splits_exact(%s, pg_current_wal_flush_lsn())"
     exact = dict(db.execute(query, [began]).fetchall())
     db.execute("SELECT inspect('seq'), inspect('rnd_pkey')")
+    flush_statistics(db)
     seq, rnd = (row(db, "index_splits", f"{table}_pkey") for table in ORDERS)
-    assert exact["public.seq_pkey"] == approx(ROWS / 366, abs=1)
+    assert exact["public.seq_pkey"] == pytest.approx(ROWS / 366, abs=1)
     # The first leaf and the root are new pages, and no splits.
     assert (seq.splits_estimated, rnd.splits_estimated) == (
         exact["public.seq_pkey"] + 2,
         exact["public.rnd_pkey"] + 2,
     )
-    assert seq.splits_per_1000_inserts == approx(1000 * seq.splits_estimated / ROWS)
-    assert (seq.leaf_density, seq.leaf_fragmentation, seq.advice) == (approx(90, abs=1), 0, None)
-    assert rnd.leaf_density < 82 and rnd.leaf_fragmentation > 40 and "fillfactor" in rnd.advice
+    assert seq.splits_per_1000_inserts == pytest.approx(1000 * seq.splits_estimated / ROWS)
+    assert (seq.leaf_density, seq.leaf_fragmentation, seq.advice) == (
+        pytest.approx(90, abs=1),
+        0,
+        None,
+    )
+    assert rnd.leaf_density < 82
+    assert rnd.leaf_fragmentation > 40
+    assert "fillfactor" in rnd.advice
 
     loaded = row(db, "index_traversal", "rnd_pkey")
     assert (
         (estimate.levels, estimate.inner_bytes) == (loaded.levels, loaded.inner_bytes) == (2, 8192)
     )
     assert (loaded.key_bytes, loaded.ftb_candidate) == (4, False)
-    assert loaded.getpages_per_operation == approx(2, abs=0.1)
+    assert loaded.getpages_per_operation == pytest.approx(2, abs=0.1)
 
     command = value_of(db, "SELECT command FROM _relation_findings WHERE source = 'index_splits'")
     for statement in command.split("; "):
@@ -139,12 +147,13 @@ def test_splits_are_counted_and_descents_priced(db):
     rebuilt = row(db, "index_splits", "rnd_pkey")
     assert (rebuilt.splits_estimated, rebuilt.leaf_density, rebuilt.advice) == (None, None, None)
 
+    flush_statistics(db)
     db.execute("SELECT pg_stat_reset()")
     assert row(db, "index_splits", "seq_pkey").splits_per_1000_inserts is None
     scan(db, "seq", 1000)
     probed = row(db, "index_traversal", "seq_pkey")
     assert (probed.scans, probed.inner_getpages, probed.ftb_candidate) == (1000, 1000, True)
-    assert probed.getpages_per_operation == approx(2, abs=0.05)
+    assert probed.getpages_per_operation == pytest.approx(2, abs=0.05)
 
 
 def test_ascending_inserts_skip_the_descent_of_a_deep_tree(db):
@@ -168,12 +177,17 @@ def test_cluster_is_advised_only_where_range_scans_suffer(db):
     db.execute("CREATE INDEX backwards ON seq (v DESC, id)")
     scan(db, "seq", 100, width=100)
     scan(db, "rnd", 100)
-    db.execute("SELECT inspect('seq'), inspect('rnd')")
+    db.execute("SELECT inspect('seq'), inspect('rnd'), inspect('rnd')")
+    flush_statistics(db)
     seq, rnd = (row(db, "index_clustering", f"{table}_pkey") for table in ORDERS)
     assert (seq.correlation, seq.cluster_ratio_pct, seq.access_advice) == (1, 100, None)
-    assert seq.rows_per_scan == approx(100, abs=1)
+    assert seq.rows_per_scan == pytest.approx(100, abs=1)
+    # What inspect read is not taken for the application's range scans.
+    assert (rnd.scans, rnd.rows_per_scan) == (100, 1)
     assert row(db, "index_clustering", "backwards").cluster_ratio_pct == 100
-    assert abs(rnd.correlation) < 0.05 and rnd.cluster_ratio_pct < 3 and rnd.access_advice is None
+    assert abs(rnd.correlation) < 0.05
+    assert rnd.cluster_ratio_pct < 3
+    assert rnd.access_advice is None
     assert advice(db) == {}
 
     db.execute("CREATE INDEX rival ON rnd (v)")
@@ -203,8 +217,11 @@ def test_only_a_small_hot_and_stable_relation_is_a_cache_candidate(db):
     scan(db, "small", 2000)
     small, large = (row(db, "cache_candidates", table) for table in ("small", "large"))
     assert (small.pages, small.growth_pct, small.candidate) == (10, 0, True)
-    assert small.density >= 200 and small.advice is None
-    assert large.density >= 1 and large.getpages > 2000 and not large.candidate
+    assert small.density >= 200
+    assert small.advice is None
+    assert large.density >= 1
+    assert large.getpages > 2000
+    assert not large.candidate
 
     db.execute("""
         SELECT pg_buffercache_evict(bufferid) FROM pg_buffercache
@@ -221,7 +238,8 @@ def test_only_a_small_hot_and_stable_relation_is_a_cache_candidate(db):
 
     db.execute("INSERT INTO small TABLE small")
     grown = row(db, "cache_candidates", "small")
-    assert grown.growth_pct >= 100 and not grown.candidate
+    assert grown.growth_pct >= 100
+    assert not grown.candidate
 
 
 def test_compression_is_measured_by_column(db):
@@ -275,7 +293,8 @@ def test_inspect_takes_any_btree_and_refuses_the_rest(db):
     assert (found.leaf_density, found.cluster_ratio_pct) == (
         None,
         100,
-    ) and "pgstattuple" in found.note
+    )
+    assert "pgstattuple" in found.note
     assert refusal_of(db, "SELECT index_splits_exact('0/0', '0/1')").sqlstate == "55000"
 
 
