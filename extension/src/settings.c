@@ -19,6 +19,7 @@ static const struct config_enum_entry kernel_choices[] = {
 static int kernel_choice = KERNEL_AUTO;
 static int cache_kilobytes = DEFAULT_CACHE_KILOBYTES;
 static bool enable_ranked_scan = true;
+static bool track_accounting = true;
 
 int64
 settings_cache_bytes(void)
@@ -30,6 +31,12 @@ bool
 settings_allow_ranked_scan(void)
 {
     return enable_ranked_scan;
+}
+
+bool
+settings_track_accounting(void)
+{
+    return track_accounting;
 }
 
 static const Kernel *
@@ -74,5 +81,9 @@ settings_define(void)
     DefineCustomBoolVariable("sqldi.enable_ranked_scan",
                              "Enables the planner's use of ranked scans.", NULL,
                              &enable_ranked_scan, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+    DefineCustomBoolVariable("sqldi.track_accounting",
+                             "Counts CPU time, timeouts, plans and AI calls for sqldi_perf.",
+                             "It needs the library to be preloaded.", &track_accounting, true,
+                             PGC_SUSET, 0, NULL, NULL, NULL);
     MarkGUCPrefixReserved("sqldi");
 }

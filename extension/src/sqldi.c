@@ -3,6 +3,7 @@
 
 #include "fmgr.h"
 
+#include "accounting/hooks.h"
 #include "planner/hooks.h"
 #include "settings.h"
 
@@ -13,4 +14,5 @@ _PG_init(void)
 {
     settings_define();
     planner_hooks_install();
+    accounting_hooks_install();
 }

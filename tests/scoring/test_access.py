@@ -217,6 +217,10 @@ def test_no_function_changes_or_reveals_the_model_of_another(scene):
     # The table's statistics, which are public, would otherwise arrive at any moment.
     scene.owner.execute("SELECT pg_stat_force_next_flush()")
     calls = dict(calls_of_every_function(scene))
+    # These two count the caller's own work, so they move with each call. They must show no other.
+    meters = ["_accounted_statements", "_accounted_ai_functions"] if scene.is_native else []
+    for name in meters:
+        del calls[f"SELECT sqldi.{name}()::text"]
     readings = [call for call, is_volatile in calls.items() if not is_volatile]
     before = scene.catalog()
     seen = {call: outcome_of(scene.reader, call) for call in calls}
@@ -232,6 +236,9 @@ def test_no_function_changes_or_reveals_the_model_of_another(scene):
     if scene.is_native:
         scene.admin.execute("SET sqldi.cache_size = 0; TABLE sqldi.cache")
     assert {call: outcome_of(scene.reader, call) for call in calls} == seen
+    for name in meters:
+        roles = f"SELECT DISTINCT pg_get_userbyid(userid) FROM sqldi.{name}()"
+        assert column_of(scene.reader, roles) == [scene.reader.info.user]
 
     revealing = [c for c in readings if outcome_of(scene.owner, c) != seen_by_owner[c]]
     for name in ("similarity", "most_similar", "embeddings", "_resolve", "_vectors_of"):

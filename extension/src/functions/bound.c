@@ -6,6 +6,7 @@
 
 #include "optimizer/optimizer.h"
 
+#include "accounting/ai.h"
 #include "functions/question.h"
 #include "functions/signatures.h"
 
@@ -54,9 +55,10 @@ create_call_site(FunctionCallInfo fcinfo, const Signature *signature)
     return site;
 }
 
-static void
+static pg_noinline void
 find_question(CallSite *site, FunctionCallInfo fcinfo, const Signature *signature)
 {
+    AiTimer timer = ai_time_step();
     int count = PG_NARGS() - BOUND_FIRST_OPERAND;
     ValueReader *readers[FUNC_MAX_ARGS] = {0};
 
@@ -74,6 +76,7 @@ find_question(CallSite *site, FunctionCallInfo fcinfo, const Signature *signatur
     site->generation = site->statement->generation;
     site->question = question_for(signature->function, count, readers, site->is_fixed,
                                   &fcinfo->args[BOUND_FIRST_OPERAND]);
+    ai_stop(&timer);
 }
 
 /* Also notes which operands have turned out to vary. */
@@ -117,15 +120,27 @@ score_call(FunctionCallInfo fcinfo, const Signature *signature)
     PG_RETURN_FLOAT8(score);
 }
 
-#define BOUND_FUNCTION(symbol, signature)                                                          \
+static pg_noinline Datum
+score_sampled_call(FunctionCallInfo fcinfo, const Signature *signature)
+{
+    AiTimer timer = ai_time_sample();
+    Datum score = score_call(fcinfo, signature);
+
+    ai_stop(&timer);
+    return score;
+}
+
+#define BOUND_FUNCTION(symbol, signature, counted_as)                                              \
     PG_FUNCTION_INFO_V1(symbol);                                                                   \
     Datum symbol(PG_FUNCTION_ARGS)                                                                 \
     {                                                                                              \
+        if (ai_count_call(counted_as))                                                             \
+            return score_sampled_call(fcinfo, &signature);                                         \
         return score_call(fcinfo, &signature);                                                     \
     }
 
-BOUND_FUNCTION(sqldi_similarity, similarity_signature)
-BOUND_FUNCTION(sqldi_semantic_cluster, cluster_signature)
-BOUND_FUNCTION(sqldi_semantic_cluster_of_array, cluster_of_array_signature)
-BOUND_FUNCTION(sqldi_analogy, analogy_signature)
-BOUND_FUNCTION(sqldi_commonality, commonality_signature)
+BOUND_FUNCTION(sqldi_similarity, similarity_signature, AI_SIMILARITY)
+BOUND_FUNCTION(sqldi_semantic_cluster, cluster_signature, AI_SEMANTIC_CLUSTER)
+BOUND_FUNCTION(sqldi_semantic_cluster_of_array, cluster_of_array_signature, AI_SEMANTIC_CLUSTER)
+BOUND_FUNCTION(sqldi_analogy, analogy_signature, AI_ANALOGY)
+BOUND_FUNCTION(sqldi_commonality, commonality_signature, AI_COMMONALITY)

@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
 
+#include "accounting/ai.h"
 #include "functions/ranker.h"
 
 enum
@@ -37,12 +38,9 @@ return_neighbor(ReturnSetInfo *result, const Ranked *neighbor)
     pfree(token);
 }
 
-PG_FUNCTION_INFO_V1(sqldi_most_similar);
-
-Datum
-sqldi_most_similar(PG_FUNCTION_ARGS)
+static void
+return_neighbors(FunctionCallInfo fcinfo)
 {
-    InitMaterializedSRF(fcinfo, 0);
     if (PG_ARGISNULL(OBJECT) || PG_ARGISNULL(COLUMN_NAME))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                 errmsg("the object and the column name must not be NULL"),
@@ -59,7 +57,7 @@ sqldi_most_similar(PG_FUNCTION_ARGS)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("k must not be negative"),
                 errhint("Give the number of neighbors to return, or NULL for all."));
     if (wanted == 0 || scorer_is_always_null(scorer))
-        PG_RETURN_VOID();
+        return;
 
     Words itself = among == own ? reader_tokens(own, PG_GETARG_DATUM(VALUE)) : (Words){0};
     Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + itself.count);
@@ -78,5 +76,17 @@ sqldi_most_similar(PG_FUNCTION_ARGS)
         wanted--;
     }
     ranker_end(ranker);
+}
+
+PG_FUNCTION_INFO_V1(sqldi_most_similar);
+
+Datum
+sqldi_most_similar(PG_FUNCTION_ARGS)
+{
+    AiTimer timer = ai_time_call(AI_MOST_SIMILAR);
+
+    InitMaterializedSRF(fcinfo, 0);
+    return_neighbors(fcinfo);
+    ai_stop(&timer);
     PG_RETURN_VOID();
 }

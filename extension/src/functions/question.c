@@ -3,6 +3,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "accounting/ai.h"
 #include "functions/question.h"
 #include "model/resident.h"
 
@@ -27,16 +28,19 @@ switch_to_slots(Question *question, const Resident *resident)
     if (!AllocSizeIsValid(size) || !statement_has_room(statement, size))
         return;
 
+    AiTimer timer = ai_time_step();
     float *scores = MemoryContextAlloc(statement->memory, size);
 
     for (Slot slot = 0; slot < resident->count; slot++)
         scores[slot] = NOT_YET_SCORED;
     question->scores_by_slot = scores;
+    ai_stop(&timer);
 }
 
 static void
 score_remaining_slots(Question *question, const Resident *resident)
 {
+    AiTimer timer = ai_time_step();
     float *scores = question->scores_by_slot;
 
     for (Slot start = 0, end; start < resident->count; start = Max(end, start + 1))
@@ -48,6 +52,7 @@ score_remaining_slots(Question *question, const Resident *resident)
         scorer_score_vectors(question->scorer, resident_vector(resident, start), end - start,
                              &scores[start]);
     }
+    ai_stop(&timer);
 }
 
 static pg_noinline void

@@ -3,6 +3,7 @@
 #include "storage/ipc.h"
 #include "utils/timestamp.h"
 
+#include "accounting/ai.h"
 #include "model/cache.h"
 #include "model/directory.h"
 #include "model/shared_memory.h"
@@ -223,7 +224,12 @@ attach_or_load(ModelColumn *column, bool may_load)
     directory_unlock(directory);
 
     if (entry == NULL && may_load && !column->cannot_be_cached)
+    {
+        AiTimer timer = ai_time_step();
+
         load(column);
+        ai_stop(&timer);
+    }
 }
 
 void

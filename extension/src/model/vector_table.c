@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "accounting/ai.h"
 #include "compatibility.h"
 #include "model/unit_vector.h"
 #include "model/vector_table.h"
@@ -155,6 +156,8 @@ vector_table_find(ModelColumn *column, Bytes token, float *unit, int64 *rows)
     ScanKeyData keys[2];
     bool found = false;
 
+    ai_note_lookup();
+
     /* The same hash as hashtextextended(token, 0). */
     ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(column->id));
     ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_INT8EQ,
@@ -267,6 +270,7 @@ vector_table_each(const ModelColumn *column, bool with_vectors, TokenVisitor vis
         .argument = argument,
     };
 
+    ai_note_miss();
     if (column->token_count < table->rd_rel->reltuples / ROWS_PER_INDEXED_ROW)
         visit_by_index(table, &visit);
     else

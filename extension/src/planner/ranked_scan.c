@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/ruleutils.h"
 
+#include "accounting/ai.h"
 #include "compatibility.h"
 #include "functions/ranker.h"
 #include "functions/signatures.h"
@@ -90,6 +91,8 @@ start_pass(RankedScan *scan)
     foreach_ptr (ExprState, bound, scan->upper_bounds)
         range_lower_highest(&scan->range, evaluate(scan, bound));
 
+    AiTimer timer = ai_time_call(AI_RANKED_SCAN);
+
     if (scan->statement == NULL)
         scan->statement = statement_in(scan->statement_memory);
     scan->scorer =
@@ -107,6 +110,7 @@ start_pass(RankedScan *scan)
     getTypeInputInfo(reader->type, &input, &scan->input_parameter);
     fmgr_info(input, &scan->input);
     scan->ranker = ranker_begin(scan->scorer, scan->ranking.descending, 0);
+    ai_stop(&timer);
     MemoryContextSwitchTo(caller);
 }
 
@@ -146,6 +150,16 @@ value_of_token(RankedScan *scan, Bytes token, Datum *value)
 }
 
 static bool
+rank_next_value(RankedScan *scan, Ranked *next)
+{
+    AiTimer timer = ai_count_call(AI_RANKED_VALUE) ? ai_time_sample() : (AiTimer){0};
+    bool found = ranker_next(scan->ranker, next);
+
+    ai_stop(&timer);
+    return found;
+}
+
+static bool
 probe_next_value(RankedScan *scan)
 {
     Ranked next;
@@ -153,7 +167,7 @@ probe_next_value(RankedScan *scan)
     ScanKeyData key;
     bool found = false;
 
-    while (!found && ranker_next(scan->ranker, &next))
+    while (!found && rank_next_value(scan, &next))
     {
         bool is_too_low = next.score < scan->range.lowest;
         bool is_too_high = next.score > scan->range.highest;
@@ -220,10 +234,13 @@ judge_swept_value(RankedScan *scan)
     if (!scan->has_swept_value || is_null != (last.data == NULL) ||
         (!is_null && !bytes_equal(image, last)))
     {
+        AiTimer timer = ai_count_call(AI_RANKED_VALUE) ? ai_time_sample() : (AiTimer){0};
+
         MemoryContextReset(scan->value_memory);
         scan->swept_image = is_null ? NO_BYTES : bytes_copy(image, scan->value_memory);
         scan->has_swept_value = true;
         scan->is_in_value = is_null || is_unscored(scan, value);
+        ai_stop(&timer);
     }
     MemoryContextSwitchTo(caller);
     ResetExprContext(scan->node.ss.ps.ps_ExprContext);

@@ -1,0 +1,176 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+
+#include "accounting/ai.h"
+#include "accounting/books.h"
+
+/* The mean distance between samples is the number of calls so far, within these limits. */
+#define DENSEST_SAMPLING 32
+#define SPARSEST_SAMPLING 2048
+
+/* Anything shorter has not slept, and would be swamped by the cost of the CPU clock. */
+#define SHORTEST_WAIT_NS 5000
+
+/* A longer gap between two readings of the clock is an interruption. */
+#define SLOWEST_CLOCK_NS 200
+
+AiTally ai_tallies[AI_FUNCTIONS];
+AiTally *ai_current;
+
+/* Since the last flush. */
+static bool has_begun;
+static bool is_recording;
+static Oid role;
+static Times begun_at;
+static Times timed; /* by all timers, unweighted */
+
+static void
+begin(void)
+{
+    has_begun = true;
+    is_recording = books_are_kept();
+    if (!is_recording)
+        return;
+    role = GetOuterUserId();
+    begun_at.elapsed = elapsed_clock();
+    begun_at.cpu = own_cpu_clock();
+}
+
+static AiTimer
+start(int64 weight)
+{
+    if (!has_begun)
+        begin();
+    if (!is_recording)
+        return (AiTimer){0};
+
+    AiTimer timer = {ai_current, weight, .started.cpu = own_cpu_clock(), .timed_before = timed};
+    int64 before = elapsed_clock();
+    int64 now = elapsed_clock();
+
+    /* The reading at the other end will cost as much as this one did. */
+    timer.started.elapsed = now + Min(now - before, SLOWEST_CLOCK_NS);
+    return timer;
+}
+
+/* A geometric gap gives each call the same odds, so the estimate has no bias. */
+AiTimer
+ai_time_sample(void)
+{
+    AiTally *tally = ai_current;
+    int64 weight = Max(tally->sample_weight, 1);
+
+    tally->sample_weight = Min(Max(tally->calls, DENSEST_SAMPLING), SPARSEST_SAMPLING);
+
+    double gap = log1p(-pg_prng_double(&pg_global_prng_state)) / log1p(-1.0 / tally->sample_weight);
+
+    tally->next_sampled_call = books_are_kept() ? tally->calls + 1 + (int64) gap : PG_INT64_MAX;
+    return start(weight);
+}
+
+AiTimer
+ai_time_call(AiFunction function)
+{
+    ai_count_call(function);
+    return start(1);
+}
+
+/* The planner's estimates come here too, outside any call. */
+AiTimer
+ai_time_step(void)
+{
+    return ai_current ? start(1) : (AiTimer){0};
+}
+
+void
+ai_stop(const AiTimer *timer)
+{
+    if (timer->tally == NULL)
+        return;
+
+    int64 elapsed = elapsed_clock() - timer->started.elapsed;
+    int64 cpu = elapsed < SHORTEST_WAIT_NS ? elapsed : own_cpu_clock() - timer->started.cpu;
+
+    /* Less what the timers inside this one have counted. */
+    cpu = Min(cpu, elapsed) - (timed.cpu - timer->timed_before.cpu);
+    elapsed -= timed.elapsed - timer->timed_before.elapsed;
+    timed.elapsed += elapsed;
+    timed.cpu += cpu;
+    timer->tally->times.elapsed += elapsed * timer->weight;
+    timer->tally->times.cpu += cpu * timer->weight;
+}
+
+void
+ai_note_miss(void)
+{
+    if (ai_current != NULL && ai_current->last_missed_call != ai_current->calls)
+    {
+        ai_current->last_missed_call = ai_current->calls;
+        ai_current->misses++;
+    }
+}
+
+void
+ai_note_lookup(void)
+{
+    if (ai_current != NULL && ai_current < &ai_tallies[AI_MOST_SIMILAR])
+        ai_note_miss();
+}
+
+/* An unlucky sample must not claim more time than has passed. */
+static void
+record(AiFunction function, Times *unclaimed)
+{
+    const AiTally *tally = &ai_tallies[function];
+    Account *account = ledger_account(AI_LEDGER, (AccountKey){MyDatabaseId, role, function});
+    Account *database = books_database_account();
+    int64 elapsed = Min(tally->times.elapsed, unclaimed->elapsed);
+    int64 cpu = Min(Min(tally->times.cpu, unclaimed->cpu), elapsed);
+
+    unclaimed->elapsed -= elapsed;
+    unclaimed->cpu -= cpu;
+    account_add(account, AI_CALLS, tally->calls);
+    account_add(account, AI_CACHE_HITS, tally->calls - tally->misses);
+    account_add(account, AI_ELAPSED, elapsed);
+    account_add(account, AI_CPU, cpu);
+    account_add(database, DATABASE_AI_CALLS, tally->calls);
+    account_add(database, DATABASE_AI_ELAPSED, elapsed);
+}
+
+void
+ai_flush(void)
+{
+    if (likely(!has_begun))
+        return;
+    if (is_recording)
+    {
+        Times unclaimed = {elapsed_clock() - begun_at.elapsed, own_cpu_clock() - begun_at.cpu};
+
+        ai_tallies[AI_RANKED_SCAN].times.elapsed += ai_tallies[AI_RANKED_VALUE].times.elapsed;
+        ai_tallies[AI_RANKED_SCAN].times.cpu += ai_tallies[AI_RANKED_VALUE].times.cpu;
+
+        /* A cursor's later FETCHes add time to a scan without starting one. */
+        for (int function = AI_RANKED_SCAN; function >= 0; function--)
+            if (ai_tallies[function].calls > 0 || ai_tallies[function].times.elapsed > 0)
+                record(function, &unclaimed);
+    }
+    memset(ai_tallies, 0, sizeof(ai_tallies));
+    ai_current = NULL;
+    has_begun = false;
+}
+
+const char *
+ai_function_name(AiFunction function)
+{
+    static const char *const names[AI_FUNCTIONS] = {
+        [AI_SIMILARITY] = "ai_similarity",  [AI_SEMANTIC_CLUSTER] = "ai_semantic_cluster",
+        [AI_ANALOGY] = "ai_analogy",        [AI_COMMONALITY] = "ai_commonality",
+        [AI_MOST_SIMILAR] = "most_similar", [AI_RANKED_SCAN] = "ranked scan",
+    };
+
+    return names[function];
+}

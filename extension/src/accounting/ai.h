@@ -1,0 +1,75 @@
+/*
+ * Counts and times the AI functions in this process, until the statement's end flushes the totals.
+ *
+ * Reading a clock costs more than scoring a row. So calls are timed at random and weighted by their
+ * odds, while the rare and slow steps, which a sample would miss or magnify, are always timed.
+ */
+#ifndef SQLDI_AI_H
+#define SQLDI_AI_H
+
+#include "accounting/clocks.h"
+
+typedef enum AiFunction
+{
+    AI_SIMILARITY,
+    AI_SEMANTIC_CLUSTER,
+    AI_ANALOGY,
+    AI_COMMONALITY,
+    AI_MOST_SIMILAR, /* the rankings start here */
+    AI_RANKED_SCAN,
+    AI_RANKED_VALUE, /* a step of a ranked scan, which is charged for its time */
+    AI_FUNCTIONS,
+} AiFunction;
+
+typedef struct AiTally
+{
+    int64 calls;
+    int64 next_sampled_call;
+    int64 sample_weight;
+    int64 misses;
+    int64 last_missed_call;
+    Times times;
+} AiTally;
+
+typedef struct AiTimer
+{
+    AiTally *tally; /* NULL if nothing is being timed */
+    int64 weight;
+    Times started;
+    Times timed_before;
+} AiTimer;
+
+extern AiTally ai_tallies[AI_FUNCTIONS] __attribute__((visibility("hidden")));
+extern AiTally *ai_current __attribute__((visibility("hidden")));
+
+/* Counts a call. If this returns true, put the call between ai_time_sample and ai_stop. */
+static inline bool
+ai_count_call(AiFunction function)
+{
+    ai_current = &ai_tallies[function];
+    return unlikely(++ai_current->calls >= ai_current->next_sampled_call);
+}
+
+extern AiTimer ai_time_sample(void);
+
+/* Counts a call that is slow enough to be timed always. */
+extern AiTimer ai_time_call(AiFunction function);
+
+/* Times a slow step of the current call. */
+extern AiTimer ai_time_step(void);
+
+/* Timers may nest, and one that an error skips needs no cleaning up. */
+extern void ai_stop(const AiTimer *timer);
+
+/* The current call has had to read a whole column from its vector table. */
+extern void ai_note_miss(void);
+
+/* It has read one vector. That is no miss for a ranking, which always looks up its own value. */
+extern void ai_note_lookup(void);
+
+/* Safe while a transaction aborts. */
+extern void ai_flush(void);
+
+extern const char *ai_function_name(AiFunction function);
+
+#endif

@@ -1,0 +1,185 @@
+/* Follows each statement through the server. "Top-level" means what it does in pg_stat_statements.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/queryjumble.h"
+#include "optimizer/planner.h"
+#include "storage/ipc.h"
+#include "tcop/utility.h"
+#include "utils/backend_status.h"
+
+#include "accounting/ai.h"
+#include "accounting/hooks.h"
+#include "accounting/meter.h"
+#include "accounting/plan_identity.h"
+#include "accounting/timeouts.h"
+#include "accounting/utilities.h"
+#include "compatibility.h"
+
+static planner_hook_type next_planner;
+static ExecutorStart_hook_type next_start;
+static ExecutorRun_hook_type next_run;
+static ExecutorFinish_hook_type next_finish;
+static ExecutorEnd_hook_type next_end;
+static ProcessUtility_hook_type next_utility;
+
+static int nesting;
+
+static bool
+is_metered(void)
+{
+    return nesting == 0 && books_are_kept() && !IsParallelWorker() && OidIsValid(MyDatabaseId);
+}
+
+/* Whatever statements the call runs are part of this one. */
+#define ON_BEHALF_OF(query_id, call)                                                               \
+    do                                                                                             \
+    {                                                                                              \
+        if (is_metered())                                                                          \
+            meter_run_for(query_id);                                                               \
+        nesting++;                                                                                 \
+        PG_TRY(_nested);                                                                           \
+        {                                                                                          \
+            call;                                                                                  \
+        }                                                                                          \
+        PG_FINALLY(_nested);                                                                       \
+        {                                                                                          \
+            nesting--;                                                                             \
+        }                                                                                          \
+        PG_END_TRY(_nested);                                                                       \
+    } while (0)
+
+static PlannedStmt *
+plan(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+    PlannedStmt *volatile planned = NULL;
+
+    ON_BEHALF_OF(query->queryId, planned = next_planner(query, text, options, parameters));
+    return planned;
+}
+
+static void
+start(QueryDesc *query, int flags)
+{
+    if (is_metered())
+        meter_run_for(query->plannedstmt->queryId);
+    next_start(query, flags);
+}
+
+static void
+run(EXECUTOR_RUN_PARAMETERS)
+{
+    ON_BEHALF_OF(query->plannedstmt->queryId, next_run(EXECUTOR_RUN_ARGUMENTS));
+}
+
+static void
+finish(QueryDesc *query)
+{
+    ON_BEHALF_OF(query->plannedstmt->queryId, next_finish(query));
+}
+
+static void
+end(QueryDesc *query)
+{
+    const PlannedStmt *statement = query->plannedstmt;
+
+    next_end(query);
+    if (is_metered())
+        meter_complete(statement->queryId, plan_identity(statement));
+    else if (nesting == 0 && !IsParallelWorker())
+        meter_stop();
+}
+
+static void
+utility(PlannedStmt *statement, const char *text, bool is_read_only, ProcessUtilityContext context,
+        ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+        QueryCompletion *completion)
+{
+    Node *command = statement->utilityStmt;
+
+    /* What EXECUTE runs is charged to the prepared statement. */
+    if (IsA(command, ExecuteStmt) || IsA(command, PrepareStmt))
+    {
+        next_utility(statement, text, is_read_only, context, parameters, environment, destination,
+                     completion);
+        return;
+    }
+
+    /* pg_stat_statements erases the ID, and its hook may have come first. */
+    volatile int64 query_id = statement->queryId ? statement->queryId : pgstat_get_my_query_id();
+    volatile bool was_metered = is_metered();
+    Maintenance maintenance;
+    volatile bool is_maintenance = context != PROCESS_UTILITY_SUBCOMMAND && books_are_kept() &&
+                                   maintenance_begin(&maintenance, command);
+    volatile bool succeeded = false;
+
+    PG_TRY();
+    {
+        ON_BEHALF_OF(query_id, next_utility(statement, text, is_read_only, context, parameters,
+                                            environment, destination, completion));
+        succeeded = true;
+    }
+    PG_FINALLY();
+    {
+        if (is_maintenance)
+            maintenance_end(succeeded);
+    }
+    PG_END_TRY();
+    if (was_metered)
+        meter_complete(query_id, 0);
+}
+
+/* A statement that fails never reaches its last hook. A procedure goes on after its own COMMIT. */
+static void
+settle(void)
+{
+    if (proc_exit_inprogress)
+        maintenance_abandon_all();
+    if (nesting == 0 || proc_exit_inprogress)
+        meter_stop();
+    timeouts_flush();
+}
+
+static void
+on_transaction(XactEvent event, void *unused)
+{
+    if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT)
+        settle();
+    else if (event == XACT_EVENT_PARALLEL_COMMIT || event == XACT_EVENT_PARALLEL_ABORT)
+    {
+        ai_flush();
+        if (books_are_kept())
+            books_hand_cpu_to_leader();
+    }
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void *unused)
+{
+    if (event == SUBXACT_EVENT_ABORT_SUB)
+        settle();
+}
+
+#define CHAIN(hook, next, standard, ours) (next = hook ? hook : standard, hook = ours)
+
+void
+accounting_hooks_install(void)
+{
+    if (!process_shared_preload_libraries_in_progress)
+        return;
+    EnableQueryId();
+    books_reserve();
+    timeouts_watch();
+    CHAIN(planner_hook, next_planner, standard_planner, plan);
+    CHAIN(ExecutorStart_hook, next_start, standard_ExecutorStart, start);
+    CHAIN(ExecutorRun_hook, next_run, standard_ExecutorRun, run);
+    CHAIN(ExecutorFinish_hook, next_finish, standard_ExecutorFinish, finish);
+    CHAIN(ExecutorEnd_hook, next_end, standard_ExecutorEnd, end);
+    CHAIN(ProcessUtility_hook, next_utility, standard_ProcessUtility, utility);
+    RegisterXactCallback(on_transaction, NULL);
+    RegisterSubXactCallback(on_subtransaction, NULL);
+}
