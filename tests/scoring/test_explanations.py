@@ -93,7 +93,8 @@ def test_it_names_the_column_that_makes_a_row_odd(db, dsn, row, odd):
     db.execute(f"{CREATE_PURCHASES}; INSERT INTO purchases VALUES ('odd', {row})")
     train_quickly(dsn, "purchases")
     assert value_of(db, "SELECT id FROM purchases ORDER BY ai_commonality(id) LIMIT 1") == "odd"
-    query = """SELECT source_column, row_values FROM sqldi.explain_commonality('purchases', 'id', %s)
+    query = """SELECT source_column, row_values
+               FROM sqldi.explain_commonality('purchases', 'id', %s)
                ORDER BY share - usual_share DESC"""
     assert db.execute(query, ["odd"]).fetchone() == odd
 

@@ -33,6 +33,10 @@ def test_a_lost_driver_leaves_the_old_model_and_no_password(db, dsn, tmp_path):
         f"spark.log.level INFO\nspark.eventLog.enabled true\nspark.eventLog.dir {tmp_path}\n"
         f"spark.eventLog.compress false\nspark.local.dir {tmp_path}\n"
     )
+    (tmp_path / "log4j2.properties").write_text(
+        "rootLogger = INFO, all\nappender.all.type = File\n"
+        f"appender.all.name = all\nappender.all.fileName = {tmp_path}/spark.log\n"
+    )
     command = [*SQLDI, "train", "purchases", "--epochs=0", "--engine=spark", f"--master={MASTER}"]
     with psycopg.connect(dsn) as blocker, (tmp_path / "driver.log").open("w") as log:
         # Stops the run after its executors have committed their keys.

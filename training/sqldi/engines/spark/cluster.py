@@ -21,16 +21,10 @@ _Result = TypeVar("_Result")
 
 _POLL_SECONDS = 0.2
 
-# The user's own Spark configuration comes first.
-_DEFAULTS = {
-    "spark.app.name": "sqldi",
-    "spark.master": "local[*]",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.log.level": "ERROR",
-}
-
-# How an executor's traceback ends. Spark appends its own frames, each after a tab.
-_OUR_ERROR = re.compile(r"sqldi\.errors\.(\w+): (.*?)(?:\nHint: (.*?))?\n(?:\n|\t|$)", re.DOTALL)
+# How an executor's traceback ends. Spark appends a code, or its own frames, each after a tab.
+_OUR_ERROR = re.compile(
+    r"sqldi\.errors\.(\w+): (.*?)(?:\nHint: (.*?))?\n(?:\n|\t| SQLSTATE|$)", re.DOTALL
+)
 _ANY_ERROR = re.compile(r"^(?:: )?([\w.]+(?:Error|Exception): .*)", re.MULTILINE)
 
 
@@ -98,9 +92,9 @@ def open_cluster(master: str | None) -> Iterator[Cluster]:
 
     with _explained("Cannot start Spark"):
         SparkContext._ensure_initialized()  # Only then does SparkConf know spark-defaults.conf.
-        settings = SparkConf()
-        for name, value in _DEFAULTS.items():
-            settings.setIfMissing(name, value)
+        settings = SparkConf().setAppName("sqldi")
+        settings.setIfMissing("spark.master", "local[*]").setIfMissing("spark.log.level", "ERROR")
+        settings.set("spark.ui.showConsoleProgress", "false")  # It would overwrite ours.
         if master is not None:
             settings.setMaster(master)
         if (settings.get("spark.master") or "").startswith("local"):

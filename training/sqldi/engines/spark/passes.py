@@ -7,7 +7,6 @@ configuration, which its UI and its logs show.
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
-from operator import add
 from typing import Any
 
 import scipy.sparse as sp
@@ -97,11 +96,12 @@ class SparkPasses:
         sums = self._encoded.coalesce(self._context.defaultParallelism).mapPartitions(
             lambda rows: tasks.fold_tokens(shared.value, span, rows)
         )
-        return self._cluster.run(lambda: sums.treeReduce(tasks.merged, depth=3), report)
+        total: TokenFold = self._cluster.run(lambda: sums.treeReduce(tasks.merged, 3), report)
+        return total
 
     def key_totals(self, working: Working, report: Report) -> ColumnTotals:
         totals = self._folded_keys(working).map(lambda pair: ColumnTotals.of(pair[1]))
-        return self._cluster.run(lambda: totals.fold(ColumnTotals(), add), report)
+        return sum(self._cluster.run(totals.collect, report), ColumnTotals())
 
     def write_keys(
         self, working: Working, model: StagedModel, column_id: int, constant: float, report: Report
