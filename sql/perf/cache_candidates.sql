@@ -7,50 +7,49 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('cache_pool_pct', 25, 'Share of shared_buffers that cache candidates may take'),
     ('cache_cached_pct', 90, 'Cached share of a candidate under which pg_prewarm is advised');
 
--- Cached pages by filenode, as one object; NULL if the caller cannot use pg_buffercache.
-CREATE FUNCTION sqldi_perf._cached_pages() RETURNS jsonb
+-- Cached pages by filenode; no rows if the caller cannot use pg_buffercache. Otherwise there are
+-- some, since this very query reads the catalog.
+CREATE FUNCTION sqldi_perf._cached_pages() RETURNS TABLE (relfilenode oid, cached bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     buffers regclass := to_regclass(sqldi_perf._schema_of('pg_buffercache') || '.pg_buffercache');
-    cached jsonb;
 BEGIN
     IF has_table_privilege(buffers, 'SELECT')
        AND sqldi_perf._usable_function('pg_buffercache', 'pg_buffercache_pages', '') IS NOT NULL
     THEN
-        EXECUTE format($q$
-            SELECT coalesce(jsonb_object_agg(relfilenode::text, pages), '{}')
-            FROM (SELECT relfilenode, count(*) AS pages FROM %s
-                  WHERE relforknumber = 0 AND reldatabase =
-                        (SELECT oid FROM pg_database WHERE datname = current_database())
-                  GROUP BY relfilenode) files$q$, buffers)
-        INTO cached;
+        RETURN QUERY EXECUTE format($q$
+            SELECT relfilenode, count(*) FROM %s
+            WHERE relforknumber = 0
+              AND reldatabase = (SELECT oid FROM pg_database WHERE datname = current_database())
+            GROUP BY relfilenode$q$, buffers);
     END IF;
-    RETURN cached;
 END
 $$;
 
 CREATE VIEW sqldi_perf.cache_candidates AS
 WITH pool AS MATERIALIZED (
-    SELECT setting::float8 AS pool_pages, sqldi_perf._cached_pages() AS cached,
-           sqldi_perf._setting('cache_pool_pct') AS budget_pct
+    SELECT setting::float8 AS pool_pages, sqldi_perf._setting('cache_pool_pct') AS budget_pct
     FROM pg_settings WHERE name = 'shared_buffers'
+), buffers AS MATERIALIZED (
+    SELECT * FROM sqldi_perf._cached_pages()
 ), used AS MATERIALIZED (
     SELECT r.name, r.relfilenode, r.pages, f.pages AS first_pages,
            pg_stat_get_blocks_fetched(r.relid) AS getpages
-    FROM sqldi_perf._relations r LEFT JOIN sqldi_perf._first_sizes f USING (relid, relfilenode)
+    FROM sqldi_perf._relations r
+    LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._first_sizes WHERE relid = r.relid LIMIT 1) f
+         ON f.relfilenode = r.relfilenode
     WHERE NOT r.is_internal AND pg_stat_get_blocks_fetched(r.relid) > 0
 ), measured AS (
     SELECT name, pages, getpages, budget_pct, 100 * pages / pool_pages AS pool_pct,
            100 * sqldi_perf._ratio(getpages, sum(getpages) OVER ()) AS getpage_share_pct,
            sqldi_perf._ratio(getpages, pages) AS density,
-           CASE WHEN cached IS NOT NULL THEN
-               100 * sqldi_perf._ratio(coalesce((cached -> relfilenode::text)::bigint, 0), pages)
-           END AS cached_pct,
+           CASE WHEN EXISTS (TABLE buffers)
+                THEN 100 * sqldi_perf._ratio(coalesce(cached, 0), pages) END AS cached_pct,
            100 * sqldi_perf._ratio(pages - first_pages, first_pages) AS growth_pct,
            pages > first_pages * (1 + (SELECT sqldi_perf._setting('cache_growth_pct')) / 100)
                AS is_growing
-    FROM used, pool
+    FROM used LEFT JOIN buffers USING (relfilenode), pool
 ), ranked AS (
     SELECT measured.*, CASE WHEN is_eligible THEN
                sum(pool_pct) FILTER (WHERE is_eligible)

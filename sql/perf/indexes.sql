@@ -40,7 +40,8 @@ WITH counted AS MATERIALIZED (
                   FROM pg_attribute WHERE attrelid = b.relid AND attnum <= b.indnkeyatts
                   OFFSET 0) k) AS key_bytes
     FROM sqldi_perf._used_btrees b
-    LEFT JOIN sqldi_perf._inspections s ON s.relid = b.relid AND s.is_fresh
+    LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
+         ON s.is_fresh
 ), shaped AS (
     SELECT name, indisunique, scans, key_bytes,
            -- Past the metapage and a lone leaf, each level has 1/fanout of the pages below it.
@@ -92,8 +93,10 @@ WITH grown AS MATERIALIZED (
                 THEN sqldi_perf._index_inserts(b.indrelid) - f.inserts END AS inserts,
            s.leaf_density, s.leaf_fragmentation, s.inspected_at, s.is_fresh
     FROM sqldi_perf._btrees b
-    LEFT JOIN sqldi_perf._first_sizes f ON (f.relid, f.relfilenode) = (b.relid, b.relfilenode)
-    LEFT JOIN sqldi_perf._inspections s ON s.relid = b.relid
+    LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._first_sizes WHERE relid = b.relid LIMIT 1) f
+         ON f.relfilenode = b.relfilenode
+    LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
+         ON true
 )
 SELECT name AS index, since, added AS splits_estimated,
        CASE WHEN inserts > 0 THEN 1000 * sqldi_perf._ratio(added, inserts) END
@@ -160,7 +163,8 @@ FROM (SELECT b.relid, b.name, b.relname, b.indrelid, b.indisclustered, b.is_part
                  AND sqldi_perf._ratio(b.entries, b.scans)
                      >= (SELECT sqldi_perf._setting('range_scan_rows')) AS has_range_scans
       FROM sqldi_perf._used_btrees b
-      LEFT JOIN sqldi_perf._inspections s USING (relid),
+      LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
+           ON true,
       LATERAL (SELECT (sqldi_perf._key_statistics(b.relid, 1)).correlation) k) measured;
 
 CREATE VIEW sqldi_perf.index_clustering AS

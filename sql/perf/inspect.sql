@@ -60,8 +60,8 @@ SELECT b.*, greatest(pg_stat_get_numscans(b.relid) - coalesce(o.scans, 0), 0) AS
        greatest(pg_stat_get_tuples_returned(b.relid) - coalesce(o.entries, 0), 0) AS entries,
        greatest(pg_stat_get_blocks_fetched(b.relid) - coalesce(o.getpages, 0), 0) AS getpages
 FROM sqldi_perf._btrees b
-LEFT JOIN sqldi_perf._history_own_reads o
-     ON o.relid = b.relid AND o.epoch = (SELECT sqldi_perf._relation_epoch());
+LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._history_own_reads WHERE relid = b.relid LIMIT 1) o
+     ON o.epoch = (SELECT sqldi_perf._relation_epoch());
 GRANT SELECT ON sqldi_perf._used_btrees TO PUBLIC;
 
 -- Call it before and after reading: the stored figures rise by what the transaction read between.
@@ -69,7 +69,7 @@ CREATE FUNCTION sqldi_perf._count_own_reads(table_id oid, is_after boolean) RETU
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_own_reads
-    WHERE relid IN (SELECT indexrelid FROM pg_index WHERE indrelid = table_id)
+    WHERE relid = ANY (ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = table_id))
       AND epoch <> (SELECT sqldi_perf._relation_epoch());
     INSERT INTO sqldi_perf._history_own_reads AS o
     SELECT indexrelid, (SELECT sqldi_perf._relation_epoch()),
@@ -187,7 +187,7 @@ BEGIN
                GROUP BY column_name) c',
         table_id::regclass, measures)
     INTO samples
-    USING 100.0 * 300 / greatest(300, pg_relation_size(table_id) / sqldi_perf._page_bytes());
+    USING 100.0 * 300 / greatest(300, sqldi_perf._pages(table_id));
     RETURN samples;
 END
 $$;
@@ -238,6 +238,7 @@ RETURNS TABLE (relation text, free_pct double precision, leaf_density double pre
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
+    chosen oid[] := ARRAY(SELECT target UNION SELECT relid FROM pg_partition_tree(target));
     part record;
     measured sqldi_perf._history_inspections;
 BEGIN
@@ -258,12 +259,12 @@ BEGIN
     END IF;
 
     FOR part IN
-        WITH chosen AS (SELECT target AS relid UNION SELECT relid FROM pg_partition_tree(target))
         SELECT name, relid, relid AS table_id FROM sqldi_perf._relations
-        WHERE relkind <> 'i' AND relid IN (TABLE chosen)
+        WHERE relkind <> 'i' AND relid = ANY (chosen)
         UNION ALL
         SELECT name, relid, indrelid FROM sqldi_perf._btrees
-        WHERE relid IN (TABLE chosen) OR indrelid IN (TABLE chosen)
+        WHERE relid IN (SELECT indexrelid FROM pg_index
+                        WHERE indexrelid = ANY (chosen) OR indrelid = ANY (chosen))
         ORDER BY table_id, relid
     LOOP
         PERFORM sqldi_perf._count_own_reads(part.table_id, is_after => false);

@@ -1,4 +1,7 @@
 -- What the views of tables and indexes share: names, sizes, and growth since a snapshot.
+--
+-- The views look up what is stored of a relation by LATERAL (... LIMIT 1), which keeps to the
+-- primary key. Given a plain join, the planner expects a row or two and compares all with all.
 
 INSERT INTO sqldi_perf._defaults VALUES
     ('advice_min_pages', 128, 'Tables and indexes with fewer pages get no advice');
@@ -16,7 +19,13 @@ RETURN ARRAY(
       AND pid IS DISTINCT FROM pg_backend_pid()
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database()));
 
--- pages is NULL while the relation is locked. It opens the relation, so filter on the rest first.
+-- pg_relation_size is volatile, so a view that called it would open every relation, even for a
+-- query that asks for one of them or for no size at all.
+CREATE FUNCTION sqldi_perf._pages(relid oid) RETURNS bigint
+LANGUAGE sql STABLE
+RETURN pg_relation_size(relid) / sqldi_perf._page_bytes();
+
+-- pages is NULL while the relation is locked.
 CREATE VIEW sqldi_perf._relations AS
 SELECT c.oid AS relid, format('%I.%I', n.nspname, c.relname) AS name, n.nspname, c.relname,
        c.relkind, c.relam, c.relfilenode, c.relpages, c.reltuples,
@@ -24,7 +33,7 @@ SELECT c.oid AS relid, format('%I.%I', n.nspname, c.relname) AS name, n.nspname,
        (SELECT option_value::integer FROM pg_options_to_table(c.reloptions)
         WHERE option_name = 'fillfactor') AS fillfactor,
        CASE WHEN c.oid <> ALL ((SELECT sqldi_perf._locked_relations())::oid[])
-            THEN pg_relation_size(c.oid) / sqldi_perf._page_bytes() END AS pages
+            THEN sqldi_perf._pages(c.oid) END AS pages
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'm', 'i') AND c.relpersistence <> 't';
 

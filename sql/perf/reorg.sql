@@ -9,7 +9,7 @@ INSERT INTO sqldi_perf._defaults VALUES
 
 CREATE VIEW sqldi_perf.reorg_advice AS
 WITH tables AS MATERIALIZED (
-    SELECT relid, name, nspname, relname, is_internal, reltuples,
+    SELECT relid, name, nspname, relname, is_internal, reltuples, coalesce(pages, relpages) AS size,
            pg_stat_get_live_tuples(relid) AS live, pg_stat_get_dead_tuples(relid) AS dead,
            pg_stat_get_mod_since_analyze(relid) AS changed,
            greatest(pg_stat_get_last_analyze_time(relid), pg_stat_get_last_autoanalyze_time(relid))
@@ -19,15 +19,16 @@ WITH tables AS MATERIALIZED (
     WHERE relkind <> 'i' AND nspname <> 'sqldi_perf'
       AND coalesce(pages, relpages) >= (SELECT sqldi_perf._setting('advice_min_pages'))
 ), inspected AS MATERIALIZED (
-    SELECT s.*, r.name, r.fillfactor
+    SELECT s.*, r.name, r.fillfactor, coalesce(r.pages, r.relpages) AS size
     FROM sqldi_perf._inspections s JOIN sqldi_perf._relations r USING (relid)
     WHERE s.is_fresh
       AND coalesce(r.pages, r.relpages) >= (SELECT sqldi_perf._setting('advice_min_pages'))
 ), range_scanned AS MATERIALIZED (
     SELECT * FROM sqldi_perf._clustering WHERE has_range_scans
-), advice (relation, action, reason, value, threshold, command) AS (
+), advice (size, relation, action, reason, value, threshold, command) AS (
     -- A reset loses the time of the last ANALYZE, so its absence alone proves nothing.
-    SELECT name, 'ANALYZE', 'never analyzed', NULL::float8, NULL::float8, 'ANALYZE ' || name || ';'
+    SELECT size, name, 'ANALYZE', 'never analyzed', NULL::float8, NULL::float8,
+           'ANALYZE ' || name || ';'
     FROM tables t
     WHERE NOT is_internal AND analyzed_at IS NULL
       AND (reltuples < 0 OR changed >= reltuples AND changed > 0
@@ -36,19 +37,19 @@ WITH tables AS MATERIALIZED (
                WHERE schemaname = t.nspname AND tablename = t.relname OFFSET 0))
   UNION ALL
     -- Rows loaded in the transaction that analyzes them count as changed, until autovacuum comes.
-    SELECT name, 'ANALYZE', 'rows changed since ANALYZE', pct, most, 'ANALYZE ' || name || ';'
+    SELECT size, name, 'ANALYZE', 'rows changed since ANALYZE', pct, most, 'ANALYZE ' || name || ';'
     FROM tables, sqldi_perf._setting('analyze_changed_pct') most,
          LATERAL (SELECT 100 * changed / greatest(reltuples::float8, 1)) p (pct)
     WHERE NOT is_internal AND pct > most
       AND coalesce(extract(epoch FROM statement_timestamp() - analyzed_at)
                    >= (SELECT sqldi_perf._setting('analyze_quiet_seconds')), changed < reltuples)
   UNION ALL
-    SELECT name, 'VACUUM', 'dead rows', pct, most, 'VACUUM ' || name || ';'
+    SELECT size, name, 'VACUUM', 'dead rows', pct, most, 'VACUUM ' || name || ';'
     FROM tables, sqldi_perf._setting('vacuum_dead_pct') most,
          LATERAL (SELECT 100 * sqldi_perf._ratio(dead, greatest(live + dead, reltuples))) p (pct)
     WHERE pct > most
   UNION ALL
-    (SELECT DISTINCT ON (relid) name, 'REINDEX', reason, pct, bound,
+    (SELECT DISTINCT ON (relid) size, name, 'REINDEX', reason, pct, bound,
             'REINDEX INDEX CONCURRENTLY ' || name || ';'
      FROM inspected, sqldi_perf._setting('reindex_density_pct') sparsest,
           sqldi_perf._setting('fragmentation_pct') most,
@@ -62,7 +63,7 @@ WITH tables AS MATERIALIZED (
      ORDER BY relid, reason)
   UNION ALL
     -- A table has one order. It goes to the clustering index, else to the one that reads most.
-    SELECT t.name, 'CLUSTER', 'cluster ratio of ' || best.name, best.order_pct,
+    SELECT t.size, t.name, 'CLUSTER', 'cluster ratio of ' || best.name, best.order_pct,
            (SELECT sqldi_perf._setting('cluster_ratio_pct')),
            format('CLUSTER %1$s USING %2$I; ANALYZE %1$s;', t.name, best.relname)
     FROM (SELECT DISTINCT ON (indrelid) * FROM range_scanned WHERE NOT is_partial
@@ -70,19 +71,20 @@ WITH tables AS MATERIALIZED (
     JOIN tables t ON t.relid = best.indrelid
     WHERE best.is_scattered
   UNION ALL
-    SELECT name, 'VACUUM FULL', 'free space', free_pct, most, 'VACUUM FULL ' || name || ';'
+    SELECT size, name, 'VACUUM FULL', 'free space', free_pct, most, 'VACUUM FULL ' || name || ';'
     FROM inspected, sqldi_perf._setting('rewrite_free_pct') when_packed,
          LATERAL (SELECT 100 - (100 - when_packed) * coalesce(fillfactor, 100) / 100) f (most)
     WHERE free_pct > most
 )
-SELECT *, CASE WHEN action IN ('CLUSTER', 'VACUUM FULL') THEN 'ACCESS EXCLUSIVE'
-               ELSE 'SHARE UPDATE EXCLUSIVE' END AS lock_taken
+SELECT relation, action, reason, value, threshold, command,
+       CASE WHEN action IN ('CLUSTER', 'VACUUM FULL') THEN 'ACCESS EXCLUSIVE'
+            ELSE 'SHARE UPDATE EXCLUSIVE' END AS lock_taken
 FROM advice
-ORDER BY relation, action;
+ORDER BY size DESC, relation, action;
 GRANT SELECT ON sqldi_perf.reorg_advice TO PUBLIC;
 COMMENT ON VIEW sqldi_perf.reorg_advice IS
-    'What maintenance is worth running? REINDEX and VACUUM FULL need inspect (Db2: real-time '
-    'statistics)';
+    'What maintenance is worth running? Largest relation first. REINDEX and VACUUM FULL need '
+    'inspect (Db2: real-time statistics)';
 COMMENT ON COLUMN sqldi_perf.reorg_advice.relation IS 'The table or index';
 COMMENT ON COLUMN sqldi_perf.reorg_advice.action IS
     'ANALYZE, VACUUM, REINDEX, CLUSTER or VACUUM FULL';
