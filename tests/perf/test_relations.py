@@ -209,7 +209,7 @@ def test_only_a_small_hot_and_stable_relation_is_a_cache_candidate(db):
     db.execute(
         "SELECT sqldi_perf.set('advice_min_pages', 1), sqldi_perf.set('cache_min_density', 1)"
     )
-    db.execute("CREATE TABLE small AS SELECT generate_series(1, 2260) id")
+    db.execute("CREATE TABLE small (id int); INSERT INTO small SELECT generate_series(1, 2260)")
     db.execute("CREATE INDEX ON small (id)")
     db.execute("CREATE TABLE large (id int, pad char(900)) WITH (fillfactor = 10)")
     db.execute("INSERT INTO large SELECT generate_series(1, 2100), ''")
