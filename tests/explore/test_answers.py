@@ -181,6 +181,7 @@ def test_rows(model):
         (lambda m: m.most_similar(float("nan")), "missing value"),
         (lambda m: m.most_similar([1, 2]), "cluster()"),
         (lambda m: m.most_similar("one"), "invalid input syntax"),
+        (lambda m: m.explain("one"), "name the column"),
         (lambda m: m.most_similar(1, "kind"), "k cannot be"),
         (lambda m: m.most_similar(1, where="nope = 1"), "does not exist"),
         (lambda m: m.most_similar(1, params=[1]), "params needs one"),

@@ -79,6 +79,8 @@ def test_the_command_writes_the_config_that_training_reads(db, dsn, run_cli, tmp
     lines = [line.split() for line in result.stdout.splitlines()]
     assert ["tip", "numeric", "numeric", "quantity", "0.75", "0.0005"] in lines
     assert ["tip", "3", "1,500", "2.5", "(25%)"] in lines
+    days = float(value_of(db, "SELECT stddev(day - date '2000-01-01') FROM visits"))
+    assert f" {days:.3g} days " in result.stdout
     assert read_config(config) == TrainOptions(
         key="id",
         categorical=['[b]Gäst "x"', "nothing"],

@@ -26,7 +26,7 @@ def test_shows_kinds_times_and_a_query_that_runs(db, dsn, run_cli):
     assert ["[bold]Vendor:smile:", "text", "categorical", "label"] in lines
     assert {"read", "skipgram", "write"} <= {line[0] for line in lines if len(line) == 2}
     answers = db.execute(suggested_statement(result)).fetchall()
-    assert (len(answers), answers[0]) == (5, ("v1", pytest.approx(1)))
+    assert (len(answers), answers[0]) == (5, ("v0", pytest.approx(1)))
 
 
 @pytest.mark.usefixtures("purchases")

@@ -29,6 +29,7 @@ def test_kinds_by_type_name_and_values(db, kinds_of):
             "active": "i % 2 = 0",
             "mood": "'up'::mood",
             "address": "'10.0.0.1'::inet",
+            "senior": "i % 2",
             "dept_id": "i % 9",
             "storeID": "(i % 9)::numeric",
             "zipcode": "10000 + i % 50",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sqldi.engines.analysis import Analysis, ColumnProfile
 
 _LONGEST_SHOWN_VALUE = 30
+_TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 def analyze(
@@ -81,7 +82,10 @@ def _show(found: "Analysis") -> None:
     )
     figures = ("mean", "deviation", "minimum", "maximum")
     if numbers := [c for c in found.columns if c.mean is not None]:
-        rows = [(c.name, *(_number(getattr(c, figure)) for figure in figures)) for c in numbers]
+        rows = [
+            (c.name, _number(c.mean), _deviation(c), _number(c.minimum), _number(c.maximum))
+            for c in numbers
+        ]
         stdout.print()
         stdout.print(plain_table(("column", *figures), rows, right_aligned=figures))
     stdout.print(
@@ -99,6 +103,13 @@ def _most_common(column: "ColumnProfile") -> str:
     if len(value) > _LONGEST_SHOWN_VALUE:
         value = value[: _LONGEST_SHOWN_VALUE - 1] + "…"
     return f"{value} ({column.most_common_share:.0%})"
+
+
+def _deviation(column: "ColumnProfile") -> str:
+    if column.deviation is None or not isinstance(column.mean, str):
+        return _number(column.deviation)
+    unit, seconds = next((u for u in _TIME_UNITS if column.deviation >= 2 * u[1]), _TIME_UNITS[-1])
+    return f"{_number(column.deviation / seconds, 3)} {unit}"
 
 
 def _number(value: float | str | None, digits: int = 5) -> str:

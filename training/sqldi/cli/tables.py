@@ -1,19 +1,23 @@
 """Plain aligned tables."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+_LONGEST_UNBROKEN_NAME = 24
+
 
 def plain_table(
-    headers: Sequence[str], rows: Iterable[Sequence[str]], right_aligned: Collection[str] = ()
+    headers: Sequence[str], rows: Sequence[Sequence[str]], right_aligned: Collection[str] = ()
 ) -> Padding:
     columns = [
         Column(header, justify="right" if header in right_aligned else "left", overflow="fold")
         for header in headers
     ]
+    # The first column holds names, to be read and copied whole.
+    columns[0].no_wrap = all(len(row[0]) <= _LONGEST_UNBROKEN_NAME for row in rows)
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(Text, row))  # As Text, a value is never read as markup.

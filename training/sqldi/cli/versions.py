@@ -47,7 +47,7 @@ def models(
     if as_json:
         print(json.dumps([asdict(version) for version in versions], default=_as_text, indent=2))
     elif versions:
-        stdout.print(plain_table(_HEADERS, map(_cells, versions), _NUMBERS))
+        stdout.print(plain_table(_HEADERS, [_cells(each) for each in versions], _NUMBERS))
     else:
         stderr.print("There are no models. `sqldi train` makes one.")
 

@@ -88,7 +88,7 @@ class Database(ShownAsCard):
 
         Columns get their kinds automatically, except those named in `key`, `categorical`,
         `numeric`, `text` and `ignore`. The other options are `null_values`, `column_null_values`,
-        `dimensions`, `epochs`, `seed`, `threads`, `memory` and `deploy`.
+        `dimensions`, `epochs`, `seed`, `threads`, `memory`, `deploy`, `engine` and `master`.
         """
         from sqldi.explore.runs import run_and_show
 

@@ -243,7 +243,7 @@ class Model(ShownAsCard):
             return found[list(model.source_columns)]
 
     def refresh(self, **options: Any) -> "Model":
-        """Take in the current rows without learning anew. Options: threads, memory and deploy."""
+        """Take in the current rows without learning anew. Takes `sqldi refresh`'s options."""
         from sqldi.explore.runs import run_and_show
 
         run_and_show(self._session, self._table, RunOptions.from_mapping(options))

@@ -28,6 +28,7 @@ class Evidence:
     is_prose: bool = False
     is_whole: bool = False
     is_serial: bool = False
+    is_flag: bool = False
     is_spread_like_codes: bool = False
 
 
@@ -54,6 +55,7 @@ def examine_numbers(name: str, sample: Tokens, source_rows: int) -> Evidence:
         is_unique=_is_unique(name, sample),
         is_whole=True,
         is_serial=bool(np.ptp(numbers) < 1.5 * source_rows),
+        is_flag=np.array_equal(np.unique(numbers), [0, 1]),
         is_spread_like_codes=_is_spread_like_codes(numbers),
     )
 

@@ -101,7 +101,7 @@ def _ordinary_kind(column: ColumnFacts, evidence: Evidence) -> tuple[Kind, str]:
             return Kind.CATEGORICAL, "code, by its name"
         if evidence.is_spread_like_codes:
             return Kind.CATEGORICAL, "code, by its values"
-        return Kind.NUMERIC, "quantity"
+        return (Kind.CATEGORICAL, "flag") if evidence.is_flag else (Kind.NUMERIC, "quantity")
     if evidence.is_prose:
         return Kind.TEXT, "prose"
     return Kind.CATEGORICAL, "label"

@@ -16,9 +16,10 @@ _PORTABLE = "SELECT * FROM sqldi.most_similar(%2$L, %1$L, %3$s::text, 5);"
 
 def similarity_query(connection: Connection, table: str, column: str) -> str:
     find_value = sql.SQL(
-        "SELECT quote_literal({0}) FROM {1} WHERE {0}::text IS NOT NULL LIMIT 1"
+        "SELECT mode() WITHIN GROUP (ORDER BY value) FROM "
+        "(SELECT quote_literal({0}) FROM {1} WHERE {0}::text IS NOT NULL LIMIT 1000) AS s (value)"
     ).format(sql.Identifier(column), find_relation(connection, table).identifier)
-    (value,) = connection.execute(find_value).fetchone() or [None]
+    (value,) = fetch_row(connection, find_value)
     if value is None or len(value) > _LONGEST_SHOWN_VALUE:
         value = "'a value'"
     template = _NATIVE if has_native_functions(connection) else _PORTABLE

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from psycopg import sql
+from psycopg import DataError, sql
 
 from sqldi.errors import InputError
 from sqldi.model.arrays import Doubles
@@ -65,7 +65,14 @@ class Ranked(NamedTuple):
 
 
 def look_up(model: Deployed, column: TrainedColumn, texts: Sequence[str]) -> list[Known]:
-    found = model.query(_LOOK_UP, model.relation.oid, column.name, list(texts))
+    try:
+        found = model.query(_LOOK_UP, model.relation.oid, column.name, list(texts))
+    except DataError as error:
+        raise InputError(
+            f"That is no value for column {column.name}: {error.diag.message_primary or error}",
+            "For another column's value, name the column, as in column='...'. "
+            f"The trained columns are {', '.join(model.columns)}.",
+        ) from None
     for text, (_, vector) in zip(texts, found, strict=True):
         if vector is None:
             alike = model.query(_SPELLED_ALIKE, model.relation.oid, column.name, text)
