@@ -23,7 +23,9 @@ FROM sqldi_perf.cache_candidates WHERE advice IS NOT NULL
 UNION ALL
 SELECT CASE WHEN active THEN 2 ELSE 3 END, 'replication_latency', name,
        concat(pg_size_pretty(lag_bytes) || ' behind. ', advice),
-       CASE WHEN active THEN 'SELECT pg_wal_replay_resume(); -- on the standby, if it is paused'
+       CASE WHEN active AND kind = 'logical'
+            THEN 'TABLE pg_stat_subscription_stats; -- on the subscriber, to see if it fails'
+            WHEN active THEN 'SELECT pg_wal_replay_resume(); -- on the standby, if it is paused'
             ELSE format('SELECT pg_drop_replication_slot(%L); -- its replica must then be rebuilt',
                         name) END
 FROM sqldi_perf.replication_latency WHERE advice IS NOT NULL;
