@@ -3,7 +3,7 @@
 import pytest
 
 from sqldi.errors import SqldiError
-from sqldi.store.installer import install_portable
+from sqldi.store.installer import install_perf, install_portable
 from sqldi.store.session import SCHEMA_VERSION
 from support.cli import assert_refused, run_cli
 from support.editions import as_role, as_superuser, connect, edition_database, owned_database
@@ -24,8 +24,12 @@ def test_the_owner_installs_and_a_second_run_changes_nothing(empty):
     admin.execute('CREATE SCHEMA "Add Ons"; GRANT USAGE ON SCHEMA "Add Ons" TO PUBLIC')
     admin.execute('CREATE EXTENSION vector SCHEMA "Add Ons"')
     result = run_cli("install", "--sql-only", "--dsn", dsn)
-    assert "now installed" in result.stdout, result.stderr
+    assert result.stdout.count("now installed") == 2, result.stderr
     with connect(dsn) as db:
+        first = value_of(db, "SELECT sqldi_perf.take_snapshot() FROM sqldi_perf.sample_activity()")
+        assert not install_perf(dsn)
+        assert value_of(db, "SELECT sqldi_perf.take_snapshot()") == first + 1
+        assert db.execute("TABLE sqldi_perf.ai_accounting").fetchall() == []
         create_orders(db, dsn)
         assert not install_portable(dsn)
         assert_vendor_groups_separate(db, "orders")
@@ -52,6 +56,18 @@ def test_a_schema_of_the_same_name_is_left_alone(empty):
     with pytest.raises(SqldiError, match="Rename or drop"):
         install_portable(dsn)
     assert value_of(admin, SCHEMAS) == 1
+
+
+def test_only_our_own_sqldi_perf_counts_as_installed(empty):
+    dsn, admin = empty
+    admin.execute("CREATE SCHEMA sqldi_perf")
+    with pytest.raises(SqldiError, match="Rename or drop"):
+        install_perf(dsn)
+    admin.execute("DROP SCHEMA sqldi_perf; CREATE EXTENSION sqldi_perf")
+    assert not install_perf(dsn)
+    admin.execute("CREATE OR REPLACE FUNCTION sqldi_perf.schema_version() RETURNS int RETURN 99")
+    with pytest.raises(SqldiError, match="version 99 of sqldi_perf"):
+        install_perf(dsn)
 
 
 def test_the_native_edition_is_left_alone(cold_server):

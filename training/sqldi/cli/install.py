@@ -10,14 +10,16 @@ from sqldi.cli.common import DsnOption, connect, report_progress, stdout
 from sqldi.errors import InputError
 from sqldi.server.build import built_extension, install_files, require_write_access
 from sqldi.server.installation import Installation
-from sqldi.store.installer import install_portable
+from sqldi.store.installer import install_perf, install_portable
 from sqldi.store.to_native import switch_to_native
 
 _NEXT_STEPS = """
 Next, as a superuser, in each database that should have it:
   CREATE EXTENSION sqldi CASCADE;
+  CREATE EXTENSION sqldi_perf;  -- optional: the performance views
 For a database with the portable edition, run instead: sqldi install --to-native --dsn DSN
-Recommended: add sqldi to shared_preload_libraries in postgresql.conf, and restart the server."""
+Recommended: add sqldi to shared_preload_libraries in postgresql.conf, and restart the server.
+For what else the performance views can use, run: SELECT * FROM sqldi_perf.monitoring_status();"""
 
 
 def install(
@@ -31,8 +33,8 @@ def install(
         bool,
         typer.Option(
             "--sql-only",
-            help="Install the portable edition into a database. Needs only pgvector, and no "
-            "superuser.",
+            help="Install the portable edition and the performance views into a database. Needs "
+            "only pgvector, and no superuser.",
         ),
     ] = False,
     to_native: Annotated[
@@ -51,19 +53,21 @@ def install(
             "--pg-config, --sql-only and --to-native are separate steps.", "Give one of them."
         )
     if sql_only:
-        is_new = install_portable(connect(dsn).dsn)
-        stdout.print(
-            f"The portable edition of sqldi is {'now' if is_new else 'already'} installed."
-        )
+        target = connect(dsn).dsn
+        _tell("The portable edition of sqldi is", is_new=install_portable(target))
+        _tell("The performance views, sqldi_perf, are", is_new=install_perf(target))
     elif to_native:
-        is_new = switch_to_native(connect(dsn).dsn)
-        stdout.print(f"The native edition of sqldi is {'now' if is_new else 'already'} installed.")
+        _tell("The native edition of sqldi is", is_new=switch_to_native(connect(dsn).dsn))
     elif dsn:
         raise InputError(
             "Building the extension takes no database.", "Leave out --dsn, or add --sql-only."
         )
     else:
         _install_extension(pg_config or "pg_config")
+
+
+def _tell(subject: str, *, is_new: bool) -> None:
+    stdout.print(f"{subject} {'now' if is_new else 'already'} installed.")
 
 
 def _install_extension(pg_config: str) -> None:

@@ -20,6 +20,8 @@ from sqldi.store.session import (
 )
 
 _PORTABLE_MANIFEST = "sql/portable.manifest"
+_PERF_MANIFEST = "sql/perf.manifest"
+_PERF_VERSION = 1
 _INSTALLATION_LOCK = 0x7371_6469_696E_7374  # "sqdiinst" in ASCII
 
 # As under CREATE EXTENSION, no name in a script may resolve to something of the user's.
@@ -41,7 +43,8 @@ def install_portable(dsn: str) -> bool:
         if has_native_functions(connection):
             raise InputError(
                 f'The database "{connection.info.dbname}" has the native edition of sqldi.',
-                "That includes all of the portable one, so there is nothing to install.",
+                "That includes all of the portable one, so there is nothing to install. "
+                "For the performance views, run as a superuser: CREATE EXTENSION sqldi_perf;",
             )
         if catalog_version(connection) is not None:
             require_catalog(connection)
@@ -50,6 +53,32 @@ def install_portable(dsn: str) -> bool:
         _require_pgvector(connection)
         run_manifest(connection, _PORTABLE_MANIFEST)
         return True
+
+
+def install_perf(dsn: str) -> bool:
+    """Install the performance views as plain SQL. Return False if the database has them already."""
+    with installation(dsn) as connection:
+        configure(connection, _SCRIPT_SETTINGS)
+        query = """SELECT bool_or(proname = 'schema_version' AND proowner = nspowner) IS TRUE
+                   FROM pg_namespace n LEFT JOIN pg_proc ON pronamespace = n.oid
+                   WHERE nspname = 'sqldi_perf' GROUP BY n.oid"""
+        found = connection.execute(query).fetchone()
+        if found is None:
+            run_manifest(connection, _PERF_MANIFEST)
+            return True
+        if not found[0]:
+            raise InputError(
+                'The database has a schema "sqldi_perf", but no performance views.',
+                "Rename or drop that schema.",
+            )
+        (version,) = fetch_row(connection, "SELECT sqldi_perf.schema_version()")
+        if version != _PERF_VERSION:
+            raise InputError(
+                f"The database has version {version} of sqldi_perf, "
+                f"and this program installs version {_PERF_VERSION}.",
+                "Use the release that installed it, or drop the schema, and its history with it.",
+            )
+        return False
 
 
 @contextmanager
