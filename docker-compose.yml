@@ -1,4 +1,5 @@
-# PostgreSQL with sqldi, and a worker that trains. See docs/docker.md.
+# PostgreSQL with sqldi and sqldi_perf, and a worker that trains and keeps the history.
+# See docs/docker.md.
 
 name: sqldi
 

@@ -19,7 +19,21 @@ RESET ALL;
 ALTER DATABASE :"DBNAME" OWNER TO :"owner";
 
 -- A setting, not a command-line option, so that a `command:` of the user's own does not undo it.
-ALTER SYSTEM SET shared_preload_libraries = sqldi;
+ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements, sqldi;
+
+-- What the performance views can use.
+ALTER SYSTEM SET track_io_timing = on;
+ALTER SYSTEM SET track_wal_io_timing = on;
+ALTER SYSTEM SET track_functions = pl;
+ALTER SYSTEM SET pg_stat_statements.track_planning = on;
+CREATE EXTENSION pg_stat_statements;
+CREATE EXTENSION pg_buffercache;
+CREATE EXTENSION pgstattuple;
+CREATE EXTENSION pg_walinspect;
+CREATE EXTENSION pg_prewarm;
+CREATE EXTENSION sqldi_perf;
+-- Lets the owner read the views, and its worker keep their history.
+GRANT pg_monitor TO :"owner";
 
 -- Last, because the health check takes it as the sign that all went well.
 CREATE EXTENSION sqldi CASCADE;

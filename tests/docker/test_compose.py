@@ -7,6 +7,7 @@ import psycopg
 import pytest
 import yaml
 
+from sqldi.store.history import has_history, take_if_due
 from support.cli import cli_environment
 from support.models import value_of
 from support.servers import REPOSITORY, temporary_server
@@ -82,11 +83,14 @@ def test_the_scripts_on_a_real_server():
 
         server.restart()
         with psycopg.connect(server.dsn("postgres")) as db:
-            assert value_of(db, "SHOW shared_preload_libraries") == "sqldi"
+            assert value_of(db, "SHOW shared_preload_libraries") == "pg_stat_statements, sqldi"
+            assert value_of(db, "SHOW pg_stat_statements.track_planning") == "on"
             role = "SELECT rolsuper, left(rolpassword, 5) FROM pg_authid WHERE rolname = %s"
             assert db.execute(role, [owner]).fetchone() == (False, "SCRAM")
         with psycopg.connect(server.dsn("postgres"), user=owner) as db:
             db.execute("CREATE TABLE public.mine (x text); SELECT sqldi.enable_ai_query('mine')")
+            assert has_history(db)
+            assert 0 < take_if_due(db, "snapshot") <= 60
         log = server.status().log.read_text()
         assert "CREATE ROLE" in log
         assert "secret" not in log

@@ -3,12 +3,14 @@
 import pytest
 
 from sqldi.errors import SqldiError
+from sqldi.store.history import has_history
+from sqldi.store.installer import install_perf
 from sqldi.store.session import has_native_functions
 from sqldi.store.to_native import switch_to_native
 from support.answers import NATIVE_SCORES, PORTABLE_SCORES, catalog_of, retrain, scores_of
 from support.cli import run_cli
-from support.editions import as_superuser, connect, trained_database
-from support.models import assert_same_scores, value_of
+from support.editions import as_superuser, connect, edition_database, trained_database
+from support.models import assert_same_scores, column_of, value_of
 
 USER_OBJECTS = """
 CREATE VIEW nearest WITH (security_invoker) AS
@@ -48,6 +50,24 @@ def test_models_shares_jobs_and_views_are_kept(portable):
     assert value_of(db, "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'sqldi%'") == 2
     assert value_of(db, "SELECT count(*) FROM pg_policy") == 2
     assert retrain(dsn, 9).job_id == queued + 1
+
+
+def test_the_history_goes_on_and_gains_what_the_library_counts(server):
+    runs = """SELECT source FROM sqldi_perf.utility_history
+              WHERE relation = 'public.t' ORDER BY ended_at"""
+    with edition_database(server, "portable") as dsn, connect(dsn) as db:
+        install_perf(dsn)
+        db.execute("SELECT sqldi_perf.set('retention_days', 3); CREATE TABLE t ()")
+        for step in ("SELECT sqldi_perf.take_snapshot()", "VACUUM t") * 2:
+            db.execute(step)
+        assert column_of(db, runs)[0] == "counters"
+
+        assert switch_to_native(as_superuser(server, dsn))
+        assert has_history(db)
+        assert value_of(db, "SELECT sqldi_perf.take_snapshot()") == 3
+        assert value_of(db, "SELECT count(*) FROM sqldi_perf._history_snapshots") == 3
+        assert value_of(db, "SELECT sqldi_perf._setting('retention_days')") == 3
+        assert column_of(db, runs) == ["hook", "hook"]
 
 
 def test_ddl_that_was_not_followed_yet_is_followed(portable):

@@ -54,6 +54,7 @@ def test_life_cycle_keeps_the_data(home):
         assert connection.execute("SELECT pid FROM sqldi.workers").fetchall() == [
             (first["worker"],)
         ]
+        wait_for(connection, "EXISTS (SELECT FROM sqldi_perf._history_snapshots)")
 
     assert "has stopped" in run_cli("server", "stop", env=env).stderr
     assert "was not running" in run_cli("server", "stop", env=env).stderr

@@ -9,6 +9,7 @@ import typer
 from sqldi.cli.common import DsnOption, connect
 from sqldi.cli.run_options import MasterOption
 from sqldi.errors import SqldiError
+from sqldi.service.history import keeping_history
 from sqldi.service.worker import DEFAULT_LEASE_SECONDS, Worker
 from sqldi.store.queue import has_live_worker
 from sqldi.store.session import training_session
@@ -30,7 +31,7 @@ def worker(
     master: MasterOption = None,
     dsn: DsnOption = None,
 ) -> None:
-    """Run the queued jobs on this role's tables and views, until stopped."""
+    """Run the queued jobs on this role's tables and views, and keep sqldi_perf's history."""
     target = connect(dsn)
     if check:
         with training_session(target.dsn) as connection:
@@ -45,4 +46,5 @@ def worker(
     running = Worker(target.dsn, lease, master)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: running.stop())
-    running.run()
+    with keeping_history(target.dsn):
+        running.run()
