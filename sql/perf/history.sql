@@ -1,6 +1,7 @@
 -- The history. A file that stores some adds its tables, named _history_*, and functions that are
 -- found by their names: _collect_*(snapshot_id bigint) for each snapshot, _sample_*(sampled_at
 -- timestamptz) for each sample, and _forget_*(before timestamptz) for what has grown too old.
+-- _derive_*(snapshot_id bigint) runs after every _collect_*, and may read what they stored.
 --
 -- Only the owner is granted the tables. A function that writes them is SECURITY DEFINER, revoked
 -- from PUBLIC and granted to pg_monitor. The steps above are plain functions that run inside one,
@@ -17,7 +18,9 @@ CREATE TABLE sqldi_perf._history_snapshots (
     taken_at       timestamptz NOT NULL,
     -- Two snapshots can be compared only if this is the same: no restart or restore lies between.
     server_started timestamptz NOT NULL,
-    cpu_busy_pct   double precision
+    cpu_busy_pct   double precision,
+    -- A sample of an idle server leaves no row, so this tells "no waits" from "not sampled".
+    sampled_at     timestamptz
 );
 CREATE INDEX ON sqldi_perf._history_snapshots (taken_at);
 
@@ -58,6 +61,24 @@ RETURN now() - least(sqldi_perf._setting('retention_days'), 36500) * interval '1
 CREATE TABLE sqldi_perf._snapshot_turn ();
 CREATE TABLE sqldi_perf._sample_turn ();
 
+-- The time of the latest sample, in microseconds. Setting an unlogged sequence takes no transaction
+-- ID, so sampling an idle server writes no WAL.
+CREATE UNLOGGED SEQUENCE sqldi_perf._latest_sample;
+
+-- NULL before the first sample. A standby cannot read what is unlogged.
+CREATE FUNCTION sqldi_perf._last_sampled_at() RETURNS timestamptz
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RETURN NULL;
+    END IF;
+    RETURN (SELECT timestamptz 'epoch' + last_value * interval '1 microsecond'
+            FROM sqldi_perf._latest_sample WHERE is_called);
+END
+$$;
+GRANT SELECT ON sqldi_perf._latest_sample TO PUBLIC;
+
 CREATE FUNCTION sqldi_perf.take_snapshot(cpu_busy_pct double precision DEFAULT NULL) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
@@ -73,10 +94,12 @@ BEGIN
     PERFORM sqldi_perf._require_primary();
     LOCK sqldi_perf._snapshot_turn IN EXCLUSIVE MODE;
     PERFORM pg_stat_clear_snapshot();
-    INSERT INTO sqldi_perf._history_snapshots (taken_at, server_started, cpu_busy_pct)
-    VALUES (clock_timestamp(), pg_postmaster_start_time(), cpu_busy_pct)
+    INSERT INTO sqldi_perf._history_snapshots (taken_at, server_started, cpu_busy_pct, sampled_at)
+    VALUES (clock_timestamp(), pg_postmaster_start_time(), cpu_busy_pct,
+            sqldi_perf._last_sampled_at())
     RETURNING snapshot_id INTO new_id;
     PERFORM sqldi_perf._call_all('_collect_', new_id);
+    PERFORM sqldi_perf._call_all('_derive_', new_id);
     PERFORM sqldi_perf._call_all('_forget_', oldest);
     DELETE FROM sqldi_perf._history_snapshots WHERE taken_at < oldest;
     RETURN new_id;
@@ -84,10 +107,6 @@ END
 $$;
 COMMENT ON FUNCTION sqldi_perf.take_snapshot IS
     'Store the counters, and forget old history. cpu_busy_pct replaces the measured figure';
-
--- The time of the latest sample, in microseconds. Setting an unlogged sequence takes no transaction
--- ID, so sampling an idle server writes no WAL.
-CREATE UNLOGGED SEQUENCE sqldi_perf._latest_sample;
 
 -- The time that the sample being taken stands for: that since the one before, so that two samplers
 -- count nothing twice, or one period after a pause.
