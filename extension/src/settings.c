@@ -19,7 +19,7 @@ static const struct config_enum_entry kernel_choices[] = {
 static int kernel_choice = KERNEL_AUTO;
 static int cache_kilobytes = DEFAULT_CACHE_KILOBYTES;
 static bool enable_ranked_scan = true;
-static bool track_accounting = true;
+bool settings_track_accounting = true;
 
 int64
 settings_cache_bytes(void)
@@ -31,12 +31,6 @@ bool
 settings_allow_ranked_scan(void)
 {
     return enable_ranked_scan;
-}
-
-bool
-settings_track_accounting(void)
-{
-    return track_accounting;
 }
 
 static const Kernel *
@@ -83,7 +77,7 @@ settings_define(void)
                              &enable_ranked_scan, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
     DefineCustomBoolVariable("sqldi.track_accounting",
                              "Counts CPU time, timeouts, plans and AI calls for sqldi_perf.",
-                             "It needs the library to be preloaded.", &track_accounting, true,
-                             PGC_SUSET, 0, NULL, NULL, NULL);
+                             "It needs the library to be preloaded.", &settings_track_accounting,
+                             true, PGC_SUSET, 0, NULL, NULL, NULL);
     MarkGUCPrefixReserved("sqldi");
 }

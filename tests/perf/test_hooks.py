@@ -51,6 +51,19 @@ def test_a_statement_is_charged_its_cpu_time_and_not_its_sleep(perf):
     assert burn.cpu_ms < after.cpu_ms - before.cpu_ms < burn.cpu_ms + 50
 
 
+def test_brief_statements_add_up_and_leave_nothing_to_a_long_one(perf):
+    """Most of these are estimated, and the sleep starts without a reading of the clock."""
+    brief = "SELECT count(*) FROM generate_series(1, 400);"
+    began = kernel_cpu_ms(perf)
+    for _ in range(20):
+        perf.execute(brief * 100 + "SELECT pg_sleep(0.01)")
+    used = kernel_cpu_ms(perf) - began
+    found = account_of(perf, "SELECT count%generate_series%")
+    assert found.calls == 2000
+    assert 0.5 * used < found.cpu_ms < 1.1 * used
+    assert account_of(perf, "SELECT pg_sleep%").cpu_ms < 0.2 * used
+
+
 def test_parallel_workers_are_charged_to_their_statement_once(perf):
     perf.execute("CREATE TABLE t AS SELECT generate_series(1, 600) AS id")
     perf.execute("SET debug_parallel_query = on")

@@ -71,10 +71,9 @@ is_backend(ProcNumber process)
 }
 
 int64
-books_session_cpu_clock(void)
+books_worker_cpu_clock(void)
 {
-    return own_cpu_clock() +
-           (is_backend(MyProcNumber) ? pg_atomic_read_u64(&books->worker_cpu[MyProcNumber]) : 0);
+    return is_backend(MyProcNumber) ? pg_atomic_read_u64(&books->worker_cpu[MyProcNumber]) : 0;
 }
 
 void

@@ -79,13 +79,13 @@ extern void books_reserve(void);
 static inline bool
 books_are_kept(void)
 {
-    return books != NULL && settings_track_accounting();
+    return books != NULL && settings_track_accounting;
 }
 
 extern Account *books_database_account(void);
 
-/* The CPU time of this process and of its finished parallel workers. Only differences count. */
-extern int64 books_session_cpu_clock(void);
+/* The CPU time of this session's finished parallel workers. Only differences count. */
+extern int64 books_worker_cpu_clock(void);
 
 /* Called by a parallel worker, once, before its leader learns that it has finished. */
 extern void books_hand_cpu_to_leader(void);

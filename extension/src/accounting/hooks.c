@@ -29,7 +29,7 @@ static ProcessUtility_hook_type next_utility;
 
 static int nesting;
 
-static bool
+static inline bool
 is_metered(void)
 {
     return nesting == 0 && books_are_kept() && !IsParallelWorker() && OidIsValid(MyDatabaseId);
@@ -42,15 +42,15 @@ is_metered(void)
         if (is_metered())                                                                          \
             meter_run_for(query_id);                                                               \
         nesting++;                                                                                 \
-        PG_TRY(_nested);                                                                           \
+        PG_TRY();                                                                                  \
         {                                                                                          \
             call;                                                                                  \
         }                                                                                          \
-        PG_FINALLY(_nested);                                                                       \
+        PG_FINALLY();                                                                              \
         {                                                                                          \
             nesting--;                                                                             \
         }                                                                                          \
-        PG_END_TRY(_nested);                                                                       \
+        PG_END_TRY();                                                                              \
     } while (0)
 
 static PlannedStmt *
@@ -112,19 +112,25 @@ utility(PlannedStmt *statement, const char *text, bool is_read_only, ProcessUtil
     /* pg_stat_statements erases the ID, and its hook may have come first. */
     volatile int64 query_id = statement->queryId ? statement->queryId : pgstat_get_my_query_id();
     volatile bool was_metered = is_metered();
+
+    if (was_metered)
+        meter_run_for(query_id);
+
     Maintenance maintenance;
     volatile bool is_maintenance = context != PROCESS_UTILITY_SUBCOMMAND && books_are_kept() &&
                                    maintenance_begin(&maintenance, command);
     volatile bool succeeded = false;
 
+    nesting++;
     PG_TRY();
     {
-        ON_BEHALF_OF(query_id, next_utility(statement, text, is_read_only, context, parameters,
-                                            environment, destination, completion));
+        next_utility(statement, text, is_read_only, context, parameters, environment, destination,
+                     completion);
         succeeded = true;
     }
     PG_FINALLY();
     {
+        nesting--;
         if (is_maintenance)
             maintenance_end(succeeded);
     }

@@ -6,22 +6,21 @@
 #include "accounting/ai.h"
 #include "accounting/books.h"
 #include "accounting/meter.h"
+#include "accounting/stopwatch.h"
 
 static bool is_running;
 static AccountKey payer;
-static int64 started_at_cpu;
 
 /* Returns the statement's account, if it has one. */
 static Account *
 charge(void)
 {
-    int64 now = books_session_cpu_clock();
+    int64 cpu = stopwatch_stop();
     Account *statement = payer.subject ? ledger_account(STATEMENT_LEDGER, payer) : NULL;
 
     if (statement != NULL)
-        account_add(statement, STATEMENT_CPU, now - started_at_cpu);
-    account_add(books_database_account(), DATABASE_CPU, now - started_at_cpu);
-    started_at_cpu = now;
+        account_add(statement, STATEMENT_CPU, cpu);
+    account_add(books_database_account(), DATABASE_CPU, cpu);
     return statement;
 }
 
@@ -32,8 +31,7 @@ meter_run_for(int64 query_id)
         return;
     if (is_running)
         charge();
-    else
-        started_at_cpu = books_session_cpu_clock();
+    stopwatch_start();
     payer = (AccountKey){MyDatabaseId, GetUserId(), query_id};
     is_running = true;
 }

@@ -1,6 +1,6 @@
 /*
  * Charges CPU time to top-level statements. The meter runs from a statement's first hook to its
- * last, so the clock is read twice, and once more whenever another portal takes a turn.
+ * last, unless another portal takes a turn in between.
  */
 #ifndef SQLDI_METER_H
 #define SQLDI_METER_H

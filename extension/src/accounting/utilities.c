@@ -10,6 +10,12 @@
 
 static Maintenance *innermost;
 
+static int64
+session_cpu_clock(void)
+{
+    return own_cpu_clock() + books_worker_cpu_clock();
+}
+
 /* An index counts as its table, as in the progress views: a concurrent rebuild changes its OID. */
 static void
 add_relation(Maintenance *maintenance, const RangeVar *name)
@@ -57,7 +63,7 @@ maintenance_begin(Maintenance *maintenance, Node *statement)
         .pid = MyProcPid,
         .command = CreateCommandTag(statement),
         .started_at = GetCurrentTimestamp(),
-        .times = {elapsed_clock(), books_session_cpu_clock()},
+        .times = {elapsed_clock(), session_cpu_clock()},
     };
     maintenance->outer = innermost;
     innermost = maintenance;
@@ -72,7 +78,7 @@ maintenance_end(bool succeeded)
 
     innermost = ended->outer;
     run.succeeded = succeeded;
-    run.times.cpu = books_session_cpu_clock() - run.times.cpu;
+    run.times.cpu = session_cpu_clock() - run.times.cpu;
     run.times.elapsed = elapsed_clock() - run.times.elapsed;
     for (int i = 0; i < ended->relation_count; i++)
     {

@@ -58,7 +58,8 @@ is_set_returning_sql(Oid function)
 static bool
 bind_calls(Node *node, Planning *planning)
 {
-    if (node == NULL)
+    /* Every statement of the server comes this way, and most of its nodes are leaves. */
+    if (node == NULL || IsA(node, Var) || IsA(node, Const))
         return false;
     if (IsA(node, Query))
     {

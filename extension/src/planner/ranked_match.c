@@ -250,7 +250,8 @@ match_threshold(PlannerInfo *root, RelOptInfo *table, RankedMatch *match)
             continue;
         foreach_ptr (Node, side, ((OpExpr *) condition->clause)->args)
         {
-            if (match_call(table, side, UNSCORED_NOWHERE, match) && match->thresholds != NIL)
+            if (IsA(side, FuncExpr) && match_call(table, side, UNSCORED_NOWHERE, match) &&
+                match->thresholds != NIL)
             {
                 match->ranking.descending = match->ranking.lower_bounds != NIL;
                 return true;
