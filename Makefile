@@ -10,7 +10,7 @@ postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
 .PHONY: help demo lint lint-python lint-c format clean
-.PHONY: test test-neon test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak
+.PHONY: test test-neon test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak bench-monitoring
 .PHONY: bench-queries bench-cost bench-duplicates bench-load bench-quality
 
 help:
@@ -25,6 +25,7 @@ help:
 	@echo 'make bench-cost     measure the time and memory of training'
 	@echo 'make bench-load     time sqldi load beside plain COPY'
 	@echo 'make bench-duplicates  time the search for close pairs'
+	@echo 'make bench-monitoring  measure what the hooks and the history cost pgbench'
 	@echo 'make bench-quality  score the answers against rival methods'
 	@echo 'make lint       check style, types and compiler warnings'
 	@echo 'make format     format the Python and the C'
@@ -62,6 +63,9 @@ bench-load: .venv/.runtime-installed
 
 bench-duplicates: .venv/.bench-installed
 	$(bin)/python -m benchmarks.duplicates $(BENCH_ARGS)
+
+bench-monitoring: .venv/.runtime-installed
+	$(bin)/python -m benchmarks.monitoring $(BENCH_ARGS)
 
 bench-cost: .venv/.spark-installed
 	$(bin)/python -m benchmarks.cost $(BENCH_ARGS)
