@@ -73,7 +73,7 @@ SELECT 2, 'longest_waits', current_database()::text,
                  nullif(sum(statement_timeouts), 0) || ' statement(s) timed out or cancelled')
            || ' since ' || date_trunc('second', min(started_at)),
        'TABLE sqldi_perf.longest_waits; -- the server''s log names the statements'
-FROM sqldi_perf._database_in_period JOIN pg_database ON oid = subject
+FROM sqldi_perf._database_intervals JOIN pg_database ON oid = datid
 WHERE datname = current_database() AND NOT is_total
 HAVING sum(deadlocks) > 0
     OR sum(lock_timeouts + statement_timeouts)

@@ -28,16 +28,27 @@ LEFT JOIN LATERAL (
 WHERE d.datid <> 0;
 CALL sqldi_perf._add_counter_source('database');
 
+-- A reset of the statistics leaves the library's totals as they were: they then cover another span.
+CREATE VIEW sqldi_perf._database_intervals AS
+SELECT started_at, ended_at, subject AS datid, is_total, transactions, active_ms, idle_ms, io_ms,
+       deadlocks, CASE WHEN agree THEN cpu_ms END AS cpu_ms,
+       CASE WHEN agree THEN lock_timeouts END AS lock_timeouts,
+       CASE WHEN agree THEN statement_timeouts END AS statement_timeouts,
+       CASE WHEN agree OR cpu_ms IS NULL THEN ai_calls END AS ai_calls,
+       CASE WHEN agree OR cpu_ms IS NULL THEN ai_ms END AS ai_ms
+FROM sqldi_perf._database_in_period,
+LATERAL (SELECT (is_total AND started_at > pg_postmaster_start_time()) IS NOT TRUE) spans (agree);
+
 CREATE VIEW sqldi_perf.database_accounting AS
 WITH counted AS (
-    SELECT subject AS datid, min(started_at) AS since, bool_or(is_total) AS is_total,
+    SELECT datid, min(started_at) AS since,
            sum(transactions)::bigint AS transactions, sum(active_ms + idle_ms)::float8 AS class1_ms,
            sum(active_ms)::float8 AS class2_ms,
            sqldi_perf._whole_sum(io_ms)::float8 AS class3_io_ms,
-           sqldi_perf._whole_sum(cpu_ms)::float8 AS hook_cpu_ms,
+           sqldi_perf._whole_sum(cpu_ms)::float8 AS cpu_ms,
            sqldi_perf._whole_sum(ai_calls)::bigint AS ai_calls,
            sqldi_perf._whole_sum(ai_ms)::float8 AS ai_ms
-    FROM sqldi_perf._database_in_period GROUP BY subject
+    FROM sqldi_perf._database_intervals GROUP BY datid
 ), waited AS (
     -- The I/O timers already hold the waits for data files.
     SELECT datid, 1000 * sum(seconds) AS ms
@@ -59,10 +70,7 @@ SELECT datname, since, transactions, class1_ms, class2_ms, class3_io_ms, class3_
 FROM counted JOIN pg_database ON oid = datid LEFT JOIN waited USING (datid), sampling,
 LATERAL (SELECT nullif(transactions, 0),
                 CASE WHEN is_visible AND latest > greatest(since, period_start)
-                     THEN coalesce(ms, 0) END,
-                -- A reset of the statistics leaves the library's total as it was.
-                CASE WHEN (is_total AND since > pg_postmaster_start_time()) IS NOT TRUE
-                     THEN hook_cpu_ms END) parts (n, class3_other_ms, cpu_ms),
+                     THEN coalesce(ms, 0) END) parts (n, class3_other_ms),
 LATERAL (SELECT greatest(0, class2_ms - coalesce(class3_io_ms, 0) - coalesce(class3_other_ms, 0)
                             - coalesce(cpu_ms, 0))) rest (unaccounted_ms)
 WHERE datallowconn

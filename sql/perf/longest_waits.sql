@@ -12,9 +12,9 @@ WITH waits AS (
      FROM sqldi_perf._recent_samples() WHERE waiting_since < sampled_at
      ORDER BY datid, category, sampled_at - waiting_since DESC)
 ), failures AS (
-    SELECT started_at, ended_at, subject AS datid, 'lock' AS category, deadlocks, lock_timeouts,
+    SELECT started_at, ended_at, datid, 'lock' AS category, deadlocks, lock_timeouts,
            statement_timeouts
-    FROM sqldi_perf._database_in_period
+    FROM sqldi_perf._database_intervals
 )
 SELECT coalesce(f.started_at, w.started_at) AS started_at, ended_at, datname, category, longest_ms,
        resource, query_id, blocker_pid, deadlocks, lock_timeouts, statement_timeouts

@@ -150,9 +150,9 @@ BEGIN
               AND ended_at <= (SELECT sqldi_perf._period_end())
               AND (SELECT sqldi_perf._uses_history())
         )
-        SELECT *, true AS is_stored, false AS is_total FROM stored
+        SELECT *, false AS is_total FROM stored
         UNION ALL
-        SELECT latest.*, false, change IS NULL
+        SELECT latest.*, change IS NULL
         FROM sqldi_perf._read_counters(%4$L, statement_timestamp()) r,
              jsonb_build_object(
                  'subject', r.subject, 'ended_at', statement_timestamp(),

@@ -170,7 +170,8 @@ UNION ALL
 SELECT * FROM sqldi_perf._statement_changes(
     sqldi_perf._read_statements(),
     coalesce((SELECT max(taken_at) FROM sqldi_perf._snapshots
-              WHERE EXISTS (SELECT FROM sqldi_perf._earlier_statements)), '-infinity'))
+              WHERE EXISTS (SELECT FROM sqldi_perf._earlier_statements)
+                 OR EXISTS (SELECT FROM sqldi_perf._stored_statements)), '-infinity'))
 WHERE (SELECT sqldi_perf._period_is_open());
 
 CREATE VIEW sqldi_perf._statement_sums AS
