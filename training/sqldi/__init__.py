@@ -18,6 +18,7 @@ __all__ = [
     "LoadedTable",
     "Model",
     "QueryError",
+    "Report",
     "SqldiError",
     "connect",
 ]
@@ -28,13 +29,14 @@ _MODULES = {
     "Database": "database",
     "LoadedTable": "summaries",
     "Model": "model",
+    "Report": "summaries",
     "connect": "database",
 }
 
 if TYPE_CHECKING:
     from sqldi.explore.database import Database, connect
     from sqldi.explore.model import Model
-    from sqldi.explore.summaries import Analysis, LoadedTable
+    from sqldi.explore.summaries import Analysis, LoadedTable, Report
 else:
 
     def __getattr__(name):

@@ -16,6 +16,7 @@ from sqldi.cli.install import install
 from sqldi.cli.load import load
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
 from sqldi.cli.refresh import refresh
+from sqldi.cli.report import report
 from sqldi.cli.train import train
 from sqldi.cli.translate import translate
 from sqldi.cli.worker import worker
@@ -36,6 +37,7 @@ app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)
 app.command()(install)
 app.command()(translate)
 app.command()(worker)
+app.command()(report)
 app.add_typer(server.app, name="server")
 
 

@@ -16,8 +16,9 @@ from sqldi.explore.display import Card, ShownAsCard, progress_bar, show
 from sqldi.explore.frames import as_params, to_frame
 from sqldi.explore.model import Model
 from sqldi.explore.session import Session, keyword_hints, own_errors
-from sqldi.explore.summaries import Analysis, LoadedTable
+from sqldi.explore.summaries import Analysis, LoadedTable, Report
 from sqldi.options import TrainOptions
+from sqldi.store.findings import read_report
 from sqldi.store.relation import find_relation
 
 _COLUMN_LISTS = ("categorical", "numeric", "text", "ignore")
@@ -101,6 +102,11 @@ class Database(ShownAsCard):
         name = self._full_name(table)
         with self._session.deployed(name):
             return Model(self._session, name)
+
+    def report(self) -> Report:
+        """Return what needs attention, as `sqldi report` finds it. No command is run."""
+        with self._session.connection() as connection:
+            return Report._of(read_report(connection))
 
     def sql(
         self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None

@@ -1,6 +1,6 @@
-"""What `Database.load` and `Database.analyze` return."""
+"""What `Database.load`, `analyze` and `report` return."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, fields
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
@@ -8,6 +8,8 @@ from rich.filesize import decimal
 
 from sqldi.explore.display import Card, ShownAsCard
 from sqldi.explore.extras import needing
+from sqldi.explore.frames import to_frame
+from sqldi.store import findings as stored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from sqldi.engines import analysis
 
 _SHOWN = ["column", "type", "kind", "reason", "distinct", "nulls", "influence", "discriminator"]
+_MOST_FINDINGS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,3 +75,29 @@ class Analysis(ShownAsCard):
         shown = self.columns[_SHOWN].round({"influence": 2})
         shown["discriminator"] = shown["discriminator"].map("{:.2g}".format)
         return Card(f"{self.table}: {self.rows:,} rows", lines, shown)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(ShownAsCard):
+    """`findings` has what needs attention, worst first; `monitoring`, what the views need."""
+
+    headline: str
+    findings: pd.DataFrame
+    monitoring: pd.DataFrame
+
+    @classmethod
+    def _of(cls, found: stored.Report) -> Self:
+        return cls(
+            found.headline,
+            to_frame([f.name for f in fields(stored.Finding)], list(map(astuple, found.findings))),
+            pd.DataFrame(found.monitoring),
+        )
+
+    def _card(self) -> Card:
+        lines = []
+        if missing := ", ".join(self.monitoring["item"][~self.monitoring["ok"]]):
+            lines.append(f"Monitoring lacks: {missing}. See .monitoring.")
+        if len(self.findings) > _MOST_FINDINGS:
+            lines.append(f"These are the first {_MOST_FINDINGS} of .findings.")
+        shown = None if self.findings.empty else self.findings.head(_MOST_FINDINGS)
+        return Card(self.headline, lines, shown)

@@ -1,0 +1,129 @@
+"""`sqldi report`, and the same as DataFrames."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import sqldi
+from support.cli import assert_refused, run_cli
+from support.editions import connect
+from support.models import value_of
+from support.perf import flush_statistics, perf_database
+from support.waiting import wait_for
+
+# Locks, the pool and the log are the server's, which other tests use as well.
+IGNORE_OTHER_TESTS = """
+SELECT sqldi_perf.set(name, 1e6)
+FROM unnest('{finding_min_seconds, finding_lock_seconds, idle_transaction_seconds}'::text[]) name
+"""
+TABLES = 12
+ODD_NAME = '"[bold]\x1b[2J\n%s"'
+
+
+@pytest.fixture(scope="module")
+def troubled(perf_server):
+    """A blocked session, tables that lack statistics, and a hot one that is not cached."""
+    with (
+        perf_database(perf_server) as dsn,
+        ThreadPoolExecutor() as pool,
+        connect(dsn) as db,
+        connect(dsn) as waiter,
+        connect(dsn) as blocker,
+    ):
+        db.execute(IGNORE_OTHER_TESTS)
+        db.execute("""
+            SELECT sqldi_perf.set('advice_min_pages', 4), sqldi_perf.set('cache_min_density', 1000),
+                   sqldi_perf.set('finding_lock_seconds', 0)""")
+        for place, table in enumerate([ODD_NAME, "hot", *(f"t{n}" for n in range(TABLES - 2))]):
+            db.execute(f"CREATE TABLE {table} (id int)")
+            db.execute(f"INSERT INTO {table} SELECT generate_series(1, {1000 + 300 * place})")
+        db.execute("SELECT (SELECT count(*) + i FROM hot) FROM generate_series(1, 2000) i")
+        db.execute("""
+            SELECT pg_buffercache_evict(bufferid) FROM pg_buffercache
+            WHERE relfilenode = pg_relation_filenode('hot')""")
+        db.execute("CREATE TABLE contested ()")
+        flush_statistics(db)
+        with blocker.transaction():
+            blocker.execute("LOCK contested")
+            pool.submit(waiter.execute, "TABLE contested")
+            wait_for(db, "EXISTS (TABLE lock_waits)")
+            yield dsn, blocker.info.backend_pid
+
+
+def report(dsn, *options, lines=24, columns=80):
+    result = run_cli("report", "--dsn", dsn, *options, env={"LINES": lines, "COLUMNS": columns})
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_one_screen_has_the_worst_findings_and_counts_the_rest(troubled):
+    dsn, blocker = troubled
+    shown = report(dsn)
+    assert sum(len(line) // 80 + 1 for line in shown.splitlines()) <= 22
+    titles = re.findall(r"(?m)^(?:Urgent|Warning|Hint): .*", shown)
+    assert titles[:2] == [
+        f"Urgent: session {blocker} (lock_waits)",
+        "Warning: public.t9 (reorg_advice)",
+    ]
+    assert "on public.contested; it is idle in transaction\n" in shown
+    assert f"\n  SELECT pg_terminate_backend({blocker});" in shown
+    assert "\n  never analyzed\n  ANALYZE public.t9;\n" in shown
+    assert shown.startswith(f"{TABLES + 2} findings")
+    assert f"\n{TABLES + 2 - len(titles)} more: see --all.\n" in shown
+    assert re.search("Monitoring lacks: .*snapshots", shown)
+
+
+def test_all_shows_every_finding_and_fix_and_no_control_character(troubled):
+    shown = report(troubled[0], "--all")
+    severities = re.findall(r"(?m)^(Urgent|Warning|Hint): ", shown)
+    assert severities == ["Urgent", *["Warning"] * TABLES, "Hint"]
+    assert 'Warning: public."[bold]\\x1b[2J\\n%s" (reorg_advice)' in shown
+    assert "\x1b" not in shown
+    assert "snapshots (none): Run sqldi worker" in shown
+
+
+def test_json_and_dataframes_agree_and_no_command_is_run(troubled):
+    dsn, blocker = troubled
+    found = json.loads(report(dsn, "--json"))
+    assert f"ANALYZE public.{ODD_NAME};" in [each["command"] for each in found["findings"]]
+    with sqldi.connect(dsn, quiet=True) as database:
+        frames = database.report()
+        assert len(database.sql("SELECT 1 FROM lock_waits WHERE blocker_pid = %s", [blocker])) == 1
+    # The first tells how long the session has waited.
+    assert frames.findings.to_dict("records")[1:] == found["findings"][1:]
+    assert len(frames.findings) == TABLES + 2
+    assert dict(frames.monitoring[["item", "ok"]].to_numpy()) == {
+        each["item"]: each["ok"] for each in found["monitoring"]
+    }
+    assert "ANALYZE public.t9;" in frames._repr_html_()
+
+
+def test_sources_take_turns_within_a_severity(troubled):
+    with connect(troubled[0]) as db, db.transaction(force_rollback=True):
+        db.execute("SELECT sqldi_perf.set('idle_transaction_seconds', 0)")
+        sources = value_of(db, "SELECT array_agg(source) FROM findings WHERE severity = 2")
+    assert sources[:3] == ["client_connections", "reorg_advice", "reorg_advice"]
+
+
+def test_a_quiet_database_is_told_what_to_switch_on(perf, perf_dsn):
+    perf.execute("DROP EXTENSION pgstattuple")
+    perf.execute(IGNORE_OTHER_TESTS)
+    shown = report(perf_dsn)
+    assert shown.startswith("No findings in the database")
+    assert "  pgstattuple (not installed): CREATE EXTENSION pgstattuple;\n" in shown
+    with sqldi.connect(perf_dsn, quiet=True) as database:
+        frames = database.report()
+    assert frames.findings.shape == (0, 5)
+    assert "pgstattuple" in repr(frames)
+
+
+def test_a_database_without_the_views_is_told_how_to_get_them(perf, perf_dsn):
+    perf.execute("DROP EXTENSION sqldi_perf")
+    result = run_cli("report", "--dsn", perf_dsn)
+    assert_refused(result, "sqldi_perf is not installed", "CREATE EXTENSION", "--sql-only")
+    with sqldi.connect(perf_dsn, quiet=True) as database:
+        with pytest.raises(sqldi.InputError, match="not installed"):
+            database.report()
+        assert database.sql("SHOW transaction_read_only").iloc[0, 0] == "off"

@@ -1,0 +1,99 @@
+"""`sqldi report`: what needs attention, on one screen."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from rich.cells import cell_len
+from rich.text import Text
+
+from sqldi.cli.common import DsnOption, connect, stdout
+from sqldi.cli.run_options import JsonOption
+from sqldi.connection import open_connection
+from sqldi.store.findings import Finding, Prerequisite, Report, read_report
+
+_SEVERITIES = {3: ("Urgent", "bold red"), 2: ("Warning", "bold yellow"), 1: ("Hint", "bold")}
+_MOST_COMMAND_ROWS = 4
+# Any role can choose a name or a statement, and none may steer the reader's terminal.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def report(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Show everything, not only what fits on the screen.")
+    ] = False,
+    as_json: JsonOption = False,
+    dsn: DsnOption = None,
+) -> None:
+    """Show what needs attention, worst first. It prints commands, and never runs them."""
+    with closing(open_connection(connect(dsn).dsn)) as connection:
+        found = read_report(connection)
+    if as_json:
+        print(json.dumps(asdict(found), indent=2))
+    else:
+        for line in _in_full(found) if everything else _on_one_screen(found):
+            stdout.print(line)
+
+
+def _in_full(found: Report) -> list[Text]:
+    findings = [line for finding in found.findings for line in _finding_lines(finding)]
+    return [_shown(found.headline), *findings, *_missing_lines(found.missing, with_uses=True)]
+
+
+def _on_one_screen(found: Report) -> list[Text]:
+    """Findings have first claim on the room, and the worst is shown on any screen."""
+    room = stdout.height - 2  # The line that says where it connected, and the next prompt.
+    names = ", ".join(each.item for each in found.missing)
+    summary = [Text(), _shown(f"Monitoring lacks: {names}. See --all.")] if names else []
+    lines = [_shown(found.headline)]
+    for place, finding in enumerate(found.findings):
+        block = _finding_lines(finding, shorten=True)
+        is_last = place == len(found.findings) - 1
+        rest = [Text(), Text(f"{len(found.findings) - place:,} more: see --all.")]
+        if place and _rows([*lines, *block, *([] if is_last else rest), *summary]) > room:
+            return [*lines, *rest, *summary]
+        lines += block
+    with_fixes = [*lines, *_missing_lines(found.missing, with_uses=False)]
+    return with_fixes if _rows(with_fixes) <= room else [*lines, *summary]
+
+
+def _finding_lines(finding: Finding, *, shorten: bool = False) -> list[Text]:
+    # Only its first line is indented: a later one may begin inside a quoted name or string.
+    command = _shown(f"  {finding.command}", "cyan")
+    # Part of a command could do something else than the whole.
+    if shorten and _rows([command]) > _MOST_COMMAND_ROWS:
+        command = Text("  The command is long: see --all.")
+    title = Text.assemble(
+        _SEVERITIES[finding.severity],
+        ": ",
+        _shown(_on_one_line(finding.subject)),
+        (f" ({finding.source})", "dim"),
+    )
+    return [Text(), title, _shown(f"  {_on_one_line(finding.evidence)}"), command]
+
+
+def _missing_lines(missing: Sequence[Prerequisite], *, with_uses: bool) -> list[Text]:
+    lines = [Text(), Text("Monitoring lacks:", "bold")] if missing else []
+    for each in missing:
+        lines.append(_shown(f"  {each.item} ({each.state}): {each.fix}"))
+        if with_uses:
+            lines.append(Text(f"    Needed for {each.needed_for}", "dim"))
+    return lines
+
+
+def _on_one_line(text: str) -> str:
+    return text.replace("\n", "\\n")
+
+
+def _shown(text: str, style: str = "") -> Text:
+    return Text(_CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], text), style)
+
+
+def _rows(lines: Sequence[Text]) -> int:
+    """Count the rows that lines take on the screen, where long ones wrap."""
+    parts = [part for line in lines for part in line.plain.expandtabs().split("\n")]
+    return sum(max(1, -(-cell_len(part) // stdout.width)) for part in parts)

@@ -1,0 +1,68 @@
+"""What the performance views have found, and what they cannot see."""
+
+from dataclasses import dataclass
+
+from psycopg.rows import class_row
+
+from sqldi.errors import InputError
+from sqldi.store.session import Connection, fetch_row
+
+_IS_INSTALLED = """
+SELECT EXISTS (SELECT FROM pg_views WHERE schemaname = 'sqldi_perf' AND viewname = 'findings')
+"""
+_FINDINGS = "SELECT severity, source, subject, evidence, command FROM sqldi_perf.findings"
+_MONITORING = "SELECT item, ok, state, needed_for, fix FROM sqldi_perf.monitoring_status()"
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: int
+    source: str
+    subject: str
+    evidence: str
+    command: str
+
+
+@dataclass(frozen=True)
+class Prerequisite:
+    item: str
+    ok: bool
+    state: str
+    needed_for: str
+    fix: str | None
+
+
+@dataclass(frozen=True)
+class Report:
+    database: str
+    findings: list[Finding]
+    monitoring: list[Prerequisite]
+
+    @property
+    def headline(self) -> str:
+        count, place = len(self.findings), f'in the database "{self.database}"'
+        if count > 1:
+            return f"{count:,} findings {place}, worst first"
+        return f"{'1 finding' if count else 'No findings'} {place}"
+
+    @property
+    def missing(self) -> list[Prerequisite]:
+        return [each for each in self.monitoring if not each.ok]
+
+
+def read_report(connection: Connection) -> Report:
+    database = connection.info.dbname
+    with connection.transaction():
+        connection.execute("SET TRANSACTION READ ONLY")
+        # Compiling the views' many expressions would take longer than running them.
+        connection.execute("SET LOCAL jit = off; SET LOCAL search_path = pg_catalog, pg_temp")
+        if not fetch_row(connection, _IS_INSTALLED)[0]:
+            raise InputError(
+                f'sqldi_perf is not installed in the database "{database}".',
+                "As a superuser, run there: CREATE EXTENSION sqldi_perf; "
+                "if the server lacks the extension, run `sqldi install` on its machine first. "
+                "On managed PostgreSQL, run `sqldi install --sql-only`.",
+            )
+        findings = connection.cursor(row_factory=class_row(Finding)).execute(_FINDINGS)
+        monitoring = connection.cursor(row_factory=class_row(Prerequisite)).execute(_MONITORING)
+        return Report(database, findings.fetchall(), monitoring.fetchall())
