@@ -7,9 +7,11 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from sqldi.errors import SqldiError
 from sqldi.server.layout import Layout
+from support.all_views import history_of, read_every_view, record_history
 from support.answers import catalog_of, retrain, scores_of
 from support.editions import EDITIONS, connect, create_edition_database
 from support.models import create_orders, refusal_of, value_of
+from support.perf import flush_statistics
 from support.servers import temporary_server
 from support.standbys import run_as_server, standby_of, work_directory
 from support.waiting import wait_for
@@ -68,7 +70,7 @@ def pg_upgrade(old, new):
     new.start()
 
 
-def test_pg_upgrade_from_17_to_18_keeps_both_editions():
+def test_pg_upgrade_from_17_to_18_keeps_both_editions_and_the_performance_history():
     with temporary_server(17) as old, temporary_server(18) as new:
         dsns = [create_edition_database(old, edition, edition) for edition in EDITIONS]
         before = []
@@ -76,8 +78,23 @@ def test_pg_upgrade_from_17_to_18_keeps_both_editions():
             with connect(dsn) as db:
                 create_orders(db, dsn)
                 before.append((catalog_of(db), scores_of(db)))
+        with connect(old.dsn()) as db:
+            record_history(db, old.dsn())
+            history, views = history_of(db), read_every_view(db)
 
         pg_upgrade(old, new)
+
+        with connect(new.dsn()) as db:
+            assert history_of(db) == history
+            db.execute("SELECT sqldi_perf.sample_activity(), sqldi_perf.take_snapshot()")
+            db.execute("TABLE payroll")
+            flush_statistics(db)
+            upgraded = read_every_view(db)
+        assert upgraded.keys() == views.keys()
+        # No interval spans the upgrade.
+        assert upgraded["throughput"] == views["throughput"] != []
+        # Only PostgreSQL 18 counts this, and the views were created on 17.
+        assert any(row.pages_per_read for row in upgraded["io_latency"])
 
         for old_dsn, expected in zip(dsns, before, strict=True):
             dsn = make_conninfo(old_dsn, host=socket_of(new))
