@@ -10,7 +10,8 @@ postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 
 .PHONY: help demo lint lint-python lint-c format clean
-.PHONY: test test-neon test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak bench-monitoring
+.PHONY: test test-neon test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak
+.PHONY: bench-monitoring bench-views
 .PHONY: bench-queries bench-cost bench-duplicates bench-load bench-quality
 
 help:
@@ -26,6 +27,7 @@ help:
 	@echo 'make bench-load     time sqldi load beside plain COPY'
 	@echo 'make bench-duplicates  time the search for close pairs'
 	@echo 'make bench-monitoring  measure what the hooks and the history cost pgbench'
+	@echo 'make bench-views    time the performance views among 5,000 tables'
 	@echo 'make bench-quality  score the answers against rival methods'
 	@echo 'make lint       check style, types and compiler warnings'
 	@echo 'make format     format the Python and the C'
@@ -66,6 +68,9 @@ bench-duplicates: .venv/.bench-installed
 
 bench-monitoring: .venv/.runtime-installed
 	$(bin)/python -m benchmarks.monitoring $(BENCH_ARGS)
+
+bench-views: .venv/.runtime-installed
+	$(bin)/python -m benchmarks.views $(BENCH_ARGS)
 
 bench-cost: .venv/.spark-installed
 	$(bin)/python -m benchmarks.cost $(BENCH_ARGS)
