@@ -41,14 +41,18 @@ begin(void)
 }
 
 static AiTimer
-start(int64 weight)
+start(int64 weight, bool reads_cpu)
 {
     if (!has_begun)
         begin();
     if (!is_recording)
         return (AiTimer){0};
 
-    AiTimer timer = {ai_current, weight, .started.cpu = own_cpu_clock(), .timed_before = timed};
+    AiTimer timer = {ai_current, weight, reads_cpu, .timed_before = timed};
+
+    if (reads_cpu)
+        timer.started.cpu = own_cpu_clock();
+
     int64 before = elapsed_clock();
     int64 now = elapsed_clock();
 
@@ -69,21 +73,30 @@ ai_time_sample(void)
     double gap = log1p(-pg_prng_double(&pg_global_prng_state)) / log1p(-1.0 / tally->sample_weight);
 
     tally->next_sampled_call = books_are_kept() ? tally->calls + 1 + (int64) gap : PG_INT64_MAX;
-    return start(weight);
+
+    /* A score that follows a system call takes half as long again, so it would be no fair sample.
+     */
+    return start(weight, false);
 }
 
 AiTimer
 ai_time_call(AiFunction function)
 {
     ai_count_call(function);
-    return start(1);
+    return start(1, true);
 }
 
 /* The planner's estimates come here too, outside any call. */
 AiTimer
 ai_time_step(void)
 {
-    return ai_current ? start(1) : (AiTimer){0};
+    return ai_current ? start(1, true) : (AiTimer){0};
+}
+
+static double
+share_on_cpu(void)
+{
+    return (double) (own_cpu_clock() - begun_at.cpu) / Max(elapsed_clock() - begun_at.elapsed, 1);
 }
 
 void
@@ -92,12 +105,16 @@ ai_stop(const AiTimer *timer)
     if (timer->tally == NULL)
         return;
 
-    int64 elapsed = elapsed_clock() - timer->started.elapsed;
-    int64 cpu = elapsed < SHORTEST_WAIT_NS ? elapsed : own_cpu_clock() - timer->started.cpu;
-
     /* Less what the timers inside this one have counted. */
-    cpu = Min(cpu, elapsed) - (timed.cpu - timer->timed_before.cpu);
-    elapsed -= timed.elapsed - timer->timed_before.elapsed;
+    int64 elapsed =
+        elapsed_clock() - timer->started.elapsed - (timed.elapsed - timer->timed_before.elapsed);
+    int64 cpu = elapsed;
+
+    if (elapsed >= SHORTEST_WAIT_NS && timer->reads_cpu)
+        cpu = own_cpu_clock() - timer->started.cpu - (timed.cpu - timer->timed_before.cpu);
+    else if (elapsed >= SHORTEST_WAIT_NS)
+        cpu = (int64) (elapsed * share_on_cpu());
+    cpu = Min(cpu, elapsed);
     timed.elapsed += elapsed;
     timed.cpu += cpu;
     timer->tally->times.elapsed += elapsed * timer->weight;

@@ -35,6 +35,7 @@ typedef struct AiTimer
 {
     AiTally *tally; /* NULL if nothing is being timed */
     int64 weight;
+    bool reads_cpu;
     Times started;
     Times timed_before;
 } AiTimer;
