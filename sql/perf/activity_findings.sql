@@ -27,8 +27,8 @@ FROM (SELECT root_blocker_pid AS root, count(*) AS sessions,
       FROM sqldi_perf.lock_waits WHERE root_blocker_pid IS NOT NULL GROUP BY 1) roots
 WHERE seconds >= (SELECT sqldi_perf._setting('finding_lock_seconds'))
 UNION ALL
-SELECT CASE verdict WHEN 'access path' THEN 3 ELSE 2 END, 'plan_regressions',
-       sqldi_perf._statement_label(queryid, query),
+SELECT CASE WHEN verdict = 'access path' AND (plan_changed OR is_costly) THEN 3 ELSE 2 END,
+       'plan_regressions', sqldi_perf._statement_label(queryid, query),
        format('%s: %s ms and %s getpages per call, up from %s ms and %s%s', verdict,
               round(current_ms::numeric, 2), round(current_getpages),
               round(baseline_ms::numeric, 2), round(baseline_getpages),
@@ -38,10 +38,9 @@ SELECT CASE verdict WHEN 'access path' THEN 3 ELSE 2 END, 'plan_regressions',
            WHEN 'access path' THEN 'ANALYZE; -- if that does not mend it, look for a dropped index'
            WHEN 'waiting' THEN 'TABLE sqldi_perf.wait_profile;'
            ELSE format('SELECT * FROM sqldi_perf.plan_regressions WHERE queryid = %s;', queryid) END
-FROM sqldi_perf.plan_regressions
-WHERE datname = current_database()
-  AND (verdict = 'access path'
-       OR extra_ms_total >= (SELECT sqldi_perf._setting('finding_regression_ms')))
+FROM sqldi_perf.plan_regressions,
+LATERAL (SELECT extra_ms_total >= sqldi_perf._setting('finding_regression_ms')) cost (is_costly)
+WHERE datname = current_database() AND (verdict = 'access path' OR is_costly)
 UNION ALL
 SELECT 1, 'sort_spills', sqldi_perf._statement_label(queryid, query),
        format('%s of temporary files in each of %s call(s). %s',
@@ -100,7 +99,8 @@ UNION ALL
                round(baseline::numeric, 1), date_trunc('second', ended_at), m.advice),
         format('SELECT sqldi_perf.set_period(%L, %L); TABLE sqldi_perf.%I;',
                to_json(started_at) #>> '{}', to_json(ended_at) #>> '{}', m.source)
- FROM sqldi_perf.system_assessment JOIN sqldi_perf._metrics m USING (metric)
+ FROM sqldi_perf._exceptions(sqldi_perf._period_start() - interval '1 day')
+ JOIN sqldi_perf._metrics m USING (metric)
  WHERE ended_at > (SELECT sqldi_perf._period_start())
    AND started_at < (SELECT sqldi_perf._period_end()) AND (SELECT sqldi_perf._uses_history())
  ORDER BY metric, ended_at DESC);

@@ -183,38 +183,48 @@ COMMENT ON COLUMN sqldi_perf.baselines.threshold IS
     'Values above this are abnormal. NULL while learning';
 COMMENT ON COLUMN sqldi_perf.baselines.trained_at IS 'When it was learned';
 
-CREATE VIEW sqldi_perf.system_assessment WITH (security_barrier) AS
-WITH periods AS MATERIALIZED (
-    SELECT days = 'weekend' AS is_weekend, hour, array_agg(metric) AS names,
-           array_agg(median) AS medians, array_agg(threshold) AS thresholds
-    FROM sqldi_perf.baselines WHERE threshold IS NOT NULL GROUP BY days, hour
-), breaches AS (
-    SELECT metric, started_at, ended_at, (metrics -> metric)::float8 AS value, median, threshold,
-           top_queryids,
-           started_at IS DISTINCT FROM lag(ended_at) OVER (PARTITION BY metric ORDER BY ended_at)
-               AS is_first
-    FROM sqldi_perf._history_metrics
-    CROSS JOIN LATERAL (
-        SELECT ended_at AT TIME ZONE (SELECT time_zone FROM sqldi_perf._history_baselines LIMIT 1)
-    ) l (clock)
-    JOIN periods
-         ON is_weekend = (date_part('isodow', clock) > 5) AND hour = date_part('hour', clock),
-    unnest(names, medians, thresholds) b (metric, median, threshold)
-    WHERE (metrics -> metric)::float8 > threshold
-), runs AS (
-    SELECT *, count(*) FILTER (WHERE is_first) OVER (PARTITION BY metric ORDER BY ended_at) AS run
-    FROM breaches
-), peaks AS (
-    SELECT DISTINCT ON (metric, run) metric, min(started_at) OVER whole AS started_at,
-           max(ended_at) OVER whole AS ended_at, count(*) OVER whole AS intervals, value, median,
-           threshold, top_queryids
-    FROM runs WINDOW whole AS (PARTITION BY metric, run)
-    ORDER BY metric, run, value DESC
-)
-SELECT metric, started_at, ended_at, value, median AS baseline, threshold, top_queryids,
-       format('%s See %s.', advice, source) AS advice
-FROM peaks JOIN sqldi_perf._metrics USING (metric)
-WHERE intervals >= (SELECT sqldi_perf._setting('exception_min_intervals'))
+CREATE VIEW sqldi_perf._metric_intervals WITH (security_barrier) AS
+SELECT * FROM sqldi_perf._history_metrics WHERE (SELECT sqldi_perf._may_monitor());
+GRANT SELECT ON sqldi_perf._metric_intervals, sqldi_perf._metrics TO PUBLIC;
+
+CREATE FUNCTION sqldi_perf._exceptions(after timestamptz)
+RETURNS TABLE (metric text, started_at timestamptz, ended_at timestamptz, value double precision,
+               baseline double precision, threshold double precision, top_queryids bigint[])
+LANGUAGE sql STABLE SET jit = off SET enable_mergejoin = off
+BEGIN ATOMIC
+    WITH periods AS MATERIALIZED (
+        SELECT days = 'weekend' AS is_weekend, hour, time_zone, array_agg(metric) AS names,
+               array_agg(median) AS medians, array_agg(threshold) AS thresholds
+        FROM sqldi_perf.baselines WHERE threshold IS NOT NULL GROUP BY days, hour, time_zone
+    ), breaches AS (
+        SELECT metric, started_at, ended_at, (metrics -> metric)::float8 AS value, median,
+               threshold, top_queryids,
+               lag(ended_at) OVER (PARTITION BY metric ORDER BY ended_at) AS previous_end
+        FROM sqldi_perf._metric_intervals
+        CROSS JOIN LATERAL (SELECT ended_at AT TIME ZONE (SELECT min(time_zone) FROM periods)
+                           ) l (clock)
+        JOIN periods
+             ON is_weekend = (date_part('isodow', clock) > 5) AND hour = date_part('hour', clock),
+        unnest(names, medians, thresholds) b (metric, median, threshold)
+        WHERE ended_at > after AND (metrics -> metric)::float8 > threshold
+    ), runs AS (
+        SELECT *, count(*) FILTER (WHERE started_at IS DISTINCT FROM previous_end)
+                      OVER (PARTITION BY metric ORDER BY ended_at) AS run
+        FROM breaches
+    ), peaks AS (
+        SELECT DISTINCT ON (metric, run) metric, min(started_at) OVER whole AS started_at,
+               max(ended_at) OVER whole AS ended_at, count(*) OVER whole AS intervals, value,
+               median, threshold, top_queryids
+        FROM runs WINDOW whole AS (PARTITION BY metric, run)
+        ORDER BY metric, run, value DESC
+    )
+    SELECT metric, started_at, ended_at, value, median, threshold, top_queryids FROM peaks
+    WHERE intervals >= (SELECT sqldi_perf._setting('exception_min_intervals'));
+END;
+
+CREATE VIEW sqldi_perf.system_assessment AS
+SELECT e.*, format('%s See %s.', advice, source) AS advice
+FROM sqldi_perf._exceptions('-infinity') e JOIN sqldi_perf._metrics USING (metric)
 ORDER BY ended_at DESC, metric;
 GRANT SELECT ON sqldi_perf.system_assessment TO PUBLIC;
 COMMENT ON VIEW sqldi_perf.system_assessment IS

@@ -4,7 +4,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('regression_min_calls', 10, 'Calls that a statement needs, both lately and in its baseline'),
     ('regression_factor', 2, 'Growth in time, getpages or rows that counts as a regression'),
     ('regression_min_ms', 10, 'Time that the latest calls must have lost, all together'),
-    ('regression_min_hours', 3, 'Hours in which a statement ran before they become its baseline');
+    ('regression_min_hours', 3, 'Merged hours that a statement needs to be judged by them alone');
 
 -- Medians over the merged hours, which are too many to sort for each query of the view.
 CREATE TABLE sqldi_perf._statement_baselines (
@@ -15,6 +15,7 @@ CREATE TABLE sqldi_perf._statement_baselines (
     getpages double precision,
     rows     double precision,
     plan_id  bigint,
+    hours    bigint NOT NULL,
     PRIMARY KEY (queryid, dbid, userid)
 );
 
@@ -30,12 +31,11 @@ BEGIN
                percentile_cont(0.5) WITHIN GROUP (ORDER BY elapsed_ms / calls),
                percentile_cont(0.5) WITHIN GROUP (ORDER BY getpages / calls),
                percentile_cont(0.5) WITHIN GROUP (ORDER BY rows / calls),
-               mode() WITHIN GROUP (ORDER BY plan_id)
+               mode() WITHIN GROUP (ORDER BY plan_id), count(*)
         FROM sqldi_perf._history_statement_hours
         WHERE ended_at >= (SELECT greatest(now() - interval '14 days', sqldi_perf._oldest_kept()))
         GROUP BY queryid, dbid, userid
-        HAVING count(*) >= (SELECT sqldi_perf._setting('regression_min_hours'))
-           AND sum(calls) >= (SELECT sqldi_perf._setting('regression_min_calls'));
+        HAVING sum(calls) >= (SELECT sqldi_perf._setting('regression_min_calls'));
     END IF;
 END
 $$;
@@ -55,28 +55,30 @@ WHERE later_calls < (SELECT greatest(1, sqldi_perf._setting('regression_min_call
 GROUP BY queryid, dbid, userid
 HAVING sum(calls) >= (SELECT sqldi_perf._setting('regression_min_calls'));
 
-CREATE VIEW sqldi_perf.plan_regressions WITH (security_barrier) AS
-WITH limits AS MATERIALIZED (
-    SELECT sqldi_perf._setting('regression_factor') AS factor,
-           sqldi_perf._setting('regression_min_ms') AS min_ms
-), latest AS MATERIALIZED (
+CREATE VIEW sqldi_perf._regressions WITH (security_barrier) AS
+WITH latest AS MATERIALIZED (
     SELECT * FROM sqldi_perf._latest_calls
-    WHERE calls * ms >= (SELECT min_ms FROM limits) AND (SELECT sqldi_perf._uses_history())
+    WHERE calls * ms >= (SELECT sqldi_perf._setting('regression_min_ms'))
+      AND (SELECT sqldi_perf._uses_history())
 ), young AS MATERIALIZED (
     SELECT queryid, dbid, userid, first_ended_at FROM latest l
     WHERE NOT EXISTS (SELECT FROM sqldi_perf._statement_baselines b
-                      WHERE (b.queryid, b.dbid, b.userid) = (l.queryid, l.dbid, l.userid))
-), baselines AS (
-    SELECT * FROM sqldi_perf._statement_baselines
-    UNION ALL
+                      WHERE (b.queryid, b.dbid, b.userid) = (l.queryid, l.dbid, l.userid)
+                        AND hours >= (SELECT sqldi_perf._setting('regression_min_hours')))
+), young_baselines (queryid, dbid, userid, ms, getpages, rows, plan_id) AS (
     SELECT queryid, dbid, userid, percentile_cont(0.5) WITHIN GROUP (ORDER BY elapsed_ms / calls),
            percentile_cont(0.5) WITHIN GROUP (ORDER BY getpages / calls),
            percentile_cont(0.5) WITHIN GROUP (ORDER BY rows / calls),
            mode() WITHIN GROUP (ORDER BY plan_id)
-    FROM sqldi_perf._stored_statements JOIN young USING (queryid, dbid, userid)
+    FROM sqldi_perf._history_statements JOIN young USING (queryid, dbid, userid)
     WHERE ended_at < first_ended_at AND EXISTS (SELECT FROM young)
     GROUP BY queryid, dbid, userid
     HAVING sum(calls) >= (SELECT sqldi_perf._setting('regression_min_calls'))
+), baselines AS (
+    SELECT DISTINCT ON (queryid, dbid, userid) *
+    FROM (SELECT *, 0 AS hours FROM young_baselines
+          UNION ALL SELECT * FROM sqldi_perf._statement_baselines) both_kinds
+    ORDER BY queryid, dbid, userid, hours
 )
 SELECT queryid, datname, rolname AS usename, query, l.since, l.calls::bigint, b.ms AS baseline_ms,
        l.ms AS current_ms, b.getpages AS baseline_getpages, l.getpages AS current_getpages,
@@ -85,14 +87,27 @@ SELECT queryid, datname, rolname AS usename, query, l.since, l.calls::bigint, b.
        CASE WHEN l.rows >= greatest(factor * b.rows, 1) THEN 'more data'
             WHEN l.getpages >= greatest(factor * b.getpages, 1) THEN 'access path'
             ELSE 'waiting' END AS verdict
-FROM latest l JOIN baselines b USING (queryid, dbid, userid) CROSS JOIN limits
+FROM latest l JOIN baselines b USING (queryid, dbid, userid)
 LEFT JOIN (SELECT dbid, userid, queryid, query FROM sqldi_perf._statement_totals(true)) texts
      USING (queryid, dbid, userid)
-LEFT JOIN pg_database d ON d.oid = dbid LEFT JOIN pg_roles r ON r.oid = userid
-WHERE l.ms >= factor * b.ms AND (l.ms - b.ms) * l.calls >= min_ms
-  -- Collecting takes longer whenever there is more to collect.
-  AND coalesce(query, '') !~ '\m(take_snapshot|sample_activity)\('
-ORDER BY extra_ms_total DESC;
+LEFT JOIN pg_database d ON d.oid = dbid LEFT JOIN pg_roles r ON r.oid = userid,
+LATERAL (SELECT (SELECT sqldi_perf._setting('regression_factor'))) f (factor)
+WHERE l.ms >= factor * b.ms
+  AND (l.ms - b.ms) * l.calls >= (SELECT sqldi_perf._setting('regression_min_ms'))
+  -- Monitoring itself takes longer whenever there is more to report.
+  AND coalesce(query, '') !~ '\m(sqldi_perf|take_snapshot|sample_activity)\M';
+GRANT SELECT ON sqldi_perf._regressions TO PUBLIC;
+
+-- The planner cannot tell how many statements are young, and a nested loop would read the history
+-- once for each.
+CREATE FUNCTION sqldi_perf._find_regressions() RETURNS SETOF sqldi_perf._regressions
+LANGUAGE sql SET enable_nestloop = off SET jit = off
+BEGIN ATOMIC
+    SELECT * FROM sqldi_perf._regressions;
+END;
+
+CREATE VIEW sqldi_perf.plan_regressions AS
+SELECT * FROM sqldi_perf._find_regressions() ORDER BY extra_ms_total DESC;
 GRANT SELECT ON sqldi_perf.plan_regressions TO PUBLIC;
 COMMENT ON VIEW sqldi_perf.plan_regressions IS
     'Which statement got worse? Needs pg_stat_statements and snapshots (Db2ZAI: SQL optimization)';

@@ -80,7 +80,7 @@ GRANT SELECT ON sqldi_perf._earlier_statements TO PUBLIC;
 CREATE FUNCTION sqldi_perf._statement_changes(readings sqldi_perf._last_statements[],
                                               previous_at timestamptz)
 RETURNS SETOF sqldi_perf._history_statements
-LANGUAGE sql STABLE
+LANGUAGE sql STABLE SET enable_nestloop = off SET jit = off
 BEGIN ATOMIC
     SELECT greatest(previous_at, r.started_at), r.ended_at, r.dbid, r.userid, r.queryid,
            r.calls - coalesce(e.calls, 0),
@@ -96,7 +96,7 @@ BEGIN ATOMIC
            r.cpu_ms - CASE WHEN r.cpu_since = e.cpu_since THEN e.cpu_ms ELSE 0 END, r.plan_id
     FROM unnest(readings) r
     LEFT JOIN sqldi_perf._earlier_statements e USING (queryid, dbid, userid, started_at),
-    (SELECT sqldi_perf._is_on('track_io_timing')) timing (is_timed)
+    LATERAL (SELECT (SELECT sqldi_perf._is_on('track_io_timing'))) timing (is_timed)
     WHERE r.calls > coalesce(e.calls, 0) AND (e.calls IS NOT NULL OR r.started_at >= previous_at);
 END;
 

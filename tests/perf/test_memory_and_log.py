@@ -11,7 +11,8 @@ from support.waiting import wait_for
 # With one row to a page, this is four times the pool.
 PAGES = 8192
 LOOK_UP = """
-    SELECT count((SELECT id FROM t WHERE id = 1 + n * 7919 %% %s)) FROM generate_series(1, 30000) n
+    SELECT count((SELECT filler FROM t WHERE id = 1 + n * 7919 %% %s))
+    FROM generate_series(1, 30000) n
 """
 BULK_READS = """
     SELECT * FROM io_latency
@@ -26,12 +27,17 @@ def start_period(db):
 
 def test_the_pool_and_its_reads_follow_the_working_set(perf):
     perf.execute("CREATE TABLE t (id int PRIMARY KEY, filler char(800)) WITH (fillfactor = 10)")
+    snapshot(perf)
     perf.execute("INSERT INTO t SELECT id, '' FROM generate_series(1, %s) id", [PAGES])
+    flush_statistics(perf)
+    log = only_row(perf, "TABLE log_writes")
+    assert log.backend_write_pct > 50
+    assert "bgwriter_lru_maxpages" in log.command
     perf.execute("VACUUM ANALYZE t")
     change_setting(perf, "finding_min_seconds", 0)
 
     start_period(perf)
-    perf.execute(LOOK_UP.replace("SELECT id", "SELECT filler"), [PAGES])
+    perf.execute(LOOK_UP, [PAGES])
     flush_statistics(perf)
     pool = only_row(perf, "TABLE buffer_pool")
     assert (pool.pages, pool.used_pct) == (PAGES / 4, 100)

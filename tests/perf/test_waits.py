@@ -14,6 +14,7 @@ from support.activity import (
 )
 from support.models import refusal_of, value_of
 from support.perf import flush_statistics, rows_of
+from support.servers import POSTGRES_MAJOR
 
 UPDATE = "UPDATE t SET v = v + 1 WHERE id = 1"
 UPDATE_OTHER = "UPDATE t SET v = v + 1 WHERE id = 2"
@@ -101,6 +102,16 @@ def test_samples_measure_a_block_and_a_sleep(perf, sessions):
         assert 1000 < sleep.longest_ms < lock.longest_ms < 1000 * most
         assert (sleep.resource, len(earlier)) == ("PgSleep", 2)
         snapshot(perf)
+
+
+def test_each_category_matches_events_that_this_server_has(perf):
+    query = "SELECT _wait_category(type, name), array_agg(name) FROM pg_wait_events GROUP BY 1"
+    events = {category: set(names) for category, names in perf.execute(query)}
+    assert events["page latch"] == {"BufferContent", "BufferPin"}
+    assert events["log write"] == {"WALWrite", "WalWrite", "WalSync"}
+    assert events["work file"] == {"BuffileRead", "BuffileWrite", "BuffileTruncate"}
+    assert events["remote commit"] == {"SyncRep"}
+    assert len(events["synchronous read"]) == (2 if POSTGRES_MAJOR >= 18 else 1)
 
 
 def test_failures_are_counted(perf, sessions):
