@@ -194,7 +194,10 @@ LANGUAGE sql STABLE SET jit = off SET enable_mergejoin = off
 BEGIN ATOMIC
     WITH periods AS MATERIALIZED (
         SELECT days = 'weekend' AS is_weekend, hour, time_zone, array_agg(metric) AS names,
-               array_agg(median) AS medians, array_agg(threshold) AS thresholds
+               array_agg(median) AS medians, array_agg(threshold) AS thresholds,
+               -- One test dismisses a normal interval, which is cheaper than one for each metric.
+               string_agg(format('$.%s > %s', metric, threshold::numeric * 0.999), ' || ')::jsonpath
+                   AS is_suspect
         FROM sqldi_perf.baselines WHERE threshold IS NOT NULL GROUP BY days, hour, time_zone
     ), breaches AS (
         SELECT metric, started_at, ended_at, (metrics -> metric)::float8 AS value, median,
@@ -204,7 +207,8 @@ BEGIN ATOMIC
         CROSS JOIN LATERAL (SELECT ended_at AT TIME ZONE (SELECT min(time_zone) FROM periods)
                            ) l (clock)
         JOIN periods
-             ON is_weekend = (date_part('isodow', clock) > 5) AND hour = date_part('hour', clock),
+             ON is_weekend = (date_part('isodow', clock) > 5) AND hour = date_part('hour', clock)
+                AND metrics @@ is_suspect,
         unnest(names, medians, thresholds) b (metric, median, threshold)
         WHERE ended_at > after AND (metrics -> metric)::float8 > threshold
     ), runs AS (
