@@ -1,5 +1,6 @@
 """The Spark cluster of the tests."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.processes import descendants
@@ -10,8 +11,9 @@ LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1"}
 
 
 def executors_under(pid):
-    return [
-        child
-        for child in descendants(pid)
-        if b"CoarseGrainedExecutorBackend" in Path(f"/proc/{child}/cmdline").read_bytes()
-    ]
+    found = []
+    for child in descendants(pid):
+        with suppress(OSError):  # It has ended since.
+            if b"CoarseGrainedExecutorBackend" in Path(f"/proc/{child}/cmdline").read_bytes():
+                found.append(child)
+    return found

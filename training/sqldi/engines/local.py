@@ -59,19 +59,22 @@ class LocalPasses:
 
     def encode(self, vocabulary: Vocabulary, sampled_share: float, report: Report) -> TokenMatrix:
         partitions = partition_count(vocabulary, self._key_bytes, self._budget)
-
-        def encode(batch: Batch) -> tuple[Encoded, list[tuple[int, KeyCounts]]]:
-            rows = vocabulary.encode(batch)
-            return rows, list(partition_keys(batch, rows, partitions))
-
         rng = np.random.default_rng([self._seed, 1])
         sample = []
-        encoded = map_in_order(encode, self._batches.read(), self._budget.parallel_batches)
-        for rows, keys in reported(encoded, len(self._batches), report):
-            self._encoded.append(rows)
-            sample.append(sampled(rows.tokens, sampled_share, rng))
-            for partition, counts in keys:
-                self._keys.append(counts, partition)
+
+        def encoded_and_kept() -> Iterator[tuple[Batch, Encoded]]:
+            encoded = map_in_order(
+                lambda batch: (batch.without_values(), vocabulary.encode(batch)),
+                self._batches.read(),
+                self._budget.parallel_batches,
+            )
+            for keys, rows in reported(encoded, len(self._batches), report):
+                self._encoded.append(rows)
+                sample.append(sampled(rows.tokens, sampled_share, rng))
+                yield keys, rows
+
+        for partition, counts in partition_keys(encoded_and_kept(), partitions, self._budget):
+            self._keys.append(counts, partition)
         self._batches.close()
         return sp.vstack(sample, format="csr")
 

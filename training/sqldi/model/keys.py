@@ -14,6 +14,8 @@ from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
 
 _CROWDED = 1.5
+# A row's hash, count, fill and place in the sort.
+_BYTES_PER_ROW = 48
 
 
 @dataclass(frozen=True)
@@ -33,26 +35,52 @@ def partition_count(vocabulary: Vocabulary, key_bytes: int, budget: Budget) -> i
     return (vector_bytes + 3 * (token_bytes + key_bytes)) // budget.partition_bytes + 1
 
 
-def partition_keys(batch: Batch, rows: Encoded, partitions: int) -> Iterator[tuple[int, KeyCounts]]:
-    """Split a batch so that all rows of a key, from any batch, go to one partition."""
-    if batch.keys is None or batch.key_hashes is None:
-        return
-    keyed = np.flatnonzero(batch.keys.is_valid().to_numpy(zero_copy_only=False))
-    homes = batch.key_hashes[keyed] % partitions
+def partition_keys(
+    batches: Iterable[tuple[Batch, Encoded]], partitions: int, budget: Budget
+) -> Iterator[tuple[int, KeyCounts]]:
+    """Split batches so that all rows of a key go to one partition.
+
+    Several are split at once, since a piece has a fixed cost and partitions grow with the rows.
+    """
+    waiting: list[tuple[KeyCounts, Integers]] = []
+    size = 0
+    for batch, rows in batches:
+        if batch.keys is None or batch.key_hashes is None:
+            continue
+        ones = np.ones(len(batch.keys), np.int64)
+        waiting.append((KeyCounts(batch.keys, ones, rows.tokens, rows.fill), batch.key_hashes))
+        size += 8 * rows.tokens.nnz + batch.keys.nbytes + _BYTES_PER_ROW * len(ones)
+        if size >= budget.partition_bytes:
+            yield from _split(waiting, partitions)
+            size = 0
+    if waiting:
+        yield from _split(waiting, partitions)
+
+
+def _split(
+    waiting: list[tuple[KeyCounts, Integers]], partitions: int
+) -> Iterator[tuple[int, KeyCounts]]:
+    """Empties `waiting`, to free its memory early."""
+    whole = _joined([counts for counts, _ in waiting])
+    hashes = np.concatenate([hashes for _, hashes in waiting])
+    waiting.clear()
+    keyed = np.flatnonzero(whole.keys.is_valid().to_numpy(zero_copy_only=False))
+    homes = hashes[keyed] % partitions
     order = np.argsort(homes, kind="stable")
     bounds = np.searchsorted(homes[order], np.arange(partitions + 1))
     for partition in np.flatnonzero(np.diff(bounds)).tolist():
         chosen = keyed[order[bounds[partition] : bounds[partition + 1]]]
-        ones = np.ones(len(chosen), np.int64)
-        part = KeyCounts(batch.keys.take(chosen), ones, rows.tokens[chosen], rows.fill[chosen])
+        part = KeyCounts(
+            whole.keys.take(chosen), whole.rows[chosen], whole.tokens[chosen], whole.fill[chosen]
+        )
         # Only a key with very many rows makes a partition larger than was planned for.
-        is_crowded = len(chosen) > _CROWDED * len(batch.keys) / partitions
-        yield partition, _sum_by_key([part]) if is_crowded else part
+        is_crowded = len(chosen) > _CROWDED * len(hashes) / partitions
+        yield partition, _sum_by_key(part) if is_crowded else part
 
 
 def fold_keys(partition: Iterable[KeyCounts], working: Working) -> Folded:
     """Fold one partition's keys. A key whose rows are all empty has no meaning, and is left out."""
-    total = _sum_by_key(list(partition))
+    total = _sum_by_key(_joined(list(partition)))
     filled = np.flatnonzero(np.diff(total.tokens.indptr))
     rows = total.rows[filled]
     means = working.of_rows(
@@ -62,9 +90,17 @@ def fold_keys(partition: Iterable[KeyCounts], working: Working) -> Folded:
     return Folded(total.keys.take(filled), rows, means, total.fill[filled] / rows)
 
 
-def _sum_by_key(parts: list[KeyCounts]) -> KeyCounts:
-    distinct, summing = group_tokens(pa.concat_arrays([part.keys for part in parts]))
-    tokens = summing.astype(np.float32) @ sp.vstack([part.tokens for part in parts], format="csr")
+def _joined(parts: list[KeyCounts]) -> KeyCounts:
+    return KeyCounts(
+        pa.concat_arrays([part.keys for part in parts]),
+        np.concatenate([part.rows for part in parts]),
+        sp.vstack([part.tokens for part in parts], format="csr"),
+        np.concatenate([part.fill for part in parts]),
+    )
+
+
+def _sum_by_key(counts: KeyCounts) -> KeyCounts:
+    distinct, summing = group_tokens(counts.keys)
+    tokens = summing.astype(np.float32) @ counts.tokens
     tokens.sort_indices()  # Fixes the order of the floating-point sums that follow.
-    rows = summing @ np.concatenate([part.rows for part in parts])
-    return KeyCounts(distinct, rows, tokens, summing @ np.concatenate([p.fill for p in parts]))
+    return KeyCounts(distinct, summing @ counts.rows, tokens, summing @ counts.fill)

@@ -4,12 +4,13 @@ A part goes in with a marker row, in one transaction, under a unique index. The 
 index live in the staged table, so whatever removes a dead run's table removes them too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from psycopg import sql
 
+from sqldi.errors import InputError
 from sqldi.model.fold import Folded
 from sqldi.store.catalog import StagedModel
 from sqldi.store.session import training_session
@@ -32,9 +33,17 @@ class PartWriter:
     table: sql.Identifier
     column_id: int
     constant: float
+    # What an earlier pass found.
+    rows_by_part: Mapping[int, int]
 
     def write(self, number: int, part: Folded) -> None:
         """If another attempt at this part is under way, wait to see whether it commits."""
+        # When its input fails, a task sees what looks like the end, and only fails afterwards.
+        if part.rows.sum() != self.rows_by_part.get(number):
+            raise InputError(
+                "The source had other rows when it was read a second time.",
+                "Store the view's rows in a table or a materialized view, and train that.",
+            )
         with training_session(self.dsn) as connection, connection.transaction():
             marker = [number, part.means.shape[1] + 1]
             if connection.execute(_MARK.format(self.table), marker).rowcount:
@@ -43,11 +52,11 @@ class PartWriter:
 
 @contextmanager
 def shared_writing(
-    dsn: str, model: StagedModel, column_id: int, constant: float
+    dsn: str, model: StagedModel, column_id: int, constant: float, rows_by_part: Mapping[int, int]
 ) -> Iterator[PartWriter]:
     """This must come before the model's own transaction writes, whose lock it would wait for."""
     names = {"table": model.vector_table, "index": sql.Identifier(f"parts_{model.model_id.hex}")}
     with training_session(dsn) as connection:
         connection.execute(_CREATE_INDEX.format(**names))
-        yield PartWriter(dsn, model.vector_table, column_id, constant)
+        yield PartWriter(dsn, model.vector_table, column_id, constant, rows_by_part)
         connection.execute(_CLEAR.format(**names))

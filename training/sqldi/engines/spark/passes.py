@@ -15,7 +15,7 @@ from pyspark import RDD, StorageLevel
 from sqldi.engines.passes import Report
 from sqldi.engines.spark import tasks
 from sqldi.engines.spark.cluster import Cluster
-from sqldi.model.arrays import Batch, Encoded, TokenMatrix
+from sqldi.model.arrays import Batch, TokenMatrix
 from sqldi.model.budget import Budget
 from sqldi.model.columns import Column
 from sqldi.model.counts import TableCounts
@@ -41,8 +41,9 @@ class SparkPasses:
     _dsn: str
     _counts: TableCounts
     _batches: RDD[Batch]
-    _encoded: RDD[Encoded]
+    _encoded: RDD[tasks.Rows]
     _keys: RDD[tuple[int, KeyCounts]]
+    _rows_by_part: dict[int, int]
 
     def __init__(self, cluster: Cluster, budget: Budget, seed: int) -> None:
         self._cluster = cluster
@@ -75,13 +76,14 @@ class SparkPasses:
     def encode(self, vocabulary: Vocabulary, sampled_share: float, report: Report) -> TokenMatrix:
         shared = self._context.broadcast(vocabulary)
         partitions = partition_count(vocabulary, self._counts.key_bytes, self._budget)
-        encoded = self._store(
-            self._batches.map(lambda batch: (shared.value.encode(batch), batch.without_values()))
+        self._encoded = self._store(
+            self._batches.map(lambda batch: (batch.without_values(), shared.value.encode(batch)))
         )
-        self._encoded = encoded.map(lambda pair: pair[0])
-        self._keys = encoded.flatMap(
-            lambda pair: partition_keys(pair[1], pair[0], partitions)
-        ).partitionBy(partitions, int)
+        keys = self._encoded.mapPartitions(
+            partial(partition_keys, partitions=partitions, budget=self._budget)
+        )
+        # Starting a task costs as much as folding a partition, so each takes several in turn.
+        self._keys = keys.partitionBy(partitions, int).coalesce(keys.getNumPartitions())
 
         samples = self._encoded.mapPartitionsWithIndex(
             partial(tasks.sample, sampled_share, self._seed)
@@ -100,19 +102,23 @@ class SparkPasses:
         return total
 
     def key_totals(self, working: Working, report: Report) -> ColumnTotals:
-        totals = self._folded_keys(working).map(lambda pair: ColumnTotals.of(pair[1]))
-        return sum(self._cluster.run(totals.collect, report), ColumnTotals())
+        summaries = self._folded_keys(working).mapValues(
+            lambda part: (int(part.rows.sum()), ColumnTotals.of(part))
+        )
+        found = sorted(self._cluster.run(summaries.collect, report))
+        self._rows_by_part = {number: rows for number, (rows, _) in found}
+        return sum((totals for _, (_, totals) in found), ColumnTotals())
 
     def write_keys(
         self, working: Working, model: StagedModel, column_id: int, constant: float, report: Report
     ) -> None:
         folded = self._folded_keys(working)
-        with shared_writing(self._dsn, model, column_id, constant) as writer:
+        with shared_writing(self._dsn, model, column_id, constant, self._rows_by_part) as writer:
             self._cluster.run(lambda: folded.foreach(lambda pair: writer.write(*pair)), report)
 
     def _folded_keys(self, working: Working) -> RDD[tuple[int, Folded]]:
         shared = self._context.broadcast(working)
-        return self._keys.mapPartitions(lambda parts: tasks.fold_partition(shared.value, parts))
+        return self._keys.mapPartitions(lambda parts: tasks.fold_partitions(shared.value, parts))
 
     def _store(self, dataset: RDD[Any]) -> RDD[Any]:
         self._stored.append(dataset)

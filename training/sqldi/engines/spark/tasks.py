@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Protocol, Self, TypeVar
+from itertools import groupby
+from operator import itemgetter
+from typing import Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,6 +19,9 @@ from sqldi.model.fold import Folded, TokenFold, TokenSums
 from sqldi.model.keys import KeyCounts, fold_keys
 from sqldi.model.sample import sampled
 from sqldi.model.working import Working
+
+# A batch's keys, and the rest of it encoded.
+Rows: TypeAlias = tuple[Batch, Encoded]
 
 
 class _Mergeable(Protocol):
@@ -56,24 +61,23 @@ class Counting:
 
 
 def sample(
-    share: float, seed: int, slice_number: int, rows: Iterable[Encoded]
+    share: float, seed: int, slice_number: int, batches: Iterable[Rows]
 ) -> list[TokenMatrix]:
     """Seeded by the slice, so that a task that is run again draws the same rows."""
     rng = np.random.default_rng([seed, 1, slice_number])
-    return [sampled(batch.tokens, share, rng) for batch in rows]
+    return [sampled(rows.tokens, share, rng) for _, rows in batches]
 
 
-def fold_tokens(working: Working, span: slice, rows: Iterable[Encoded]) -> list[TokenFold]:
+def fold_tokens(working: Working, span: slice, batches: Iterable[Rows]) -> list[TokenFold]:
     sums = TokenFold(span, working.vectors.shape[1])
-    for batch in rows:
-        sums.add(TokenSums.of(batch, working, span))
+    for _, rows in batches:
+        sums.add(TokenSums.of(rows, working, span))
     return [sums]
 
 
-def fold_partition(
+def fold_partitions(
     working: Working, parts: Iterable[tuple[int, KeyCounts]]
-) -> list[tuple[int, Folded]]:
-    numbered = list(parts)
-    if not numbered:
-        return []
-    return [(numbered[0][0], fold_keys([counts for _, counts in numbered], working))]
+) -> Iterator[tuple[int, Folded]]:
+    """All parts of a partition come together, each with its number."""
+    for number, numbered in groupby(parts, itemgetter(0)):
+        yield number, fold_keys((counts for _, counts in numbered), working)
