@@ -17,11 +17,15 @@ _TARGET_SECONDS = 1.0
 _MOST_STATEMENTS = 500
 _UTILITIES_A_MINUTE = 5
 
+# Tiny tables are quick to make. With these thresholds, each still gets advice.
+_THRESHOLDS = {"advice_min_pages": 1, "range_min_scans": 1, "cluster_ratio_pct": 101}
+
 _CREATE_TABLE = sql.SQL("""
 CREATE TABLE {table} (id integer PRIMARY KEY, name text, amount integer);
 CREATE INDEX ON {table} (name);
 INSERT INTO {table} SELECT i, md5(i::text), i FROM generate_series(1, 50) i;
 ANALYZE {table};
+SELECT * FROM {table} WHERE id < 40;
 SELECT sqldi_perf.inspect({name})
 """)
 
@@ -65,16 +69,18 @@ FROM generate_series(%(first)s::integer, %(last)s) age, generate_series(1, %(run
 
 
 class Installation:
-    """Tables that are all inspected and all large enough for advice, and a history that grows."""
+    """Tables that are all inspected and all get advice, and a history that grows."""
 
     def __init__(self, database: Database, tables: int) -> None:
         self.database = database
         self.tables = tables
         self.minutes = 0
-        with database.connect({"synchronous_commit": "off"}) as connection:
-            connection.execute("SELECT sqldi_perf.set('advice_min_pages', 1)")
+        with database.connect({"synchronous_commit": "off", "enable_seqscan": "off"}) as connection:
+            for threshold in _THRESHOLDS.items():
+                connection.execute("SELECT sqldi_perf.set(%s, %s)", threshold)
             for name in (f"t{number}" for number in range(tables)):
                 connection.execute(_CREATE_TABLE.format(table=sql.Identifier(name), name=name))
+        with database.connect() as connection:
             self._record_an_interval(connection)
             self._recorded = self._record_an_interval(connection)
 

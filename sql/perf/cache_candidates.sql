@@ -27,7 +27,13 @@ BEGIN
 END
 $$;
 
-CREATE VIEW sqldi_perf.cache_candidates AS
+-- Finding a relation's size means opening it, which least_getpages spares the little-used ones.
+CREATE FUNCTION sqldi_perf._cache_candidates(least_getpages double precision)
+RETURNS TABLE (relation text, pages bigint, getpages bigint, getpage_share_pct double precision,
+               density double precision, cached_pct double precision, growth_pct double precision,
+               cumulative_pool_pct double precision, candidate boolean, advice text)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
 WITH pool AS MATERIALIZED (
     SELECT setting::float8 AS pool_pages, sqldi_perf._setting('cache_pool_pct') AS budget_pct
     FROM pg_settings WHERE name = 'shared_buffers'
@@ -39,7 +45,8 @@ WITH pool AS MATERIALIZED (
     FROM sqldi_perf._relations r
     LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._first_sizes WHERE relid = r.relid LIMIT 1) f
          ON f.relfilenode = r.relfilenode
-    WHERE NOT r.is_internal AND pg_stat_get_blocks_fetched(r.relid) > 0
+    WHERE NOT r.is_internal
+      AND pg_stat_get_blocks_fetched(r.relid) >= greatest(least_getpages, 1)
 ), measured AS (
     SELECT name, pages, getpages, budget_pct, 100 * pages / pool_pages AS pool_pct,
            100 * sqldi_perf._ratio(getpages, sum(getpages) OVER ()) AS getpage_share_pct,
@@ -69,6 +76,9 @@ SELECT name AS relation, pages, getpages, getpage_share_pct, density, cached_pct
             THEN 'Hot, but not all in shared_buffers: load it with pg_prewarm.' END AS advice
 FROM ranked
 ORDER BY density DESC NULLS LAST, name;
+END;
+
+CREATE VIEW sqldi_perf.cache_candidates AS SELECT * FROM sqldi_perf._cache_candidates(1);
 GRANT SELECT ON sqldi_perf.cache_candidates TO PUBLIC;
 COMMENT ON VIEW sqldi_perf.cache_candidates IS
     'What should stay in memory? Tables and indexes used since the statistics were reset '

@@ -7,39 +7,38 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('range_min_scans', 100, 'Scans that an index needs before its order gets advice'),
     ('cluster_ratio_pct', 80, 'Cluster ratio, or 100 x |correlation|, under which order is poor');
 
--- Statistics are kept under the table for a column, and under the index for an expression.
--- The lookup is a function so that it always uses the catalog's indexes.
-CREATE FUNCTION sqldi_perf._key_statistics(index_id oid, place integer,
-                                           OUT width integer, OUT correlation real)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    key record;
-BEGIN
-    SELECT n.nspname, c.relname, a.attname INTO key
-    FROM pg_index i
-    JOIN pg_class c ON c.oid = CASE i.indkey[place - 1] WHEN 0 THEN index_id ELSE i.indrelid END
-    JOIN pg_namespace n ON n.oid = c.relnamespace
-    JOIN pg_attribute a ON a.attrelid = c.oid
-         AND a.attnum = coalesce(nullif(i.indkey[place - 1], 0), place)
-    WHERE i.indexrelid = index_id;
-    SELECT s.avg_width, s.correlation INTO width, correlation FROM pg_stats s
-    WHERE (s.schemaname, s.tablename, s.attname) = (key.nspname, key.relname, key.attname)
-      AND NOT s.inherited;
-END
-$$;
+-- Each index's mean key width and leading correlation. Statistics are kept under the table for a
+-- column, and under the index for an expression. One pass over pg_stats takes a fraction of the
+-- time of a lookup for each index, and a function can insist on that plan.
+CREATE FUNCTION sqldi_perf._key_statistics()
+RETURNS TABLE (relid oid, key_bytes integer, correlation real)
+LANGUAGE sql STABLE ROWS 10000 SET enable_nestloop = off SET jit = off
+BEGIN ATOMIC
+    WITH keys AS MATERIALIZED (
+        SELECT indexrelid, place, n.nspname, c.relname, a.attname, a.attlen
+        FROM (SELECT indexrelid, indrelid, generate_series(1, indnkeyatts) AS place, indkey
+              FROM pg_index) i
+        JOIN pg_class c ON c.oid = CASE indkey[place - 1] WHEN 0 THEN indexrelid ELSE indrelid END
+        JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname <> 'pg_toast'
+        JOIN pg_attribute a ON a.attrelid = c.oid
+             AND a.attnum = coalesce(nullif(indkey[place - 1], 0), place)
+    )
+    SELECT indexrelid, CASE WHEN count(width) = count(*) THEN sum(width)::integer END,
+           min(s.correlation) FILTER (WHERE place = 1)
+    FROM keys k
+    LEFT JOIN pg_stats s ON NOT s.inherited
+         AND (s.schemaname, s.tablename, s.attname) = (k.nspname, k.relname, k.attname),
+    LATERAL (SELECT CASE WHEN attlen > 0 THEN attlen ELSE avg_width END) w (width)
+    GROUP BY indexrelid;
+END;
 
 CREATE VIEW sqldi_perf.index_traversal AS
 WITH counted AS MATERIALIZED (
     SELECT b.name, b.pages, b.indisunique, b.scans, b.getpages, s.levels, s.inner_pages,
            -- The table's counters do not say which rows a partial index took.
            CASE WHEN NOT b.is_partial THEN sqldi_perf._index_inserts(b.indrelid) END AS inserts,
-           (SELECT CASE WHEN count(width) = count(*) THEN sum(width)::integer END
-            FROM (SELECT CASE WHEN attlen > 0 THEN attlen
-                              ELSE (sqldi_perf._key_statistics(b.relid, attnum)).width END AS width
-                  FROM pg_attribute WHERE attrelid = b.relid AND attnum <= b.indnkeyatts
-                  OFFSET 0) k) AS key_bytes
-    FROM sqldi_perf._used_btrees b
+           k.key_bytes
+    FROM sqldi_perf._used_btrees b LEFT JOIN sqldi_perf._key_statistics() k USING (relid)
     LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
          ON s.is_fresh
 ), shaped AS (
@@ -87,8 +86,8 @@ COMMENT ON COLUMN sqldi_perf.index_traversal.lookaside_pct IS
     'Estimated share of a full descent that operations skipped';
 
 CREATE VIEW sqldi_perf.index_splits AS
-WITH grown AS MATERIALIZED (
-    SELECT b.name, b.fillfactor, f.since, b.pages - f.pages AS added,
+WITH grown AS (
+    SELECT b.name, b.fillfactor, f.since, g.added,
            CASE WHEN NOT b.is_partial
                 THEN sqldi_perf._index_inserts(b.indrelid) - f.inserts END AS inserts,
            s.leaf_density, s.leaf_fragmentation, s.inspected_at, s.is_fresh
@@ -96,7 +95,9 @@ WITH grown AS MATERIALIZED (
     LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._first_sizes WHERE relid = b.relid LIMIT 1) f
          ON f.relfilenode = b.relfilenode
     LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
-         ON true
+         ON true,
+    -- Once for each index, and only for those that a query's conditions leave.
+    LATERAL (SELECT b.pages - f.pages OFFSET 0) g (added)
 )
 SELECT name AS index, since, added AS splits_estimated,
        CASE WHEN inserts > 0 THEN 1000 * sqldi_perf._ratio(added, inserts) END
@@ -162,10 +163,9 @@ FROM (SELECT b.relid, b.name, b.relname, b.indrelid, b.indisclustered, b.is_part
              b.scans >= (SELECT sqldi_perf._setting('range_min_scans'))
                  AND sqldi_perf._ratio(b.entries, b.scans)
                      >= (SELECT sqldi_perf._setting('range_scan_rows')) AS has_range_scans
-      FROM sqldi_perf._used_btrees b
+      FROM sqldi_perf._used_btrees b LEFT JOIN sqldi_perf._key_statistics() k USING (relid)
       LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
-           ON true,
-      LATERAL (SELECT (sqldi_perf._key_statistics(b.relid, 1)).correlation) k) measured;
+           ON true) measured;
 
 CREATE VIEW sqldi_perf.index_clustering AS
 SELECT name AS index, indisclustered AS is_clustering, correlation, cluster_ratio_pct, scans,

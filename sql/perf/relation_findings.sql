@@ -12,14 +12,17 @@ SELECT 1, 'index_splits', index,
        format('at least %s splits, and %s%% of leaves out of order: keys arrive in random order',
               splits_estimated, round(leaf_fragmentation)),
        format('ALTER INDEX %1$s SET (fillfactor = 70); REINDEX INDEX CONCURRENTLY %1$s;', index)
-FROM sqldi_perf.index_splits WHERE advice IS NOT NULL
+FROM sqldi_perf.index_splits
+-- The advice implies the first condition, which spares opening the other indexes.
+WHERE leaf_fragmentation > (SELECT sqldi_perf._setting('fragmentation_pct')) AND advice IS NOT NULL
 UNION ALL
 SELECT 1, 'cache_candidates', relation,
        format('%s getpages per page, but only %s%% is in shared_buffers',
               round(density), round(cached_pct)),
        coalesce('SELECT ' || sqldi_perf._schema_of('pg_prewarm') || '.',
                 'CREATE EXTENSION pg_prewarm; SELECT ') || format('pg_prewarm(%L);', relation)
-FROM sqldi_perf.cache_candidates WHERE advice IS NOT NULL
+FROM sqldi_perf._cache_candidates(sqldi_perf._setting('cache_min_getpages'))
+WHERE advice IS NOT NULL
 UNION ALL
 SELECT CASE WHEN active THEN 2 ELSE 3 END, 'replication_latency', name,
        concat(pg_size_pretty(lag_bytes) || ' behind. ', advice),

@@ -213,11 +213,15 @@ WITH runs AS MATERIALIZED (
            1000 * extract(epoch FROM clock_timestamp() - started_at)::float8, NULL, 'running',
            phase, pct_done, 'progress'
     FROM sqldi_perf._running_utilities
-), medians AS (
-    SELECT utility, relation, percentile_cont(0.5) WITHIN GROUP (ORDER BY elapsed_ms) AS median_ms
-    FROM runs WHERE status IN ('succeeded', 'ended')
-    GROUP BY utility, relation
-    HAVING count(elapsed_ms) >= (SELECT sqldi_perf._setting('utility_min_runs'))
+), medians AS MATERIALIZED (
+    -- Arrays can be gathered by hashing, where a percentile would have all runs sorted by name.
+    SELECT utility, relation,
+           (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY ms) FROM unnest(times) ms)
+               AS median_ms
+    FROM (SELECT utility, relation, array_agg(elapsed_ms) AS times
+          FROM runs WHERE status IN ('succeeded', 'ended') AND elapsed_ms IS NOT NULL
+          GROUP BY utility, relation) timed
+    WHERE cardinality(times) >= (SELECT sqldi_perf._setting('utility_min_runs'))
 )
 SELECT utility, relation, started_at, ended_at, runs, elapsed_ms, cpu_ms, status, phase, pct_done,
        sqldi_perf._ratio(elapsed_ms, median_ms) AS ratio_to_median, source

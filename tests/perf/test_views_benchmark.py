@@ -15,4 +15,4 @@ def test_the_views_see_every_table_and_ten_times_the_history(perf_server, perf_d
     assert rows["utility_history"][1] - rows["utility_history"][0] >= 5 * 90
     for view in ("statement_accounting", "wait_profile", "longest_waits", "sort_spills"):
         assert min(rows[view]) > 0
-    assert "findings" in rows
+    assert min(*rows["reorg_advice"], *rows["findings"]) >= 3
