@@ -71,7 +71,9 @@ SELECT 'hook' AS source, utility, coalesce(relid, 0) AS relid,
        started_at + elapsed_ms * interval '1 ms' AS ended_at, 1::bigint AS runs, elapsed_ms, cpu_ms,
        CASE WHEN succeeded THEN 'succeeded' ELSE 'failed' END AS status
 FROM sqldi_perf._hook_utilities()
-WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database());
+WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+  AND NOT EXISTS (SELECT FROM pg_class
+                  WHERE oid = relid AND relnamespace = to_regnamespace('sqldi_perf'));
 
 -- Stored rows for runs that the hook has too.
 CREATE VIEW sqldi_perf._superseded_utilities AS

@@ -48,6 +48,11 @@ def test_a_vacuum_between_two_snapshots_adds_one_row(perf, hooked):
     assert rows_of(perf, RUNS) == []
 
 
+def test_installing_the_views_is_no_maintenance(perf):
+    perf.execute("DROP EXTENSION sqldi_perf; CREATE EXTENSION sqldi_perf")
+    assert rows_of(perf, "TABLE utility_history") == []
+
+
 def test_a_command_is_followed_while_it_runs_and_when_it_fails(perf, perf_dsn, hooked):
     with ThreadPoolExecutor() as pool, connect(perf_dsn) as builder, connect(perf_dsn) as writer:
         with writer.transaction():
