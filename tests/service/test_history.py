@@ -104,3 +104,12 @@ def test_the_schema_of_an_untrusted_role_is_not_called(db, dsn, wait_for_log):
         with keeping_history(dsn, RECHECK):
             wait_for_log(f'sqldi_perf belongs to "{role}"')
         assert not value_of(db, "SELECT is_called FROM sqldi_perf.calls")
+
+
+def test_a_schema_that_changes_hands_is_called_no_more(db, dsn, wait_for_log):
+    db.execute(INSTALL)
+    with temporary_role(db) as role, keeping_history(dsn, RECHECK):
+        wait_for(db, f"{SNAPSHOTS} > 0")
+        db.execute(f"ALTER SCHEMA sqldi_perf OWNER TO {role}")
+        wait_for_log(f'sqldi_perf belongs to "{role}"')
+        db.execute("ALTER SCHEMA sqldi_perf OWNER TO CURRENT_USER")

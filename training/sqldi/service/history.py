@@ -78,6 +78,9 @@ class _Keeper:
             task = min(due_at, key=due_at.__getitem__)
             if self.stopping.wait(due_at[task] - time.monotonic()):
                 return
+            # Asked each time, since the schema may have been replaced by another role's.
+            if not has_history(connection):
+                return
             try:
                 pause = take_if_due(connection, task)
                 self._troubles.pop(task, None)
