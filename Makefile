@@ -8,6 +8,7 @@ bin := .venv/bin
 pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check
 postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
+sanitized_tests := tests/scoring tests/perf/test_hooks.py tests/perf/test_ai_accounting.py
 
 .PHONY: help demo lint lint-python lint-c format clean
 .PHONY: test test-neon test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak
@@ -52,7 +53,7 @@ test-kernel-sanitizers: .venv/.dev-installed
 	$(bin)/pytest -m sanitized tests/kernels
 
 test-sanitizers: test-kernel-sanitizers
-	PYTHONPATH=tests $(bin)/pytest -p sanitized_servers $(or $(PYTEST_ARGS),tests/scoring)
+	PYTHONPATH=tests $(bin)/pytest -p sanitized_servers $(or $(PYTEST_ARGS),$(sanitized_tests))
 
 soak: .venv/.runtime-installed
 	$(bin)/python -m benchmarks.soak $(BENCH_ARGS)
