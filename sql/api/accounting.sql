@@ -1,5 +1,8 @@
 -- What the library counts for sqldi_perf; sql/perf/hooks.sql describes the columns.
 
+CREATE FUNCTION sqldi._is_preloaded() RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'sqldi_is_preloaded';
+
 CREATE FUNCTION sqldi._accounted_statements()
 RETURNS TABLE (dbid oid, userid oid, queryid bigint, calls bigint, cpu_ms double precision,
                plan_id bigint, plan_changed_at timestamptz, since timestamptz)

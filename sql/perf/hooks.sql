@@ -6,7 +6,21 @@ LANGUAGE sql STABLE PARALLEL SAFE
 RETURN EXISTS (
     SELECT FROM pg_proc p JOIN pg_extension ON extname = 'sqldi'
     WHERE proname = name AND pronamespace = to_regnamespace('sqldi') AND proowner = extowner
-      AND has_function_privilege(p.oid, 'EXECUTE'));
+      AND has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(p.oid, 'EXECUTE'));
+
+-- NULL if the library cannot be asked.
+CREATE FUNCTION sqldi_perf._is_preloaded() RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    answer boolean;
+BEGIN
+    IF sqldi_perf._has_reader('_is_preloaded') THEN
+        EXECUTE 'SELECT sqldi._is_preloaded()' INTO answer;
+    END IF;
+    RETURN answer;
+END
+$$;
 
 -- Cumulative, per top-level statement. plan_id identifies the shape of its latest plan.
 CREATE FUNCTION sqldi_perf._hook_statements()

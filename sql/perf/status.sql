@@ -13,6 +13,7 @@ BEGIN ATOMIC
         ('track_wal_io_timing', 'on', 'log_writes.sync_ms'),
         ('track_functions', 'pl', 'calls and time of the portable AI functions'),
         ('compute_query_id', 'auto', 'telling statements apart'),
+        ('sqldi.track_accounting', 'on', 'all that the sqldi library counts'),
         ('pg_stat_statements.track', 'top', 'statement_accounting, sort_spills, plan_regressions'),
         ('pg_stat_statements.track_planning', 'on', 'planning time and plan_reuse_pct')
     ) wanted (name, wanted, needed_for)
@@ -47,20 +48,24 @@ CREATE FUNCTION sqldi_perf._library_status()
 RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
 LANGUAGE sql
 BEGIN ATOMIC
-    SELECT name || ' library', is_loaded,
-           CASE WHEN is_loaded THEN 'preloaded' WHEN is_missing THEN 'extension not installed'
-                ELSE 'not preloaded' END,
-           needed_for,
-           concat(CASE WHEN is_missing THEN 'Run sqldi install. ' END,
-                  format('Add %s to shared_preload_libraries, and restart the server.', name))
+    SELECT name || ' library', state = 'preloaded', state, needed_for,
+           CASE state
+               WHEN 'out of reach' THEN format('GRANT USAGE ON SCHEMA sqldi TO %I;', current_user)
+               ELSE concat(CASE state WHEN 'extension not installed' THEN 'Run sqldi install. ' END,
+                           'Add ', name, ' to shared_preload_libraries, and restart the server.')
+           END
     FROM (VALUES
-        ('pg_stat_statements', false,
+        ('pg_stat_statements',
          EXISTS (SELECT FROM pg_settings WHERE name = 'pg_stat_statements.max'),
          'statement_accounting, sort_spills, plan_regressions'),
-        ('sqldi', NOT sqldi_perf._has_reader('_accounted_databases'),
-         EXISTS (SELECT FROM sqldi_perf._hook_databases()),
+        ('sqldi', sqldi_perf._is_preloaded(),
          'CPU times, timeouts, plan_changed, exact utility runs, ai_accounting')
-    ) libraries (name, is_missing, is_loaded, needed_for);
+    ) libraries (name, is_preloaded, needed_for),
+    LATERAL (SELECT CASE WHEN is_preloaded THEN 'preloaded'
+                         WHEN NOT is_preloaded THEN 'not preloaded'
+                         WHEN name IN (SELECT extname FROM pg_extension) THEN 'out of reach'
+                         ELSE 'extension not installed'
+                    END) s (state);
 END;
 
 CREATE FUNCTION sqldi_perf._rights_status()

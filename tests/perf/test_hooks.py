@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.databases import fresh_database
 from support.editions import as_role, connect
-from support.models import plan_of, refusal_of, temporary_role, value_of
+from support.models import column_of, plan_of, refusal_of, temporary_role, value_of
 from support.perf import rows_of
 from support.waiting import wait_for
 
@@ -28,6 +28,11 @@ def account_of(db, pattern):
 
 def totals_of(db):
     return rows_of(db, f"SELECT * FROM _hook_databases() WHERE {HERE}")[0]
+
+
+def status_of(db):
+    query = "SELECT item, state FROM monitoring_status() WHERE item LIKE 'sqldi%' AND NOT ok"
+    return dict(db.execute(query).fetchall())
 
 
 def kernel_cpu_ms(db):
@@ -102,6 +107,29 @@ def test_calls_agree_with_pg_stat_statements_by_every_route(perf):
         found = account_of(perf, pattern)
         assert found.calls == found.known_calls == 3, pattern
     assert account_of(perf, "CALL%").cpu_ms > 10 * account_of(perf, "%max(id)%").cpu_ms
+
+
+def test_a_query_that_starts_inside_another_is_no_call_wherever_it_ends(perf):
+    query = "SELECT id + 1 FROM t"
+    perf.execute(f"""
+        CREATE TABLE t AS SELECT generate_series(1, 9) AS id;
+        CREATE FUNCTION lazy() RETURNS SETOF int LANGUAGE sql STABLE AS '{query}';
+        CREATE FUNCTION opened() RETURNS refcursor LANGUAGE plpgsql
+        AS 'DECLARE c refcursor; BEGIN OPEN c FOR {query}; RETURN c; END'""")
+    perf.execute(query)
+    before = account_of(perf, "SELECT id + %")
+    perf.execute("SELECT lazy() LIMIT 1")
+    perf.execute("SELECT opened()")
+    perf.execute(f"DECLARE held CURSOR WITH HOLD FOR {query}")
+    assert before.calls == 1
+    assert account_of(perf, "SELECT id + %") == before
+
+
+def test_a_statement_that_changes_the_role_is_charged_to_the_new_one(perf):
+    perf.execute("SELECT set_config('role', 'pg_monitor', false)")
+    perf.execute("RESET ROLE")
+    for pattern in ("SELECT set_config%", "RESET ROLE"):
+        assert account_of(perf, pattern).calls == 1
 
 
 def test_a_failed_statement_costs_cpu_time_but_is_no_call(perf):
@@ -179,6 +207,13 @@ def test_maintenance_is_recorded_however_it_ends(perf, perf_dsn):
     assert 0 < runs[-1].cpu_ms < runs[-1].elapsed_ms - 90
 
 
+def test_the_steps_of_a_command_are_no_runs_of_their_own(perf):
+    perf.execute("CREATE MATERIALIZED VIEW m AS SELECT 1 AS id; CREATE UNIQUE INDEX ON m (id)")
+    perf.execute("REFRESH MATERIALIZED VIEW CONCURRENTLY m")
+    runs = column_of(perf, f"SELECT utility FROM _hook_utilities() WHERE {HERE} ORDER BY 1")
+    assert runs == ["CREATE INDEX", "REFRESH MATERIALIZED VIEW"]
+
+
 def test_memory_is_bounded_and_keeps_what_is_in_use(perf):
     def variant(number):
         terms = ["1::int2" if bit == "1" else "1::int8" for bit in f"{number:015b}"]
@@ -213,11 +248,23 @@ def test_a_role_sees_its_own_work_and_a_monitor_sees_all(perf, perf_dsn):
         assert len(rows_of(user, "SELECT * FROM _cpu_clock()")) == 1
 
 
+def test_a_role_that_is_kept_out_of_the_schema_sqldi_still_has_the_views(perf, perf_dsn):
+    perf.execute("REVOKE USAGE ON SCHEMA sqldi FROM PUBLIC")
+    with temporary_role(perf) as role, connect(as_role(perf_dsn, role)) as user:
+        assert rows_of(user, "TABLE ai_accounting") == []
+        assert set(column_of(user, "SELECT cpu_ms FROM database_accounting")) == {None}
+        assert status_of(user) == {"sqldi library": "out of reach"}
+        fix = "SELECT fix FROM monitoring_status() WHERE item = 'sqldi library'"
+        perf.execute(value_of(user, fix))
+        assert status_of(user) == {}
+
+
 def test_switched_off_it_counts_nothing(perf):
     perf.execute(BURN)
     perf.execute("SET sqldi.track_accounting = off")
     perf.execute(BURN)
     assert rows_of(perf, "SELECT * FROM _hook_databases()") == []
+    assert status_of(perf) == {"sqldi.track_accounting": "off"}
     perf.execute("RESET sqldi.track_accounting")
     found = account_of(perf, "%md5%")
     assert (found.calls, found.known_calls) == (1, 2)
@@ -236,3 +283,4 @@ def test_without_preloading_only_the_cpu_clock_runs(cold_server):
 
         for reader in ("statements", "databases", "utilities", "ai_functions"):
             assert rows_of(db, f"SELECT * FROM _hook_{reader}()") == []
+        assert status_of(db) == {"sqldi library": "not preloaded"}

@@ -13,6 +13,7 @@
 #include "utils/backend_status.h"
 
 #include "accounting/ai.h"
+#include "accounting/books.h"
 #include "accounting/hooks.h"
 #include "accounting/meter.h"
 #include "accounting/plan_identity.h"
@@ -63,33 +64,68 @@ plan(Query *query, const char *text, int options, ParamListInfo parameters)
 }
 
 static void
+top_level_mark(void *unused)
+{
+}
+
+/*
+ * A cursor or an SQL function starts inside a statement, but may be run or ended outside it, as by
+ * the commit. So a query that starts at the top is marked, in memory that goes when the query does.
+ */
+static void
+mark_as_top_level(const QueryDesc *query)
+{
+    MemoryContext memory = query->estate->es_query_cxt;
+    MemoryContextCallback *mark = MemoryContextAlloc(memory, sizeof(MemoryContextCallback));
+
+    *mark = (MemoryContextCallback){.func = top_level_mark};
+    MemoryContextRegisterResetCallback(memory, mark);
+}
+
+/* 0 unless the query is a top-level statement. */
+static int64
+payer_of(const QueryDesc *query)
+{
+    for (MemoryContextCallback *mark = query->estate->es_query_cxt->reset_cbs; mark != NULL;
+         mark = mark->next)
+        if (mark->func == top_level_mark)
+            return query->plannedstmt->queryId;
+    return 0;
+}
+
+static void
 start(QueryDesc *query, int flags)
 {
-    if (is_metered())
+    bool was_metered = is_metered();
+
+    if (was_metered)
         meter_run_for(query->plannedstmt->queryId);
     next_start(query, flags);
+    if (was_metered)
+        mark_as_top_level(query);
 }
 
 static void
 run(EXECUTOR_RUN_PARAMETERS)
 {
-    ON_BEHALF_OF(query->plannedstmt->queryId, next_run(EXECUTOR_RUN_ARGUMENTS));
+    ON_BEHALF_OF(payer_of(query), next_run(EXECUTOR_RUN_ARGUMENTS));
 }
 
 static void
 finish(QueryDesc *query)
 {
-    ON_BEHALF_OF(query->plannedstmt->queryId, next_finish(query));
+    ON_BEHALF_OF(payer_of(query), next_finish(query));
 }
 
 static void
 end(QueryDesc *query)
 {
     const PlannedStmt *statement = query->plannedstmt;
+    int64 query_id = is_metered() ? payer_of(query) : 0;
 
     next_end(query);
-    if (is_metered())
-        meter_complete(statement->queryId, plan_identity(statement));
+    if (query_id != 0)
+        meter_complete(query_id, plan_identity(statement));
     else if (nesting == 0 && !IsParallelWorker())
         meter_stop();
 }
@@ -116,9 +152,8 @@ utility(PlannedStmt *statement, const char *text, bool is_read_only, ProcessUtil
     if (was_metered)
         meter_run_for(query_id);
 
-    Maintenance maintenance;
-    volatile bool is_maintenance = context != PROCESS_UTILITY_SUBCOMMAND && books_are_kept() &&
-                                   maintenance_begin(&maintenance, command);
+    volatile bool is_maintenance =
+        context != PROCESS_UTILITY_SUBCOMMAND && books_are_kept() && maintenance_begin(command);
     volatile bool succeeded = false;
 
     nesting++;
@@ -144,7 +179,7 @@ static void
 settle(void)
 {
     if (proc_exit_inprogress)
-        maintenance_abandon_all();
+        maintenance_end(false); /* A fatal error does not unwind the stack. */
     if (nesting == 0 || proc_exit_inprogress)
         meter_stop();
     timeouts_flush();

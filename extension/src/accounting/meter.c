@@ -52,6 +52,7 @@ void
 meter_complete(int64 query_id, int64 plan_id)
 {
     meter_run_for(query_id);
+    payer.role = GetUserId(); /* as in pg_stat_statements, if the statement has changed it */
     ai_flush();
 
     Account *statement = charge();

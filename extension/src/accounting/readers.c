@@ -94,6 +94,14 @@ return_accounts(FunctionCallInfo fcinfo, Ledger ledger, void (*give)(FunctionCal
     pfree(accounts);
 }
 
+PG_FUNCTION_INFO_V1(sqldi_is_preloaded);
+
+Datum
+sqldi_is_preloaded(PG_FUNCTION_ARGS)
+{
+    PG_RETURN_BOOL(books != NULL);
+}
+
 PG_FUNCTION_INFO_V1(sqldi_accounted_statements);
 
 Datum

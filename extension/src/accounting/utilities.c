@@ -6,9 +6,16 @@
 #include "tcop/utility.h"
 #include "utils/timestamp.h"
 
+#include "accounting/books.h"
 #include "accounting/utilities.h"
 
-static Maintenance *innermost;
+/* A command that names more is recorded as one that names none. */
+#define MAX_NAMED_RELATIONS 32
+
+static bool is_running;
+static UtilityRun running; /* its times are the clocks at the start */
+static int relation_count;
+static Oid relations[MAX_NAMED_RELATIONS];
 
 static int64
 session_cpu_clock(void)
@@ -18,46 +25,48 @@ session_cpu_clock(void)
 
 /* An index counts as its table, as in the progress views: a concurrent rebuild changes its OID. */
 static void
-add_relation(Maintenance *maintenance, const RangeVar *name)
+add_relation(const RangeVar *name)
 {
     Oid named = name ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
     Oid table = OidIsValid(named) ? IndexGetRelation(named, true) : InvalidOid;
     Oid relation = OidIsValid(table) ? table : named;
 
-    for (int i = 0; i < maintenance->relation_count; i++)
-        if (maintenance->relations[i] == relation)
+    for (int i = 0; i < relation_count; i++)
+        if (relations[i] == relation)
             return;
-    maintenance->relations[maintenance->relation_count++] = relation;
+    relations[relation_count++] = relation;
 }
 
 static void
-add_vacuumed_relations(Maintenance *maintenance, List *relations)
+add_vacuumed_relations(List *names)
 {
-    if (relations == NIL || list_length(relations) > MAX_NAMED_RELATIONS)
-        add_relation(maintenance, NULL);
+    if (names == NIL || list_length(names) > MAX_NAMED_RELATIONS)
+        add_relation(NULL);
     else
-        foreach_node (VacuumRelation, named, relations)
-            add_relation(maintenance, named->relation);
+        foreach_node (VacuumRelation, named, names)
+            add_relation(named->relation);
 }
 
 bool
-maintenance_begin(Maintenance *maintenance, Node *statement)
+maintenance_begin(Node *statement)
 {
-    maintenance->relation_count = 0;
+    if (is_running)
+        return false;
+    relation_count = 0;
     if (IsA(statement, VacuumStmt))
-        add_vacuumed_relations(maintenance, ((VacuumStmt *) statement)->rels);
+        add_vacuumed_relations(((VacuumStmt *) statement)->rels);
     else if (IsA(statement, IndexStmt))
-        add_relation(maintenance, ((IndexStmt *) statement)->relation);
+        add_relation(((IndexStmt *) statement)->relation);
     else if (IsA(statement, ReindexStmt))
-        add_relation(maintenance, ((ReindexStmt *) statement)->relation);
+        add_relation(((ReindexStmt *) statement)->relation);
     else if (IsA(statement, ClusterStmt))
-        add_relation(maintenance, ((ClusterStmt *) statement)->relation);
+        add_relation(((ClusterStmt *) statement)->relation);
     else if (IsA(statement, RefreshMatViewStmt))
-        add_relation(maintenance, ((RefreshMatViewStmt *) statement)->relation);
+        add_relation(((RefreshMatViewStmt *) statement)->relation);
     else
         return false;
 
-    maintenance->run = (UtilityRun){
+    running = (UtilityRun){
         .database = MyDatabaseId,
         .role = GetUserId(),
         .pid = MyProcPid,
@@ -65,34 +74,27 @@ maintenance_begin(Maintenance *maintenance, Node *statement)
         .started_at = GetCurrentTimestamp(),
         .times = {elapsed_clock(), session_cpu_clock()},
     };
-    maintenance->outer = innermost;
-    innermost = maintenance;
+    is_running = true;
     return true;
 }
 
 void
 maintenance_end(bool succeeded)
 {
-    const Maintenance *ended = innermost;
-    UtilityRun run = ended->run;
+    if (!is_running)
+        return;
 
-    innermost = ended->outer;
+    UtilityRun run = running;
+
+    is_running = false;
     run.succeeded = succeeded;
     run.times.cpu = session_cpu_clock() - run.times.cpu;
     run.times.elapsed = elapsed_clock() - run.times.elapsed;
-    for (int i = 0; i < ended->relation_count; i++)
+    for (int i = 0; i < relation_count; i++)
     {
-        run.relation = ended->relations[i];
+        run.relation = relations[i];
         SpinLockAcquire(&books->runs_lock);
         books->runs[books->runs_ever++ % UTILITY_RUNS] = run;
         SpinLockRelease(&books->runs_lock);
     }
-}
-
-/* A fatal error does not unwind the stack, so the commands are still there. */
-void
-maintenance_abandon_all(void)
-{
-    while (innermost != NULL)
-        maintenance_end(false);
 }

@@ -4,26 +4,13 @@
 
 #include "nodes/nodes.h"
 
-#include "accounting/books.h"
+/*
+ * False if the statement is no maintenance command, or a step of one, as when a concurrent REFRESH
+ * analyzes its own temporary tables. Otherwise maintenance_end must follow.
+ */
+extern bool maintenance_begin(Node *statement);
 
-/* A command that names more is recorded as one that names none. */
-#define MAX_NAMED_RELATIONS 32
-
-typedef struct Maintenance
-{
-    struct Maintenance *outer;
-    UtilityRun run; /* its times are the clocks at the start */
-    int relation_count;
-    Oid relations[MAX_NAMED_RELATIONS];
-} Maintenance;
-
-/* False if the statement is no maintenance command. Otherwise maintenance_end must follow. */
-extern bool maintenance_begin(Maintenance *maintenance, Node *statement);
-
-/* Ends the innermost command. Safe while an error is being handled. */
+/* Ends the command, if one is running. Safe while an error is being handled. */
 extern void maintenance_end(bool succeeded);
-
-/* For a process that exits in the middle of its commands. */
-extern void maintenance_abandon_all(void);
 
 #endif
