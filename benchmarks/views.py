@@ -114,6 +114,7 @@ class Installation:
             self._record_an_interval(connection)
             connection.execute("SELECT sqldi_perf.train_baselines()")
             connection.execute("VACUUM ANALYZE")
+            connection.execute("CHECKPOINT")  # Otherwise one would run during the timing.
         self.minutes = minutes
 
     def time_views(self, rounds: int) -> dict[str, Timed[int]]:
