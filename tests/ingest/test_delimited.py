@@ -7,6 +7,7 @@ import pytest
 
 from sqldi.errors import InputError
 from sqldi.ingest import decoding
+from sqldi.ingest.delimited import _Dialect
 from sqldi.ingest.options import MAX_CELL_BYTES, MAX_ROW_BYTES
 
 HEADER = "id,name,amount,day\n"
@@ -135,6 +136,15 @@ def test_refusals(loaded, message):
     content, options = REFUSED[message]
     with pytest.raises(InputError, match=message):
         loaded(content, **options)
+
+
+def test_a_block_is_cut_after_its_last_whole_row():
+    dialect = _Dialect(",", quotes=True)
+    for length in range(len(BODY) + 1):
+        block = BODY + BODY[:length]
+        assert dialect.end_of_whole_rows(block) == block.rfind("\n") + 1
+    # Only a Python before 3.11.5 fails the above for a plain group, so hold the others to it too.
+    assert "(?:" not in dialect._whole_rows.pattern
 
 
 def test_late_rows_decide_types_and_rows_may_span_blocks(loaded, monkeypatch):

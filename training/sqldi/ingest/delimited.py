@@ -19,7 +19,9 @@ from sqldi.ingest.options import MAX_COLUMNS, MAX_ROW_BYTES, LoadOptions
 from sqldi.ingest.source import Batch, Source, check_width
 
 _DELIMITERS = ",;\t|"
-_QUOTED = r'"(?:[^"]++|"")*+"'
+# A group that repeats possessively must be atomic: before Python 3.11.5, as in Debian 12,
+# (?:...)*+ keeps the part of a last round that failed.
+_QUOTED = r'"(?>[^"]++|"")*+"'
 _LIKELY_READINGS = {",": {".": ".", ",": "."}, "\t": {".": "."}, "|": {".": "."}}
 
 
@@ -46,7 +48,7 @@ class _Dialect:
         ends = re.escape(self.delimiter) + r"\n"
         plain = rf'(?! *+")[^{ends}]*+'
         cell = f"(?>{self.quoted_cell.pattern}|{plain})".replace(f"({_QUOTED})", _QUOTED)
-        return re.compile(rf'(?:[^"\n]*+\n|{cell}(?:{re.escape(self.delimiter)}{cell})*+\n)*+')
+        return re.compile(rf'(?>[^"\n]*+\n|{cell}(?>{re.escape(self.delimiter)}{cell})*+\n)*+')
 
     def end_of_whole_rows(self, text: str) -> int:
         if not self.quotes or '"' not in text:
