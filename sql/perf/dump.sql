@@ -3,13 +3,17 @@
 DO $$
 DECLARE
     kept regclass;
+    kind "char";
 BEGIN
-    FOR kept IN
-        SELECT oid FROM pg_class
+    FOR kept, kind IN
+        SELECT oid, relkind FROM pg_class
         WHERE relnamespace = 'sqldi_perf'::regnamespace AND relkind IN ('r', 'S')
           AND (starts_with(relname, '_history_') OR relname = '_overrides')
     LOOP
         PERFORM pg_extension_config_dump(kept, '');
+        -- Or a superuser's installing this would break the database owner's backups.
+        EXECUTE format('GRANT SELECT, %s ON %s TO pg_database_owner',
+                       CASE kind WHEN 'S' THEN 'UPDATE' ELSE 'INSERT' END, kept);
     END LOOP;
 END
 $$;

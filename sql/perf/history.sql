@@ -3,7 +3,7 @@
 -- timestamptz) for each sample, and _forget_*(before timestamptz) for what has grown too old.
 -- _derive_*(snapshot_id bigint) runs after every _collect_*, and may read what they stored.
 --
--- Only the owner is granted the tables. A function that writes them is SECURITY DEFINER, revoked
+-- Only owners are granted the tables. A function that writes them is SECURITY DEFINER, revoked
 -- from PUBLIC and granted to pg_monitor. The steps above are plain functions that run inside one,
 -- perhaps as a superuser, so they must never read a user's table or run a user's code. What does
 -- (inspect) measures with the caller's rights, and hands the result to such a function to store.

@@ -3,7 +3,6 @@
 import subprocess
 
 import pytest
-from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
 from sqldi.store.installer import install_perf
@@ -223,10 +222,19 @@ def test_history_and_settings_survive_a_dump(perf_server, route):
             assert value_of(copy, "SELECT sqldi_perf.take_snapshot()") == 4
 
 
-def test_an_owner_who_cannot_read_the_history_dumps_without_it(perf_server):
-    with owned_database(perf_server) as dsn:
-        with connect(as_superuser(perf_server, dsn)) as admin:
+def test_the_databases_owner_dumps_and_restores_a_superusers_history(perf_server):
+    with (
+        owned_database(perf_server) as dsn,
+        owned_database(perf_server) as copy_dsn,
+        connect(as_superuser(perf_server, dsn)) as db,
+        connect(as_superuser(perf_server, copy_dsn)) as copy,
+    ):
+        for admin in (db, copy):
             admin.execute("CREATE EXTENSION sqldi_perf")
-        with connect(dsn) as db:
-            db.execute(sql.SQL("CREATE TABLE kept AS SELECT {} AS note").format(SECRET))
-        assert SECRET in run(perf_server, "pg_dump", "--exclude-extension=sqldi_perf", dsn)
+        record_history(db, as_superuser(perf_server, dsn))
+        db.execute("DROP TABLE payroll")
+        script = run(perf_server, "pg_dump", "--no-comments", dsn)
+        run(perf_server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", copy_dsn, input=script)
+
+        assert history_of(copy) == history_of(db)
+        assert value_of(copy, "SELECT sqldi_perf.take_snapshot()") == 4

@@ -13,7 +13,7 @@ from support.models import value_of
 from support.perf import flush_statistics, perf_database
 from support.waiting import wait_for
 
-# Locks, the pool and the log are the server's, which other tests use as well.
+# Locks, the pool, the log and some catalogs are the server's, which other tests use as well.
 IGNORE_OTHER_TESTS = """
 SELECT sqldi_perf.set(name, 1e6)
 FROM unnest('{finding_min_seconds, finding_lock_seconds, idle_transaction_seconds}'::text[]) name
@@ -33,6 +33,10 @@ def troubled(perf_server):
         connect(dsn) as blocker,
     ):
         db.execute(IGNORE_OTHER_TESTS)
+        shared = (
+            "SELECT string_agg(relname, ', ') FROM pg_class WHERE relisshared AND relkind = 'r'"
+        )
+        db.execute(f"VACUUM ANALYZE {value_of(db, shared)}")
         db.execute("""
             SELECT sqldi_perf.set('advice_min_pages', 4), sqldi_perf.set('cache_min_density', 1000),
                    sqldi_perf.set('finding_lock_seconds', 0)""")
