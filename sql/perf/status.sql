@@ -51,7 +51,11 @@ BEGIN ATOMIC
     SELECT name || ' library', state = 'preloaded', state, needed_for,
            CASE state
                WHEN 'out of reach' THEN format('GRANT USAGE ON SCHEMA sqldi TO %I;', current_user)
-               ELSE concat(CASE state WHEN 'extension not installed' THEN 'Run sqldi install. ' END,
+               ELSE concat(CASE WHEN state <> 'extension not installed' THEN ''
+                                WHEN name IN (SELECT nspname FROM pg_namespace)
+                                THEN 'Run sqldi install, then sqldi install --to-native. '
+                                ELSE 'Run sqldi install, then CREATE EXTENSION sqldi CASCADE. '
+                           END,
                            'Add ', name, ' to shared_preload_libraries, and restart the server.')
            END
     FROM (VALUES

@@ -194,3 +194,7 @@ def test_the_views_work_for_a_plain_owner_with_nothing_preloaded(bare_dsn):
         assert only_row(db, "TABLE throughput").cpu_busy_pct is None
         missing = {"sqldi library", "pg_stat_statements library", "owner's rights"}
         assert missing < set(column_of(db, MISSING))
+        fix = "SELECT fix FROM monitoring_status() WHERE item = 'sqldi library'"
+        assert "then CREATE EXTENSION sqldi CASCADE" in value_of(db, fix)
+        db.execute("CREATE SCHEMA sqldi")  # As the portable edition does.
+        assert "then sqldi install --to-native" in value_of(db, fix)
