@@ -28,7 +28,7 @@ def start() -> None:
 
 @app.command()
 def stop() -> None:
-    """Stop the server. Its data stays."""
+    """Stop the server and its worker. The data stays."""
     server = _server()
     outcome = "has stopped" if server.status().running else "was not running"
     server.stop()

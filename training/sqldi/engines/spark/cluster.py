@@ -31,7 +31,8 @@ _ANY_ERROR = re.compile(r"^(?:: )?([\w.]+(?:Error|Exception): .*)", re.MULTILINE
 def require_spark() -> None:
     if find_spec("pyspark") is None:
         raise InputError(
-            "The Spark engine needs pyspark.", "Install sqldi with its extra, as sqldi[spark]."
+            "The Spark engine needs pyspark.",
+            "Run: pip install 'pyspark>=4,<5'  (sqldi's extra `spark` includes it)",
         )
     java_home = os.environ.get("JAVA_HOME")
     if not shutil.which(Path(java_home, "bin", "java") if java_home else "java"):
