@@ -5,7 +5,7 @@ PYTEST_ARGS ?=
 BENCH_ARGS ?=
 
 bin := .venv/bin
-pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check
+pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check --use-pep517
 postgres_majors := 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 sanitized_tests := tests/scoring tests/perf/test_hooks.py tests/perf/test_ai_accounting.py
