@@ -8,11 +8,13 @@ import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from threading import Barrier
 
 from scipy import stats
 
@@ -59,11 +61,10 @@ def measure(server: EmbeddedServer, load: Load, rounds: int) -> Table:
     """One server, restarted for each turn, so that no contender keeps a lucky memory layout."""
     contenders = [BASELINE, HOOKS, EVERYTHING]
     turns: dict[Contender, list[Turn]] = {contender: [] for contender in contenders}
-    database = _restarted(server, BASELINE)
-    _run_pgbench(database, "--initialize", "--quiet", f"--scale={load.scale}")
+    _fill(server, load)
     for number in range(rounds):
         progress(f"Round {number + 1} of {rounds}")
-        takes_snapshot = number * load.seconds % _SNAPSHOT_SECONDS < load.seconds
+        takes_snapshot = _snapshot_is_due(number, load)
         for contender in contenders if number % 2 else reversed(contenders):
             database = _restarted(server, contender)
             turns[contender].append(_take_turn(database, contender, load, takes_snapshot))
@@ -74,6 +75,39 @@ def measure(server: EmbeddedServer, load: Load, rounds: int) -> Table:
     )
     rows = [_row(contender, turns[contender], turns[BASELINE]) for contender in contenders]
     return Table("The cost of monitoring", note, rows)
+
+
+def measure_together(servers: Sequence[EmbeddedServer], load: Load, rounds: int) -> Table:
+    """Two servers share a core, so a change in the machine's speed hits both alike."""
+    pair = [BASELINE, EVERYTHING]
+    turns: dict[Contender, list[Turn]] = {contender: [] for contender in pair}
+    for server in servers:
+        _fill(server, load)
+    for number in range(rounds):
+        progress(f"Round {number + 1} of {rounds}, both at once")
+        pair.reverse()
+        databases = list(map(_restarted, servers, pair))
+        take = partial(_take_turn, load=load, takes_snapshot=_snapshot_is_due(number, load))
+        with ThreadPoolExecutor() as pool:
+            taken = pool.map(
+                partial(take, start=Barrier(len(pair), timeout=60).wait), databases, pair
+            )
+            for contender, turn in zip(pair, taken, strict=True):
+                turns[contender].append(turn)
+    note = (
+        "The same load on two servers at once, which swap roles each round. Each has half of the "
+        "CPU and all of its own sampling, so the change in CPU overstates that cost."
+    )
+    rows = [_row(contender, turns[contender], turns[BASELINE]) for contender in turns]
+    return Table("Both at once", note, rows)
+
+
+def _fill(server: EmbeddedServer, load: Load) -> None:
+    _run_pgbench(_restarted(server, BASELINE), "--initialize", "--quiet", f"--scale={load.scale}")
+
+
+def _snapshot_is_due(round_number: int, load: Load) -> bool:
+    return round_number * load.seconds % _SNAPSHOT_SECONDS < load.seconds
 
 
 def _row(contender: Contender, turns: list[Turn], baseline: list[Turn]) -> Row:
@@ -115,7 +149,13 @@ def _restarted(server: EmbeddedServer, contender: Contender) -> Database:
     return Database(server, "sqldi")
 
 
-def _take_turn(database: Database, contender: Contender, load: Load, takes_snapshot: bool) -> Turn:
+def _take_turn(
+    database: Database,
+    contender: Contender,
+    load: Load,
+    takes_snapshot: bool,
+    start: Callable[[], object] = lambda: None,
+) -> Turn:
     options = [f"--client={load.clients}", f"--jobs={load.clients}", f"--protocol={load.protocol}"]
     options += ["--select-only", "--no-vacuum", f"--time={load.seconds}"]
     with ExitStack() as cleanup:
@@ -128,6 +168,7 @@ def _take_turn(database: Database, contender: Contender, load: Load, takes_snaps
             cleanup.enter_context(keeping_history(database.dsn))
             _wait_for(connection, f"{_LATEST_SAMPLE} > %s", before)
 
+        start()
         cpu_before = _server_cpu_seconds(database.server)
         run = cleanup.enter_context(ThreadPoolExecutor()).submit(_run_pgbench, database, *options)
         if contender.has_history and takes_snapshot:
@@ -213,12 +254,21 @@ def main() -> None:
     parser.add_argument("--protocol", choices=("simple", "extended", "prepared"), default="simple")
     parser.add_argument("--seconds", type=int, default=3, help="of each turn")
     parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--together", action="store_true", help="two servers at once, on one core")
     arguments = parser.parse_args()
+    if arguments.together:
+        # Cores differ in speed from moment to moment, and each server would get its own.
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        arguments.clients = 1
     if min(arguments.scale, arguments.clients, arguments.seconds, arguments.rounds) < 1:
         parser.error("--scale, --clients, --seconds and --rounds must be at least 1")
     load = Load(arguments.scale, arguments.clients, arguments.protocol, arguments.seconds)
     with private_server(None) as server:
-        print(measure(server, load, arguments.rounds).markdown())
+        if arguments.together:
+            with private_server(None) as other:
+                print(measure_together([server, other], load, arguments.rounds).markdown())
+        else:
+            print(measure(server, load, arguments.rounds).markdown())
         if shutil.which("valgrind"):
             progress("Counting instructions")
             print(count_instructions(server).markdown())

@@ -2,14 +2,16 @@
 
 import pytest
 
-from benchmarks.monitoring import Load, change_pct, measure, verdict
+from benchmarks.monitoring import Load, change_pct, measure, measure_together, verdict
 from support.servers import temporary_server
 
 
 def test_one_short_round():
-    with temporary_server() as server:
-        rows = measure(server, Load(scale=1, clients=1, protocol="simple", seconds=1), 1).rows
-    assert [row.get("at most 3% lost") for row in rows] == [None, *["within the noise"] * 2]
+    load = Load(scale=1, clients=1, protocol="simple", seconds=1)
+    with temporary_server() as server, temporary_server() as other:
+        rows = measure(server, load, 1).rows + measure_together([server, other], load, 1).rows
+    noise = "within the noise"
+    assert [row.get("at most 3% lost") for row in rows] == [None, noise, noise, None, noise]
     for row in rows:
         # One client keeps at most one of the server's processes busy.
         busy = row["transactions a second"] * row["server CPU, µs each"] / 1e6
