@@ -63,7 +63,8 @@ def test_a_second_demo_changes_nothing_and_its_psql_command_works(followed, demo
     state = """SELECT (SELECT count(*) FROM flights), array_agg(model_id)
                FROM sqldi.models WHERE object = 'flights'::regclass"""
     before = demo.execute(state).fetchone()
-    psql = run_shell("make --silent demo", followed[0].home).splitlines()[-1]
+    demo_again = "make --silent --no-print-directory demo"  # Also under a recursive make.
+    psql = run_shell(demo_again, followed[0].home).splitlines()[-1]
     assert demo.execute(state).fetchone() == before
     assert run_shell(f"{psql} -Atc 'SELECT count(*) FROM flights'", "/nowhere") == "336776\n"
 
