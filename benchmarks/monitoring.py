@@ -10,15 +10,15 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from threading import Barrier
 
 from scipy import stats
 
 from benchmarks.hardware import describe_hardware
+from benchmarks.processes import server_cpu_seconds
 from benchmarks.report import Row, Table, progress
 from benchmarks.server import Database, private_server
 from sqldi.server import EmbeddedServer
@@ -169,14 +169,14 @@ def _take_turn(
             _wait_for(connection, f"{_LATEST_SAMPLE} > %s", before)
 
         start()
-        cpu_before = _server_cpu_seconds(database.server)
+        cpu_before = server_cpu_seconds(database.server)
         run = cleanup.enter_context(ThreadPoolExecutor()).submit(_run_pgbench, database, *options)
         if contender.has_history and takes_snapshot:
             time.sleep(load.seconds / 2)
             connection.execute("SELECT sqldi_perf.take_snapshot()")
         report = run.result()
         _wait_for(connection, "'pgbench' NOT IN (SELECT application_name FROM pg_stat_activity)")
-        cpu = _server_cpu_seconds(database.server) - cpu_before
+        cpu = server_cpu_seconds(database.server) - cpu_before
 
         (transactions,) = map(int, re.findall(r"actually processed: (\d+)", report))
         (per_second,) = map(float, re.findall(r"(?m)^tps = ([\d.]+)", report))
@@ -199,20 +199,6 @@ def _wait_for(connection: Connection, condition: str, values: Sequence[object] =
         if time.monotonic() > deadline:
             raise TimeoutError(condition)
         time.sleep(0.01)
-
-
-def _server_cpu_seconds(server: EmbeddedServer) -> float:
-    """Sum the postmaster, its children, and those of them that have ended."""
-    pid = server.status().pid
-    children = Path(f"/proc/{pid}/task/{pid}/children")
-    while True:
-        family = children.read_text()
-        with suppress(FileNotFoundError, ProcessLookupError):
-            files = [Path(f"/proc/{member}/stat").read_text() for member in [pid, *family.split()]]
-            # A child that ended meanwhile may have been counted twice, or not at all.
-            if children.read_text() == family:
-                ticks = [int(n) for file in files for n in file.rpartition(")")[2].split()[11:15]]
-                return sum(ticks) / os.sysconf("SC_CLK_TCK")
 
 
 def count_instructions(server: EmbeddedServer) -> Table:

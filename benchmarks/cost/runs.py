@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.processes import processes
+from benchmarks.processes import server_cpu_seconds
 from benchmarks.report import Row, progress
 from benchmarks.server import Database
 
@@ -40,7 +40,7 @@ def measure_command(database: Database, *arguments: str) -> Cost:
     command = [sys.executable, "-m", "sqldi", *arguments, "--json", "--dsn", database.dsn]
     with database.connect() as connection:
         connection.execute("CHECKPOINT")
-    server_before, began = _server_cpu(database), time.perf_counter()
+    server_before, began = server_cpu_seconds(database.server), time.perf_counter()
     with tempfile.TemporaryDirectory() as directory:
         # Linux counts a parent's memory in its child's peak, so a small process goes between.
         usage_file = Path(directory) / "usage"
@@ -55,7 +55,7 @@ def measure_command(database: Database, *arguments: str) -> Cost:
             sys.exit(run.stderr)
         cpu, peak_kilobytes = map(float, usage_file.read_text().split())
     phases = json.loads(run.stdout)["phase_seconds"]
-    server_cpu = _server_cpu(database) - server_before
+    server_cpu = server_cpu_seconds(database.server) - server_before
     return Cost(seconds, cpu, server_cpu, int(peak_kilobytes) << 10, phases)
 
 
@@ -67,13 +67,3 @@ with open(sys.argv[1], "w") as file:
     print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=file)
 sys.exit(status)
 """
-
-
-def _server_cpu(database: Database) -> float:
-    """Of all of the server's processes, living or ended."""
-    postmaster = database.server.status().pid
-    return sum(
-        process.cpu_seconds + process.children_cpu_seconds
-        for process in processes()
-        if postmaster in (process.pid, process.parent)
-    )

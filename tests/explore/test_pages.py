@@ -10,6 +10,7 @@ from nbclient import NotebookClient
 import sqldi
 from benchmarks.duplicates import measure
 from support.databases import fresh_database
+from support.pages import code_blocks
 from support.servers import REPOSITORY
 
 DOCS = REPOSITORY / "docs"
@@ -35,10 +36,6 @@ FROM generate_series(1, 600) i, CAST(CASE i WHEN 600 THEN 3 ELSE i % 5 + 1 END A
 """
 
 
-def code_blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (DOCS / page).read_text())
-
-
 @pytest.fixture(scope="module")
 def address(server):
     with fresh_database(server) as dsn:
@@ -56,7 +53,7 @@ def database(address):
 
 
 def test_the_recipes(database):
-    statements = "".join(code_blocks("recipes.md", "sql")).split(";\n")[:-1]
+    statements = "".join(code_blocks(DOCS / "recipes.md", "sql")).split(";\n")[:-1]
     answers = [database.sql(statement) for statement in statements]
     assert not any(answer.empty for answer in answers)
     alike, _, at_risk, duplicates, _, _, unlike_its_vendor, analogy, _ = answers
@@ -72,7 +69,7 @@ def test_the_python_page(address, database, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SQLDI_DSN", address)
     names = {}
-    exec("".join(code_blocks("python.md", "python")), names)
+    exec("".join(code_blocks(DOCS / "python.md", "python")), names)
     names["db"].close()
     assert isinstance(names["near"], pd.DataFrame)
     assert set(names["near"]["churn"]) == {"Yes"}

@@ -9,14 +9,11 @@ import pytest
 from sqldi.server import EmbeddedServer
 from support.cli import cli_environment
 from support.models import value_of
+from support.pages import code_blocks
 from support.servers import REPOSITORY, reachable_directory
 
 README = REPOSITORY / "README.md"
 PAGES_ON_THE_DEMO = [README, REPOSITORY / "docs" / "scoring.md"]
-
-
-def code_blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def run_shell(script, home):
