@@ -1,7 +1,6 @@
 """pg_dump and restore."""
 
 import re
-import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -10,19 +9,13 @@ from sqldi.engines.run import refresh
 from support.answers import VECTOR_TABLES, catalog_of, retrain, scores_of, scoring_queries
 from support.editions import as_superuser, connect, owned_database, trained_database
 from support.models import column_of, refusal_of, train_quickly, value_of
+from support.programs import run_program
 
 SCORE = "SELECT sqldi.similarity('orders', %s, 'v1', 'v2')"
 
 
-def run(server, program, *arguments, **options):
-    command = [server.bin_dir / program, *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout
-
-
 def run_script(server, dsn, script):
-    run(server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", dsn, input=script)
+    run_program(server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", dsn, input=script)
 
 
 @contextmanager
@@ -58,11 +51,11 @@ def test_a_restore_scores_alike_and_trains(
                 run_script(server, target, "CREATE EXTENSION sqldi")
             # Only an extension's owner may comment on it.
             source, target, options = dsn, copy_dsn, [*options, "--no-comments"]
-        run(server, "pg_dump", *options, "-f", dump, source)
+        run_program(server, "pg_dump", *options, "-f", dump, source)
         if route == "plain":
             run_script(server, target, dump.read_text())
         else:
-            run(server, "pg_restore", f"-j{1 + (route == 'parallel')}", "-d", target, dump)
+            run_program(server, "pg_restore", f"-j{1 + (route == 'parallel')}", "-d", target, dump)
 
         assert catalog_of(copy) == catalog_of(db)
         assert scores_of(copy) == scores_of(db)
@@ -74,7 +67,7 @@ def test_a_restore_scores_alike_and_trains(
 def test_renames_are_followed_after_a_restore(edition_server, trained_db, trained_dsn):
     broker = value_of(trained_db, SCORE, ["broker"])
     trained_db.execute("ALTER TABLE orders DROP vendor; ALTER TABLE orders RENAME TO sales")
-    with restored(edition_server, run(edition_server, "pg_dump", trained_dsn)) as (copy, _):
+    with restored(edition_server, run_program(edition_server, "pg_dump", trained_dsn)) as (copy, _):
         copy.execute("ALTER TABLE sales RENAME TO orders; ALTER TABLE orders RENAME broker TO b")
         copy.execute("SELECT sqldi.follow_ddl()")
         assert value_of(copy, SCORE, ["b"]) == broker
@@ -84,7 +77,7 @@ def test_a_restore_does_not_hide_a_swap_that_was_not_followed(cold_server):
     with trained_database(cold_server, "portable") as dsn, connect(dsn) as db:
         for old, new in [("vendor", "spare"), ("broker", "vendor"), ("spare", "broker")]:
             db.execute(f"ALTER TABLE orders RENAME {old} TO {new}")
-        script = run(cold_server, "pg_dump", dsn)
+        script = run_program(cold_server, "pg_dump", dsn)
     with restored(cold_server, script) as (copy, _):
         for column in ("vendor", "broker"):
             assert "sqldi train" in refusal_of(copy, SCORE, [column]).message_hint
@@ -95,7 +88,7 @@ def test_a_dropped_table_leaves_its_model_to_no_heir_of_its_oid(cold_server):
         dead = value_of(db, "SELECT 'orders'::regclass::oid")
         db.execute("SELECT sqldi.share('orders', 'public'); CREATE TABLE heir AS TABLE orders")
         db.execute("DROP TABLE orders")
-        script = run(cold_server, "pg_dump", dsn)
+        script = run_program(cold_server, "pg_dump", dsn)
 
     # OIDs cannot be chosen, so the dump's rows are given the one that the heir gets.
     schema, marker, rows = re.sub(r"(?m)^\\(un)?restrict .*", "", script).partition("\nCOPY ")

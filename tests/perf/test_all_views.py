@@ -1,7 +1,5 @@
 """What holds for every view: for any role, on any server, and through a dump or an upgrade."""
 
-import subprocess
-
 import pytest
 from psycopg.conninfo import make_conninfo
 
@@ -10,6 +8,7 @@ from support.all_views import SECRET, blocked_session, history_of, read_every_vi
 from support.editions import as_role, as_superuser, connect, owned_database
 from support.models import column_of, refusal_of, value_of
 from support.perf import flush_statistics, perf_database, rows_of
+from support.programs import run_program
 from support.servers import temporary_server
 from support.standbys import standby_of
 
@@ -28,13 +27,6 @@ FROM_HISTORY = [
     "utility_history",
     "wait_profile",
 ]
-
-
-def run(server, program, *arguments, **options):
-    command = [server.bin_dir / program, *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout
 
 
 @pytest.fixture(scope="module")
@@ -209,8 +201,8 @@ def test_history_and_settings_survive_a_dump(perf_server, route):
             else:
                 install_perf(dsn)
             record_history(db, dsn)
-            script = run(perf_server, "pg_dump", dsn)
-            run(perf_server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", copy_dsn, input=script)
+            script = run_program(perf_server, "pg_dump", dsn)
+            run_program(perf_server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", copy_dsn, input=script)
 
             assert history_of(copy) == history_of(db)
             assert value_of(copy, "SELECT sqldi_perf._setting('retention_days')") == 7
@@ -233,8 +225,8 @@ def test_the_databases_owner_dumps_and_restores_a_superusers_history(perf_server
             admin.execute("CREATE EXTENSION sqldi_perf")
         record_history(db, as_superuser(perf_server, dsn))
         db.execute("DROP TABLE payroll")
-        script = run(perf_server, "pg_dump", "--no-comments", dsn)
-        run(perf_server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", copy_dsn, input=script)
+        script = run_program(perf_server, "pg_dump", "--no-comments", dsn)
+        run_program(perf_server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", copy_dsn, input=script)
 
         assert history_of(copy) == history_of(db)
         assert value_of(copy, "SELECT sqldi_perf.take_snapshot()") == 4
