@@ -16,7 +16,7 @@ from benchmarks.report import progress
 from benchmarks.server import Database
 from sqldi.engines.run import train
 from sqldi.options import TrainOptions
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 _SQL_TYPES = {
     pa.string(): "text",

@@ -14,7 +14,7 @@ from benchmarks.report import Duration, Ratio, Row, Table, progress
 from benchmarks.server import Database, private_server
 from benchmarks.timing import time_interleaved
 from sqldi.ingest.loading import load
-from sqldi.store.session import fetch_row
+from sqldi.pg.session import fetch_row
 
 
 def measure(database: Database, path: Path, rounds: int) -> Table:

@@ -21,10 +21,10 @@ from benchmarks.hardware import describe_hardware
 from benchmarks.processes import server_cpu_seconds
 from benchmarks.report import Row, Table, progress
 from benchmarks.server import Database, private_server
+from sqldi.pg.session import Connection, fetch_row
 from sqldi.server import EmbeddedServer
 from sqldi.server.programs import ServerUser
 from sqldi.service.history import keeping_history
-from sqldi.store.session import Connection, fetch_row
 
 _MOST_LOST_PCT = 3
 _SNAPSHOT_SECONDS = 60

@@ -12,8 +12,8 @@ import psycopg
 from psycopg import sql
 
 from benchmarks.report import progress
+from sqldi.pg.session import Connection, configure, fetch_row
 from sqldi.server import EmbeddedServer
-from sqldi.store.session import Connection, configure, fetch_row
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 

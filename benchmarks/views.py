@@ -10,7 +10,7 @@ from benchmarks.hardware import describe_hardware
 from benchmarks.report import Duration, Ratio, Row, Table, progress
 from benchmarks.server import Database, private_server
 from benchmarks.timing import Timed, time_interleaved
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 _GROWTH = 10
 _TARGET_SECONDS = 1.0

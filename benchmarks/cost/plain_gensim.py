@@ -12,8 +12,8 @@ from sqldi.engines.plan import make_plan
 from sqldi.model.counts import TableCounts
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.options import TrainOptions
-from sqldi.store.relation import find_relation
-from sqldi.store.source import open_source
+from sqldi.pg.relation import find_relation
+from sqldi.source.snapshot import open_source
 
 DEFAULT_EPOCHS = 5
 

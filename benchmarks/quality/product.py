@@ -9,7 +9,7 @@ from psycopg import sql
 from benchmarks.quality.source import KEY, Array, Model, Source
 from benchmarks.server import Database
 from sqldi.errors import SqldiError
-from sqldi.store.session import Connection
+from sqldi.pg.session import Connection
 
 _VECTORS = "SELECT value, vector_send(embedding) FROM sqldi.embeddings(%s::regclass, %s)"
 # pgvector sends the number of dimensions and two spare bytes, then big-endian floats.

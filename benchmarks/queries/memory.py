@@ -12,7 +12,7 @@ from benchmarks.queries.query import Query
 from benchmarks.queries.scores import Scores
 from benchmarks.report import Ratio, Row, Table, at_most
 from benchmarks.server import SERIAL
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 _CONNECTIONS = 10
 _TARGET = 1.5

@@ -16,7 +16,7 @@ from benchmarks.queries.query import Answer
 from benchmarks.report import Duration, Ratio, Row, Table, at_least
 from benchmarks.server import SERIAL
 from benchmarks.timing import time_interleaved, time_once
-from sqldi.store.session import Connection
+from sqldi.pg.session import Connection
 
 _NEIGHBORS = 10
 _PROBES = 5

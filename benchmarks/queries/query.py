@@ -9,7 +9,7 @@ from psycopg import sql
 
 from benchmarks.datasets import Dataset
 from benchmarks.report import progress
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 Answer: TypeAlias = list[tuple[Any, ...]]
 

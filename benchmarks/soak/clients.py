@@ -11,7 +11,7 @@ import psycopg
 
 from benchmarks.server import Database
 from benchmarks.soak.versions import CACHE_SIZE, PROBES, ROWS, Scores
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 _TOLERANCE = 1e-5
 

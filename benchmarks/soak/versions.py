@@ -11,7 +11,7 @@ from psycopg import sql
 from benchmarks.server import Database
 from sqldi.engines.run import TrainResult, refresh, train
 from sqldi.options import RunOptions, TrainOptions
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 ROWS = 6000
 # Too small for the columns of two versions, so every deploy evicts.

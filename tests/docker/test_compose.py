@@ -7,7 +7,7 @@ import psycopg
 import pytest
 import yaml
 
-from sqldi.store.history import has_history, take_if_due
+from sqldi.perf.history import has_history, take_if_due
 from support.cli import cli_environment
 from support.models import value_of
 from support.servers import REPOSITORY, temporary_server

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sqldi
-from sqldi.store.deployed import Deployed
+from sqldi.query.deployed import Deployed
 from support.editions import as_role, as_superuser, connect, edition_database
 
 # Vendors v0 to v9 are one group, and v10 to v19 the other.

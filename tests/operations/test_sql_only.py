@@ -3,8 +3,8 @@
 import pytest
 
 from sqldi.errors import SqldiError
-from sqldi.store.installer import install_perf, install_portable
-from sqldi.store.session import SCHEMA_VERSION
+from sqldi.install.installer import install_perf, install_portable
+from sqldi.pg.session import SCHEMA_VERSION
 from support.cli import assert_refused, run_cli
 from support.editions import as_role, as_superuser, connect, edition_database, owned_database
 from support.models import create_orders, temporary_role, train_quickly, value_of

@@ -3,10 +3,10 @@
 import pytest
 
 from sqldi.errors import SqldiError
-from sqldi.store.history import has_history
-from sqldi.store.installer import install_perf
-from sqldi.store.session import has_native_functions
-from sqldi.store.to_native import switch_to_native
+from sqldi.install.installer import install_perf
+from sqldi.install.to_native import switch_to_native
+from sqldi.perf.history import has_history
+from sqldi.pg.session import has_native_functions
 from support.answers import NATIVE_SCORES, PORTABLE_SCORES, catalog_of, retrain, scores_of
 from support.cli import run_cli
 from support.editions import as_superuser, connect, edition_database, trained_database

@@ -3,7 +3,7 @@
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from sqldi.store.installer import install_perf
+from sqldi.install.installer import install_perf
 from support.all_views import SECRET, blocked_session, history_of, read_every_view, record_history
 from support.editions import as_role, as_superuser, connect, owned_database
 from support.models import column_of, refusal_of, value_of

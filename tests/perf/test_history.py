@@ -2,7 +2,7 @@
 
 from psycopg.conninfo import make_conninfo
 
-from sqldi.store.installer import install_perf
+from sqldi.install.installer import install_perf
 from support.activity import (
     THIS_DATABASE,
     change_setting,

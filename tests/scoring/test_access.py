@@ -11,10 +11,10 @@ from psycopg.conninfo import make_conninfo
 from sqldi.engines.run import refresh
 from sqldi.errors import SqldiError
 from sqldi.options import RunOptions
+from sqldi.pg.relation import find_relation
+from sqldi.pg.session import has_native_functions, training_session
 from sqldi.store.exporting import export_model
 from sqldi.store.importing import import_model
-from sqldi.store.relation import find_relation
-from sqldi.store.session import has_native_functions, training_session
 from sqldi.store.versions import deploy_version, drop_all_versions, drop_version, list_versions
 from support.models import (
     ORDERS,

@@ -5,9 +5,9 @@ from contextlib import suppress
 import psycopg
 import pytest
 
+from sqldi.pg.relation import find_relation
 from sqldi.store.exporting import export_model
 from sqldi.store.importing import import_model
-from sqldi.store.relation import find_relation
 from support.models import orders_database, plan_of, value_of
 
 RANKED = "SELECT ai_similarity(id, 'c1') s FROM orders ORDER BY s DESC NULLS LAST LIMIT 3"

@@ -5,8 +5,8 @@ import os
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from sqldi.connection import open_connection, resolve_target
 from sqldi.errors import ConnectError, InputError
+from sqldi.pg.connection import open_connection, resolve_target
 from support.cli import assert_refused, run_cli
 
 SECRET = "hunter2"

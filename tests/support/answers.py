@@ -1,6 +1,6 @@
 """Everything that a database says about its trained `orders`, for comparing two of them."""
 
-from sqldi.store.session import has_native_functions
+from sqldi.pg.session import has_native_functions
 from support.models import ORDERS_KINDS, column_of, train_quickly
 
 PORTABLE_SCORES = """

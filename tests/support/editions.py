@@ -7,7 +7,7 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from sqldi.store.installer import install_portable
+from sqldi.install.installer import install_portable
 from support.models import create_orders
 
 EDITIONS = ("native", "portable")

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from sqldi.cli.psql_command import psql_command
-from sqldi.connection import Target
+from sqldi.pg.connection import Target
 from support.training import scalar
 
 

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from sqldi.model.columns import Kind
-from sqldi.store.indexes import suggest_indexes
+from sqldi.query.indexes import suggest_indexes
 
 CREATE_SALES = """
 CREATE TABLE sales AS

@@ -3,10 +3,10 @@
 import pytest
 
 from sqldi.engines.plan import make_plan
+from sqldi.ingest import flights
 from sqldi.options import TrainOptions
-from sqldi.store import flights
-from sqldi.store.relation import find_relation
-from sqldi.store.source import open_source
+from sqldi.pg.relation import find_relation
+from sqldi.source.snapshot import open_source
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from sqldi.errors import SqldiError
 from sqldi.model.arrays import as_tokens
 from sqldi.model.fold import Folded
 from sqldi.options import TrainOptions
+from sqldi.pg.relation import find_relation
+from sqldi.pg.session import training_session
+from sqldi.source.slices import slice_restrictions
+from sqldi.source.snapshot import open_source
 from sqldi.store.catalog import staged_model
-from sqldi.store.relation import find_relation
-from sqldi.store.session import training_session
 from sqldi.store.shared_writing import shared_writing
-from sqldi.store.slices import slice_restrictions
-from sqldi.store.source import open_source
 from support.models import column_of, value_of
 
 pytestmark = pytest.mark.usefixtures("purchases")

@@ -7,7 +7,7 @@ from psycopg import sql
 
 from sqldi.engines.run import train
 from sqldi.options import TrainOptions
-from sqldi.store.copy_out import stream_columns
+from sqldi.source.copy_out import stream_columns
 from support.training import assert_vendor_groups_separate, scalar, similarity, stored_vectors
 
 ODD_VALUES = [

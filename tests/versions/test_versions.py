@@ -13,11 +13,11 @@ from typer.testing import CliRunner
 from sqldi.cli.main import app
 from sqldi.engines.run import refresh
 from sqldi.errors import InputError, SqldiError
+from sqldi.pg.relation import find_relation
 from sqldi.store import exporting
 from sqldi.store.exporting import export_model
 from sqldi.store.importing import import_model
 from sqldi.store.model_file import open_model_file
-from sqldi.store.relation import find_relation
 from support.cli import assert_refused, run_cli
 from support.databases import fresh_database
 from support.models import refusal_of, train_quickly, value_of

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from sqldi.connection import Target, open_connection, resolve_target
+from sqldi.pg.connection import Target, open_connection, resolve_target
 
 # Names and values come from users' data, so nothing is read as markup. Soft wrapping keeps paths
 # and commands on one line, fit to be copied.

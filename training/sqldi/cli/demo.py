@@ -9,9 +9,9 @@ from sqldi.cli.common import DsnOption, connect, report_progress, stderr, stdout
 from sqldi.cli.psql_command import psql_command
 from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
+from sqldi.ingest import flights
 from sqldi.options import TrainOptions
-from sqldi.store import flights
-from sqldi.store.session import Connection, fetch_row, has_native_functions, training_session
+from sqldi.pg.session import Connection, fetch_row, has_native_functions, training_session
 
 
 @dataclass(frozen=True)

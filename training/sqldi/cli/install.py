@@ -8,10 +8,10 @@ import typer
 
 from sqldi.cli.common import DsnOption, connect, report_progress, stdout
 from sqldi.errors import InputError
+from sqldi.install.installer import install_perf, install_portable
+from sqldi.install.to_native import switch_to_native
 from sqldi.server.build import built_extension, install_files, require_write_access
 from sqldi.server.installation import Installation
-from sqldi.store.installer import install_perf, install_portable
-from sqldi.store.to_native import switch_to_native
 
 _NEXT_STEPS = """
 Next, as a superuser, in each database that should have it:

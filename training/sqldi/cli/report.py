@@ -13,8 +13,8 @@ from rich.text import Text
 
 from sqldi.cli.common import DsnOption, connect, stdout
 from sqldi.cli.run_options import JsonOption
-from sqldi.connection import open_connection
-from sqldi.store.findings import Finding, Prerequisite, Report, read_report
+from sqldi.perf.findings import Finding, Prerequisite, Report, read_report
+from sqldi.pg.connection import open_connection
 
 _SEVERITIES = {3: ("Urgent", "bold red"), 2: ("Warning", "bold yellow"), 1: ("Hint", "bold")}
 _MOST_COMMAND_ROWS = 4

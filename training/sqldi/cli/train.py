@@ -76,8 +76,8 @@ def train(
     """Learn a model of a table or view. Columns that are not named get a kind automatically."""
     # Not at the top: these load the numeric libraries, which other commands can do without.
     from sqldi.cli.training_display import show_result, train_with_display
-    from sqldi.store.relation import describe_columns, find_relation
-    from sqldi.store.session import training_session
+    from sqldi.pg.relation import describe_columns, find_relation
+    from sqldi.pg.session import training_session
 
     configured = _DEFAULTS if config is None else read_config(config)
     target = connect(dsn)

@@ -15,9 +15,9 @@ from sqldi.engines.progress import ACTIVITIES, Phase
 from sqldi.engines.run import TrainResult, refresh, train
 from sqldi.model.columns import Kind
 from sqldi.options import RunOptions, TrainOptions
-from sqldi.store.examples import deploy_statement, similarity_query
-from sqldi.store.indexes import IndexSuggestion, suggest_indexes
-from sqldi.store.session import training_session
+from sqldi.pg.session import training_session
+from sqldi.query.examples import deploy_statement, similarity_query
+from sqldi.query.indexes import IndexSuggestion, suggest_indexes
 
 
 class _Display:

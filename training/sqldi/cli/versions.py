@@ -17,10 +17,10 @@ from rich.filesize import decimal
 from sqldi.cli.common import DsnOption, connect, stderr, stdout
 from sqldi.cli.run_options import JsonOption, NoDeployOption, TableArgument
 from sqldi.cli.tables import plain_table
-from sqldi.store.session import Connection, training_session
+from sqldi.pg.session import Connection, training_session
 
 if TYPE_CHECKING:
-    from sqldi.store.relation import Relation
+    from sqldi.pg.relation import Relation
     from sqldi.store.versions import ModelVersion
 
 _LAST_VERSION = 2**31 - 1
@@ -38,7 +38,7 @@ def models(
     dsn: DsnOption = None,
 ) -> None:
     """List model versions."""
-    from sqldi.store.relation import find_relation
+    from sqldi.pg.relation import find_relation
     from sqldi.store.versions import list_versions
 
     with training_session(connect(dsn).dsn) as connection:
@@ -124,7 +124,7 @@ def import_(
 
 @contextmanager
 def _opened(dsn: str | None, table: str) -> Iterator[tuple[Connection, "Relation"]]:
-    from sqldi.store.relation import find_relation
+    from sqldi.pg.relation import find_relation
 
     with training_session(connect(dsn).dsn) as connection:
         yield connection, find_relation(connection, table)

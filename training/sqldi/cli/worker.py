@@ -9,10 +9,10 @@ import typer
 from sqldi.cli.common import DsnOption, connect
 from sqldi.cli.run_options import MasterOption
 from sqldi.errors import SqldiError
+from sqldi.pg.session import training_session
 from sqldi.service.history import keeping_history
 from sqldi.service.worker import DEFAULT_LEASE_SECONDS, Worker
 from sqldi.store.queue import has_live_worker
-from sqldi.store.session import training_session
 
 
 def worker(

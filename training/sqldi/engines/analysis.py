@@ -16,10 +16,10 @@ from sqldi.model.evidence import SAMPLED_CHARACTERS
 from sqldi.model.kinds import Choice
 from sqldi.model.labels import position_label
 from sqldi.options import TrainOptions
-from sqldi.store.profile import count_rows, estimate_distinct
-from sqldi.store.relation import find_relation
-from sqldi.store.session import training_session
-from sqldi.store.source import Source, open_source
+from sqldi.pg.relation import find_relation
+from sqldi.pg.session import training_session
+from sqldi.source.profile import count_rows, estimate_distinct
+from sqldi.source.snapshot import Source, open_source
 
 SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 3_000_000

@@ -20,8 +20,8 @@ from sqldi.model.keys import KeyCounts, fold_keys, partition_count, partition_ke
 from sqldi.model.sample import sampled
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
+from sqldi.source.snapshot import Source
 from sqldi.store.catalog import StagedModel
-from sqldi.store.source import Source
 from sqldi.store.vectors import copy_vectors
 from sqldi.threads import map_in_order
 

@@ -13,7 +13,7 @@ from sqldi.model.counts import Counted
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
 from sqldi.options import TrainOptions
-from sqldi.store.source import Source
+from sqldi.source.snapshot import Source
 from sqldi.store.stored_model import StoredModel
 
 

@@ -9,8 +9,8 @@ from sqldi.model.counts import TableCounts
 from sqldi.model.fold import ColumnTotals, TokenFold
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
+from sqldi.source.snapshot import Source
 from sqldi.store.catalog import StagedModel
-from sqldi.store.source import Source
 
 # Hears the share of a pass that is done. It raises to end the run.
 Report: TypeAlias = Callable[[float], None]

@@ -10,7 +10,7 @@ from sqldi.model.columns import Column, Kind
 from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, examine_strings
 from sqldi.model.kinds import Choice, Family, choose_kinds
 from sqldi.options import TrainOptions
-from sqldi.store.source import Source
+from sqldi.source.snapshot import Source
 from sqldi.store.stored_model import StoredModel, train_hint
 
 _SAMPLE_ROWS = 50_000

@@ -20,12 +20,12 @@ from sqldi.model.kinds import Choice
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
 from sqldi.options import RunOptions, TrainOptions
+from sqldi.pg.relation import Relation, SourceColumn, find_relation
+from sqldi.pg.session import Connection, training_session
+from sqldi.source.snapshot import open_source
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.jobs import Job, record_start, take_up
 from sqldi.store.queue import Claim
-from sqldi.store.relation import Relation, SourceColumn, find_relation
-from sqldi.store.session import Connection, training_session
-from sqldi.store.source import open_source
 from sqldi.store.stored_model import current_model
 from sqldi.store.vectors import copy_vectors
 

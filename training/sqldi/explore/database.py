@@ -10,7 +10,6 @@ from typing import Any, Self
 import pandas as pd
 from psycopg.pq import TransactionStatus
 
-from sqldi.connection import resolve_target
 from sqldi.errors import InputError
 from sqldi.explore.display import Card, ShownAsCard, progress_bar, show
 from sqldi.explore.frames import as_params, to_frame
@@ -18,8 +17,9 @@ from sqldi.explore.model import Model
 from sqldi.explore.session import Session, keyword_hints, own_errors
 from sqldi.explore.summaries import Analysis, LoadedTable, Report
 from sqldi.options import TrainOptions
-from sqldi.store.findings import read_report
-from sqldi.store.relation import find_relation
+from sqldi.perf.findings import read_report
+from sqldi.pg.connection import resolve_target
+from sqldi.pg.relation import find_relation
 
 _COLUMN_LISTS = ("categorical", "numeric", "text", "ignore")
 

@@ -10,8 +10,8 @@ import pandas as pd
 from psycopg import sql
 
 from sqldi.errors import InputError
-from sqldi.store import describing
-from sqldi.store.deployed import Deployed, TrainedColumn
+from sqldi.query import describing
+from sqldi.query.deployed import Deployed, TrainedColumn
 
 _LARGEST_COUNT = 2**31 - 1
 

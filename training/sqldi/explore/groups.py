@@ -12,8 +12,8 @@ from sqldi.errors import InputError
 from sqldi.explore import geometry
 from sqldi.explore.display import Advance
 from sqldi.explore.frames import describe, with_figures
-from sqldi.store.deployed import Deployed, TrainedColumn
-from sqldi.store.describing import read_vectors, segment_traits, typical_rows
+from sqldi.query.deployed import Deployed, TrainedColumn
+from sqldi.query.describing import read_vectors, segment_traits, typical_rows
 
 _TRAITS_SHOWN = 4
 # Of the answer's cells, so that a wide table or long text cannot fill the memory either.

@@ -22,9 +22,9 @@ from sqldi.explore.frames import (
 )
 from sqldi.explore.session import Session
 from sqldi.options import RunOptions
-from sqldi.store import describing, ranking
-from sqldi.store.deployed import Deployed, TrainedColumn, bound_condition
-from sqldi.store.ranking import Ranked, look_up
+from sqldi.query import describing, ranking
+from sqldi.query.deployed import Deployed, TrainedColumn, bound_condition
+from sqldi.query.ranking import Ranked, look_up
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

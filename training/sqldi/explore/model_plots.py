@@ -13,8 +13,8 @@ from sqldi.explore import plots
 from sqldi.explore.frames import describe
 from sqldi.model.arrays import Doubles, Vectors
 from sqldi.model.columns import Kind
-from sqldi.store import describing
-from sqldi.store.deployed import Deployed, TrainedColumn
+from sqldi.query import describing
+from sqldi.query.deployed import Deployed, TrainedColumn
 
 _BINS_PER_BUCKET = 6
 

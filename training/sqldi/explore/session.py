@@ -10,10 +10,10 @@ from psycopg.adapt import Loader
 from psycopg.pq import TransactionStatus
 from psycopg.types import datetime
 
-from sqldi.connection import Target, open_connection
 from sqldi.errors import InputError, QueryError, SqldiError
-from sqldi.store.deployed import Deployed, find_deployed
-from sqldi.store.session import Connection, configure, require_catalog
+from sqldi.pg.connection import Target, open_connection
+from sqldi.pg.session import Connection, configure, require_catalog
+from sqldi.query.deployed import Deployed, find_deployed
 
 # The output styles that the driver can read without loss.
 _SETTINGS = {"DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "1"}

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from sqldi.explore.display import Card, ShownAsCard
 from sqldi.explore.extras import needing
 from sqldi.explore.frames import to_frame
-from sqldi.store import findings as stored
+from sqldi.perf import findings as stored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,7 +8,7 @@ from psycopg import errors, sql
 from sqldi.errors import InputError
 from sqldi.ingest.names import MAX_NAME_BYTES
 from sqldi.ingest.plan import PlannedColumn
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 # New values that an old column holds without loss, so that it need not change.
 _HELD_BY = {"integer": ("bigint", "numeric"), "bigint": ("numeric",), "date": ("timestamp",)}

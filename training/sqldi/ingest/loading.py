@@ -13,7 +13,6 @@ import pyarrow as pa
 from psycopg import errors, sql
 from pyarrow import csv
 
-from sqldi.connection import open_connection
 from sqldi.errors import InputError, SqldiError
 from sqldi.ingest.destination import (
     Destination,
@@ -25,7 +24,8 @@ from sqldi.ingest.destination import (
 from sqldi.ingest.names import plain_name
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.plan import LoadPlan, make_plan, open_source
-from sqldi.store.session import Connection, configure
+from sqldi.pg.connection import open_connection
+from sqldi.pg.session import Connection, configure
 
 __all__ = ["LoadOptions", "LoadResult", "LoadedColumn", "load"]
 

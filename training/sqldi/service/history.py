@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager
 
 import psycopg
 
-from sqldi.connection import open_connection
 from sqldi.errors import SqldiError
-from sqldi.store.history import TASKS, has_history, take_if_due
-from sqldi.store.session import Connection, configure, explain
+from sqldi.perf.history import TASKS, has_history, take_if_due
+from sqldi.pg.connection import open_connection
+from sqldi.pg.session import Connection, configure, explain
 
 # How soon a new installation, grant or period is noticed, and a failure is tried again.
 RECHECK_SECONDS = 10

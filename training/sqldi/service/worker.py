@@ -4,9 +4,9 @@ import logging
 import time
 
 from sqldi.errors import SqldiError
+from sqldi.pg.session import Connection, training_session
 from sqldi.service.attempt import Attempt
 from sqldi.store.queue import Outcome, Queue
-from sqldi.store.session import Connection, training_session
 
 DEFAULT_LEASE_SECONDS = 30
 

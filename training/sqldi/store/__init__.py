@@ -1,1 +1,1 @@
-"""All the SQL that training sends: source rows in, catalog rows and vectors out."""
+"""What is stored: models, their versions and parts, jobs, and the model file."""

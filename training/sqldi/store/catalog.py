@@ -13,8 +13,8 @@ from sqldi.model.columns import Column
 from sqldi.model.fold import ColumnTotals
 from sqldi.model.vocabulary import ColumnVocabulary
 from sqldi.options import TrainOptions
-from sqldi.store.relation import Relation
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.relation import Relation
+from sqldi.pg.session import Connection, fetch_row
 from sqldi.store.stored_model import StoredModel
 
 _STAGE = """

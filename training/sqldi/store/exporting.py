@@ -7,9 +7,9 @@ from pathlib import Path
 from psycopg import sql
 
 from sqldi.errors import InputError, SqldiError
+from sqldi.pg.relation import Relation
+from sqldi.pg.session import Connection, fetch_row
 from sqldi.store.model_file import write_model_file
-from sqldi.store.relation import Relation
-from sqldi.store.session import Connection, fetch_row
 from sqldi.store.stored_model import train_hint
 from sqldi.store.vectors import COPY_HEADER, COPY_TRAILER
 from sqldi.store.versions import ModelVersion, list_versions

@@ -11,10 +11,10 @@ from psycopg.types.json import Jsonb
 
 from sqldi.errors import InputError
 from sqldi.options import TrainOptions
+from sqldi.pg.relation import Relation, describe_columns
+from sqldi.pg.session import Connection, fetch_row
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.model_file import ModelFile, damaged, open_model_file
-from sqldi.store.relation import Relation, describe_columns
-from sqldi.store.session import Connection, fetch_row
 from sqldi.store.vectors import COPY_IN
 from sqldi.store.versions import deploy_version
 

@@ -13,9 +13,9 @@ from psycopg.types.json import Jsonb
 
 from sqldi.errors import CancelledError, InputError
 from sqldi.options import TrainOptions
+from sqldi.pg.relation import Relation
+from sqldi.pg.session import Connection, fetch_row
 from sqldi.store.queue import Claim
-from sqldi.store.relation import Relation
-from sqldi.store.session import Connection, fetch_row
 
 _REPORT_SECONDS = 0.5
 

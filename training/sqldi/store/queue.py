@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 _HEARTBEAT = """
 INSERT INTO sqldi._owned_workers (worker_id, host, pid, version, lease_until)

@@ -12,8 +12,8 @@ from psycopg import sql
 
 from sqldi.errors import InputError
 from sqldi.model.fold import Folded
+from sqldi.pg.session import training_session
 from sqldi.store.catalog import StagedModel
-from sqldi.store.session import training_session
 from sqldi.store.vectors import copy_vectors
 
 _CREATE_INDEX = sql.SQL("CREATE UNIQUE INDEX {index} ON {table} (rows) WHERE column_id = 0")

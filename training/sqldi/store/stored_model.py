@@ -14,8 +14,8 @@ from sqldi.model.arrays import Tokens, Vectors, as_tokens
 from sqldi.model.buckets import Buckets
 from sqldi.model.columns import Column, Kind, Scale
 from sqldi.model.counts import Counted
-from sqldi.store.relation import SCALES, Relation
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.relation import SCALES, Relation
+from sqldi.pg.session import Connection, fetch_row
 
 _CURRENT_VERSION = """
 SELECT m.model_id, sqldi._vector_table_name(m.model_id), m.version, m.dimensions, m.options,

@@ -11,7 +11,7 @@ from psycopg import sql
 
 from sqldi.model.arrays import Doubles, Vectors
 from sqldi.model.fold import Folded
-from sqldi.store.session import Connection
+from sqldi.pg.session import Connection
 
 COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + struct.pack(">ii", 0, 0)
 COPY_TRAILER = struct.pack(">h", -1)

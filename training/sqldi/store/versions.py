@@ -7,8 +7,8 @@ from uuid import UUID
 
 from psycopg.rows import class_row
 
-from sqldi.store.relation import Relation
-from sqldi.store.session import Connection
+from sqldi.pg.relation import Relation
+from sqldi.pg.session import Connection
 
 _LIST = """
 SELECT object::text AS table, version, deployed, trained_at, refreshed_from, source_rows,

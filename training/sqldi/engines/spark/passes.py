@@ -23,11 +23,11 @@ from sqldi.model.fold import ColumnTotals, Folded, TokenFold
 from sqldi.model.keys import KeyCounts, partition_count, partition_keys
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
+from sqldi.pg.session import portable_dsn
+from sqldi.source.slices import SharedSource, export_snapshot, slice_restrictions
+from sqldi.source.snapshot import Source
 from sqldi.store.catalog import StagedModel
-from sqldi.store.session import portable_dsn
 from sqldi.store.shared_writing import shared_writing
-from sqldi.store.slices import SharedSource, export_snapshot, slice_restrictions
-from sqldi.store.source import Source
 
 _SLICES_PER_CORE = 2
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from psycopg import errors, pq, sql
 from pyarrow import csv
 
-from sqldi.store.session import Connection
+from sqldi.pg.session import Connection
 from sqldi.threads import map_in_order
 
 # An empty line is a row whose one column is NULL.

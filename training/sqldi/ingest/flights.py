@@ -8,7 +8,7 @@ from pathlib import Path
 from psycopg import sql
 
 from sqldi.errors import InputError, SqldiError
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 TABLE = "flights"
 

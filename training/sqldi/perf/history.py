@@ -3,7 +3,7 @@
 from psycopg import sql
 
 from sqldi.errors import SqldiError
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 TASKS = ("snapshot", "sample")
 

@@ -11,8 +11,8 @@ from psycopg import sql
 
 from sqldi.errors import InputError
 from sqldi.model.columns import Kind
-from sqldi.store.relation import Relation, SourceColumn, describe_columns, find_relation
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.relation import Relation, SourceColumn, describe_columns, find_relation
+from sqldi.pg.session import Connection, fetch_row
 
 _VERSION = """
 SELECT version, trained_at, source_rows FROM sqldi.models WHERE object = $1::oid AND deployed

@@ -6,10 +6,9 @@ from contextlib import closing, contextmanager
 import psycopg
 from psycopg import errors
 
-from sqldi.connection import open_connection
 from sqldi.errors import InputError
-from sqldi.server.sources import source_root
-from sqldi.store.session import (
+from sqldi.pg.connection import open_connection
+from sqldi.pg.session import (
     Connection,
     catalog_version,
     configure,
@@ -18,6 +17,7 @@ from sqldi.store.session import (
     has_native_functions,
     require_catalog,
 )
+from sqldi.server.sources import source_root
 
 _PORTABLE_MANIFEST = "sql/portable.manifest"
 _PERF_MANIFEST = "sql/perf.manifest"

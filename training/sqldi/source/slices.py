@@ -8,9 +8,9 @@ from psycopg import sql
 
 from sqldi.model.arrays import Batch
 from sqldi.model.budget import Budget
-from sqldi.store.rows import RowReader
-from sqldi.store.session import configure, fetch_row, training_session
-from sqldi.store.source import Source, begin_reading
+from sqldi.pg.session import configure, fetch_row, training_session
+from sqldi.source.rows import RowReader
+from sqldi.source.snapshot import Source, begin_reading
 
 _PAGES_PER_SLICE = 16_384
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from psycopg import errors, sql
 
 from sqldi.model.columns import Kind
-from sqldi.store.examples import index_statement
-from sqldi.store.relation import Relation, find_relation
-from sqldi.store.session import Connection, has_native_functions
+from sqldi.pg.relation import Relation, find_relation
+from sqldi.pg.session import Connection, has_native_functions
+from sqldi.query.examples import index_statement
 
 # With fewer values than this, an index is a poor trade for what it adds to every write.
 _MANY_VALUES = 1000

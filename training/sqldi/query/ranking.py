@@ -10,7 +10,7 @@ from psycopg import DataError, sql
 from sqldi.errors import InputError
 from sqldi.model.arrays import Doubles
 from sqldi.model.kinds import Family
-from sqldi.store.deployed import Deployed, TrainedColumn
+from sqldi.query.deployed import Deployed, TrainedColumn
 
 _LOOK_UP = """
 SELECT sqldi._tokens_in(model, value), (sqldi._vectors_of(model, value))[1]::real[]

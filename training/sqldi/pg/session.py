@@ -10,8 +10,8 @@ from psycopg.abc import Params, QueryNoTemplate
 from psycopg.conninfo import make_conninfo
 from psycopg.rows import TupleRow
 
-from sqldi.connection import open_connection
 from sqldi.errors import InputError, SqldiError
+from sqldi.pg.connection import open_connection
 
 Connection: TypeAlias = psycopg.Connection[TupleRow]
 

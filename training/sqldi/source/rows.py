@@ -11,8 +11,8 @@ from sqldi.model.arrays import Batch
 from sqldi.model.budget import Budget
 from sqldi.model.columns import Column, Kind
 from sqldi.model.words import word_sets
-from sqldi.store.copy_out import stream_columns
-from sqldi.store.session import Connection
+from sqldi.pg.session import Connection
+from sqldi.source.copy_out import stream_columns
 
 _ARROW_TYPES = {
     Kind.NUMERIC: pa.float64(),

@@ -13,11 +13,11 @@ from psycopg.rows import TupleRow
 from sqldi.model.arrays import Batch, Tokens
 from sqldi.model.budget import Budget
 from sqldi.model.columns import Column
-from sqldi.store.copy_out import stream_columns
-from sqldi.store.expressions import cell_expressions, null_cells
-from sqldi.store.relation import Relation, describe_columns
-from sqldi.store.rows import RowReader
-from sqldi.store.session import Connection, configure, fetch_row, training_session
+from sqldi.pg.relation import Relation, describe_columns
+from sqldi.pg.session import Connection, configure, fetch_row, training_session
+from sqldi.source.copy_out import stream_columns
+from sqldi.source.expressions import cell_expressions, null_cells
+from sqldi.source.rows import RowReader
 
 _SETTINGS = {
     # Fail rather than learn from the part of a table that a policy lets through.

@@ -10,8 +10,8 @@ from psycopg import sql
 
 from sqldi.errors import InputError
 from sqldi.model.columns import Column, Kind
-from sqldi.store.relation import SourceColumn
-from sqldi.store.session import Connection
+from sqldi.pg.relation import SourceColumn
+from sqldi.pg.session import Connection
 
 _EXPRESSIONS = """
 SELECT CASE WHEN is_numeric THEN sqldi._position_sql(quote_ident(name), type, origin, modifier)

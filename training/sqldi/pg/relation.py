@@ -7,7 +7,7 @@ from psycopg import errors, sql
 from sqldi.errors import InputError
 from sqldi.model.columns import Scale
 from sqldi.model.kinds import ColumnFacts, Family
-from sqldi.store.session import Connection
+from sqldi.pg.session import Connection
 
 SCALES = {
     **dict.fromkeys(("int2", "int4", "int8", "numeric", "float4", "float8", "money"), Scale.NUMBER),

@@ -2,8 +2,8 @@
 
 from psycopg import sql
 
-from sqldi.store.relation import find_relation
-from sqldi.store.session import Connection, fetch_row, has_native_functions
+from sqldi.pg.relation import find_relation
+from sqldi.pg.session import Connection, fetch_row, has_native_functions
 
 _LONGEST_SHOWN_VALUE = 80
 

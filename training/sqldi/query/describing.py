@@ -10,7 +10,7 @@ from psycopg import sql
 from sqldi.model.arrays import Vectors
 from sqldi.model.columns import Kind
 from sqldi.model.kinds import Family
-from sqldi.store.deployed import Deployed, TrainedColumn, joined
+from sqldi.query.deployed import Deployed, TrainedColumn, joined
 
 Rows: TypeAlias = list[tuple[Any, ...]]
 

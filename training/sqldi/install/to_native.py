@@ -7,8 +7,8 @@ only once nothing of the user's depends on them.
 from psycopg import errors, sql
 
 from sqldi.errors import InputError
-from sqldi.store.installer import installation
-from sqldi.store.session import (
+from sqldi.install.installer import installation
+from sqldi.pg.session import (
     Connection,
     configure,
     fetch_row,

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from psycopg import sql
 
-from sqldi.store.session import fetch_row
-from sqldi.store.source import Source
+from sqldi.pg.session import fetch_row
+from sqldi.source.snapshot import Source
 
 _DISTINCT = sql.SQL("""
 count(DISTINCT {text}) FILTER (WHERE pg_catalog.hashtext({text}) % {stride} = 0)

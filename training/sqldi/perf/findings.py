@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from psycopg.rows import class_row
 
 from sqldi.errors import InputError
-from sqldi.store.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row
 
 _IS_INSTALLED = """
 SELECT EXISTS (SELECT FROM pg_views WHERE schemaname = 'sqldi_perf' AND viewname = 'findings')

@@ -1,0 +1,1 @@
+"""The performance views' findings and history."""
