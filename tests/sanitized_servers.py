@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sqldi.server.cluster import Cluster
+from sqldi.server.cluster import PostgresCluster
 
 _REPORT = re.compile(r"^.*(?:ERROR: \w+Sanitizer|runtime error:).*(?:\n.*){0,25}", re.MULTILINE)
 
@@ -23,7 +23,7 @@ def _sanitized_servers():
     runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
     if not Path(runtime).is_file():
         pytest.exit("This needs GCC with libasan and libubsan.", returncode=1)
-    plain_start, plain_stop, reports = Cluster.start, Cluster.stop, set()
+    plain_start, plain_stop, reports = PostgresCluster.start, PostgresCluster.stop, set()
 
     def start(cluster):
         with pytest.MonkeyPatch.context() as patch:
@@ -41,8 +41,8 @@ def _sanitized_servers():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CC", " ".join(["cc", *SANITIZER_FLAGS]))
         patch.setattr(servers, "BUILD_CACHE", servers.BUILD_CACHE.with_name("sanitized-cache"))
-        patch.setattr(Cluster, "start", start)
-        patch.setattr(Cluster, "stop", stop)
+        patch.setattr(PostgresCluster, "start", start)
+        patch.setattr(PostgresCluster, "stop", stop)
         yield
     if reports:
         pytest.fail("\n\n".join(sorted(reports)), pytrace=False)

@@ -6,7 +6,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from sqldi.errors import SqldiError
-from sqldi.server.layout import Layout
+from sqldi.server.layout import ServerPaths
 from support.all_views import history_of, read_every_view, record_history
 from support.answers import catalog_of, retrain, scores_of
 from support.editions import EDITIONS, connect, create_edition_database
@@ -49,7 +49,7 @@ def test_a_standby_answers_and_follows_a_deploy(edition_server, trained_db, trai
 
 
 def pg_upgrade(old, new):
-    old_data, new_data = (Layout(server.home, server.major).data for server in (old, new))
+    old_data, new_data = (ServerPaths(server.home, server.major).data for server in (old, new))
     with connect(new.dsn("postgres")) as admin:
         admin.execute("DROP DATABASE sqldi")
     old.stop()

@@ -7,9 +7,9 @@ import subprocess
 import psycopg
 import pytest
 
-from sqldi.server.cluster import Cluster
+from sqldi.server.cluster import PostgresCluster
 from sqldi.server.download import download_postgres
-from sqldi.server.layout import Layout
+from sqldi.server.layout import ServerPaths
 from sqldi.server.programs import ServerUser
 from sqldi.server.settings import render_settings
 from support.cli import assert_refused, run_cli
@@ -20,10 +20,10 @@ from support.servers import REPOSITORY, reachable_directory
 def plain_postgres(request):
     """A running server with pgvector, into which nothing has installed sqldi."""
     with reachable_directory() as home:
-        layout, user = Layout(home, request.param), ServerUser.current()
+        layout, user = ServerPaths(home, request.param), ServerUser.current()
         layout.create_root(user)
         download_postgres(layout.prefix, layout.major)
-        cluster = Cluster(layout, user)
+        cluster = PostgresCluster(layout, user)
         cluster.create()
         cluster.write_settings(render_settings(layout.socket_dir, preload=False, overrides={}))
         cluster.start()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqldi.db2.keywords import POSTGRES_NEEDS_AS, POSTGRES_RESERVED, POSTGRES_VALUES, QUERY_SYNTAX
 from sqldi.db2.selects import Select, find_selects
-from sqldi.db2.statement import Kind, Statement, Token
+from sqldi.db2.statement import Statement, Token, TokenKind
 
 RESERVED_NAMES = POSTGRES_RESERVED - QUERY_SYNTAX
 
@@ -47,7 +47,7 @@ def _ends_in_bare_alias(statement: Statement, item: range) -> bool:
         closes_case
         or statement.matches(last, "isnull|notnull")
         or statement.matches(last - 3, ": : double|character")
-        or (statement[last - 2].key == "interval" and statement[last - 1].kind is Kind.STRING)
+        or (statement[last - 2].key == "interval" and statement[last - 1].kind is TokenKind.STRING)
     )
 
 

@@ -1,7 +1,7 @@
 """Db2's access clauses, and its one-row table."""
 
 from sqldi.db2.selects import find_selects
-from sqldi.db2.statement import Kind, Statement, refusal
+from sqldi.db2.statement import Statement, TokenKind, refusal
 
 
 def drop_access_clauses(statement: Statement) -> None:
@@ -11,7 +11,7 @@ def drop_access_clauses(statement: Statement) -> None:
 
     for start in statement.find("optimize for"):
         count = statement[start + 2]
-        is_count = count.kind is Kind.NUMBER or count.key == "all"
+        is_count = count.kind is TokenKind.NUMBER or count.key == "all"
         if is_count and statement.matches(start + 3, "row|rows"):
             statement.replace(range(start, start + 4), "")
 

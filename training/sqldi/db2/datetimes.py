@@ -1,7 +1,7 @@
 """CURRENT DATE and its like, and durations such as 30 DAYS."""
 
 from sqldi.db2.keywords import BEFORE_OPERAND
-from sqldi.db2.statement import Kind, Statement
+from sqldi.db2.statement import Statement, TokenKind
 
 # Db2's registers have no time zone.
 _REGISTERS = {"date": "CURRENT_DATE", "time": "LOCALTIME", "timestamp": "LOCALTIMESTAMP"}
@@ -17,7 +17,10 @@ def translate_registers(statement: Statement) -> None:
 def translate_durations(statement: Statement) -> None:
     """Left alone, the unit in `SELECT due + 2 MONTHS` would be read as an alias."""
     for position in statement.find("|".join(f"{unit}|{unit}s" for unit in _UNITS)):
-        if not statement.follows_operand(position) or statement[position - 1].kind is Kind.STRING:
+        if (
+            not statement.follows_operand(position)
+            or statement[position - 1].kind is TokenKind.STRING
+        ):
             continue
         amount = _start_of_operand(statement, position - 1)
         sign = amount - 1

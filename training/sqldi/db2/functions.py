@@ -1,7 +1,7 @@
 """Db2's scalar functions that PostgreSQL lacks, or lacks for a score's type."""
 
 from sqldi.db2.keywords import AI_FUNCTIONS
-from sqldi.db2.statement import Kind, Statement
+from sqldi.db2.statement import Statement, TokenKind
 
 # The cast lets a field be read from a string or an untyped parameter, as in Db2.
 _FIELDS = {
@@ -77,7 +77,7 @@ def _translate_decimal(statement: Statement, name: int, arguments: list[range]) 
 
 def _translate_rounding(statement: Statement, name: int, arguments: list[range]) -> None:
     """PostgreSQL rounds to a number of digits only in numeric, and scores are floats."""
-    if statement[arguments[-1].start].kind is Kind.STRING:  # the unit of a timestamp
+    if statement[arguments[-1].start].kind is TokenKind.STRING:  # the unit of a timestamp
         return
     if statement[name].key == "truncate":
         statement[name].output = "trunc"

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from sqlglot import Tokenizer, TokenType
 from sqlglot.errors import TokenError
 
-from sqldi.db2.statement import Kind, Statement, Token, refusal
+from sqldi.db2.statement import Statement, Token, TokenKind, refusal
 from sqldi.errors import InputError
 
 LINE_BREAK = re.compile(r"\r\n?|\n")
 
 _KINDS = {
-    TokenType.VAR: Kind.WORD,
-    TokenType.IDENTIFIER: Kind.QUOTED_NAME,
-    TokenType.STRING: Kind.STRING,
-    TokenType.NATIONAL_STRING: Kind.STRING,
-    TokenType.NUMBER: Kind.NUMBER,
+    TokenType.VAR: TokenKind.WORD,
+    TokenType.IDENTIFIER: TokenKind.QUOTED_NAME,
+    TokenType.STRING: TokenKind.STRING,
+    TokenType.NATIONAL_STRING: TokenKind.STRING,
+    TokenType.NUMBER: TokenKind.NUMBER,
 }
 # What pasting from a web page or a word processor leaves. PostgreSQL reads it as part of a name.
 _TYPOGRAPHY = re.compile(r"[\u2018\u2019\u201c\u201d\u200b\ufeff]|[^\S\x00-\x7f]")
@@ -35,7 +35,7 @@ class _Db2Tokenizer(Tokenizer):
 def read_statements(script: str) -> list[Statement]:
     groups: list[list[Token]] = [[]]
     for token in _read_tokens(script):
-        if token.kind is Kind.END:
+        if token.kind is TokenKind.END:
             # A terminator stands alone, so that a last clause ends where its statement does.
             groups += [[token], []]
         else:
@@ -59,23 +59,23 @@ def _read_tokens(script: str) -> Iterator[Token]:
         text = script[lexeme.start : lexeme.end + 1]
         kind = _kind_of(lexeme.token_type, text)
         line = bisect_right(line_starts, lexeme.start)
-        if kind is Kind.WORD and (stray := _TYPOGRAPHY.search(text)):
+        if kind is TokenKind.WORD and (stray := _TYPOGRAPHY.search(text)):
             raise refusal(
                 line,
                 f"U+{ord(stray[0]):04X} is a typographic quote or blank.",
                 "Write a straight quote or a plain space in its place.",
             )
-        key = text.lower() if kind is Kind.WORD else text
+        key = text.lower() if kind is TokenKind.WORD else text
         yield Token(kind, key, line, script[offset : lexeme.start], text)
         offset = lexeme.end + 1
 
 
-def _kind_of(token_type: TokenType, text: str) -> Kind:
+def _kind_of(token_type: TokenType, text: str) -> TokenKind:
     if token_type is TokenType.SEMICOLON:
-        return Kind.END
+        return TokenKind.END
     if re.fullmatch(r"\$[0-9]+", text):
-        return Kind.PARAMETER
-    return _KINDS.get(token_type, Kind.SYMBOL)
+        return TokenKind.PARAMETER
+    return _KINDS.get(token_type, TokenKind.SYMBOL)
 
 
 def _unterminated(script: str, after_last_token: int) -> InputError:

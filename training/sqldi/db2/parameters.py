@@ -2,13 +2,13 @@
 
 from itertools import count
 
-from sqldi.db2.statement import Kind, Statement, refusal
+from sqldi.db2.statement import Statement, TokenKind, refusal
 
 
 def number_parameters(statement: Statement) -> None:
     """Turn each `?` and `:name` into `$n`, in order. A name keeps its number."""
     tokens = (statement[position] for position in statement.span)
-    taken = [int(token.key[1:]) for token in tokens if token.kind is Kind.PARAMETER]
+    taken = [int(token.key[1:]) for token in tokens if token.kind is TokenKind.PARAMETER]
     unused = count(max(taken, default=0) + 1)
     numbers: dict[str, int] = {}
     for start in statement.find("?|:"):
@@ -23,7 +23,9 @@ def number_parameters(statement: Statement) -> None:
         if name not in numbers:
             numbers[name] = next(unused)
         # $ would continue a word that stands right before it.
-        blank = " " if statement[start - 1].kind is Kind.WORD and not statement[start].gap else ""
+        blank = (
+            " " if statement[start - 1].kind is TokenKind.WORD and not statement[start].gap else ""
+        )
         statement.replace(span, f"{blank}${numbers[name]}")
 
 
@@ -33,7 +35,7 @@ def _starts_host_variable(statement: Statement, colon: int) -> bool:
     is_attached = not statement[colon].gap and (
         statement[colon - 1].key == ":" or statement.follows_operand(colon)
     )
-    return name.kind is Kind.WORD and not name.gap and not is_attached
+    return name.kind is TokenKind.WORD and not name.gap and not is_attached
 
 
 def _host_variable(statement: Statement, colon: int) -> range:
@@ -41,9 +43,9 @@ def _host_variable(statement: Statement, colon: int) -> range:
     stop = position = colon + 2
     while not statement[position].gap:
         token = statement[position]
-        if token.kind is Kind.WORD:
+        if token.kind is TokenKind.WORD:
             stop = position + 1
-        elif token.kind is not Kind.NUMBER and token.key not in ("-", "."):
+        elif token.kind is not TokenKind.NUMBER and token.key not in ("-", "."):
             break
         position += 1
     return range(colon, stop)
@@ -58,7 +60,7 @@ def _require_input(statement: Statement, variable: range) -> None:
             "Remove the INTO clause, and fetch the row with your driver.",
         )
     following = variable.stop + (statement[variable.stop].key == "indicator")
-    if statement[following].key == ":" and statement[following + 1].kind is Kind.WORD:
+    if statement[following].key == ":" and statement[following + 1].kind is TokenKind.WORD:
         raise refusal(
             line,
             "an indicator variable cannot be translated.",

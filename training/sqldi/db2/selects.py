@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqldi.db2.keywords import QUERY_SYNTAX
-from sqldi.db2.statement import Kind, Statement
+from sqldi.db2.statement import Statement, TokenKind
 
 _CLAUSES = ("select", "from", "where", "group by", "having", "order by")
 _ENDINGS = (
@@ -62,7 +62,7 @@ def _read_select(statement: Statement, start: int) -> Select:
 def _ends_select(statement: Statement, position: int) -> bool:
     if statement.matches(position, "limit|offset"):
         # Either may be a name, but then no number follows.
-        return statement[position + 1].kind in (Kind.NUMBER, Kind.PARAMETER)
+        return statement[position + 1].kind in (TokenKind.NUMBER, TokenKind.PARAMETER)
     return statement[position].key == ")" or any(
         statement.matches(position, ending) for ending in _ENDINGS
     )

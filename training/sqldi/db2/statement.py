@@ -8,7 +8,7 @@ from sqldi.db2.keywords import BEFORE_OPERAND
 from sqldi.errors import InputError
 
 
-class Kind(Enum):
+class TokenKind(Enum):
     WORD = auto()
     QUOTED_NAME = auto()
     STRING = auto()
@@ -22,7 +22,7 @@ class Kind(Enum):
 class Token:
     """Rewriting changes `gap` and `output` only, so searches keep seeing the input."""
 
-    kind: Kind
+    kind: TokenKind
     key: str  # what it is compared by: its text, a word's in lower case
     line: int
     gap: str  # the blanks and comments before it
@@ -30,7 +30,7 @@ class Token:
 
     @property
     def is_name(self) -> bool:
-        return self.kind in (Kind.WORD, Kind.QUOTED_NAME)
+        return self.kind in (TokenKind.WORD, TokenKind.QUOTED_NAME)
 
     def close_up(self) -> None:
         """Drop the blanks before the token, unless they indent a line."""
@@ -67,7 +67,7 @@ class Statement:
     def __getitem__(self, position: int) -> Token:
         if 0 <= position < len(self._tokens):
             return self._tokens[position]
-        return Token(Kind.END, "", 0, "", "")
+        return Token(TokenKind.END, "", 0, "", "")
 
     @property
     def span(self) -> range:
@@ -125,7 +125,7 @@ class Statement:
     def follows_operand(self, position: int) -> bool:
         """Whether an expression ends just before this token, rather than goes on with it."""
         previous = self[position - 1]
-        if previous.kind in (Kind.SYMBOL, Kind.END):
+        if previous.kind in (TokenKind.SYMBOL, TokenKind.END):
             return previous.key in (")", "]", "?")
         return previous.key not in BEFORE_OPERAND or self[position - 2].key == "."
 

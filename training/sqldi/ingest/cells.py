@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqldi.ingest.source import Batch
+from sqldi.ingest.source import CellBatch
 
 # Fixed-width exports pad with NULs.
 PADDING = " \t\n\r\0\u00a0\u202f\u3000\ufeff"
@@ -40,7 +40,9 @@ def normalized(values: pa.Array) -> pa.Array:
     return pc.replace_with_mask(values, apart, pa.array(joined, pa.string()))
 
 
-def tidy_batch(columns: list[pa.Array], line_of: Callable[[int], int], fraction: float) -> Batch:
+def tidy_batch(
+    columns: list[pa.Array], line_of: Callable[[int], int], fraction: float
+) -> CellBatch:
     """Trim the cells, and drop the rows that are then blank."""
     trimmed = [pc.utf8_trim(column, PADDING) for column in columns]
     is_filled = pc.not_equal(trimmed[0], "")
@@ -49,8 +51,8 @@ def tidy_batch(columns: list[pa.Array], line_of: Callable[[int], int], fraction:
             break
         is_filled = pc.or_(is_filled, pc.not_equal(column, ""))
     if is_filled.false_count == 0:
-        return Batch(trimmed, line_of, fraction)
+        return CellBatch(trimmed, line_of, fraction)
     kept = pc.indices_nonzero(is_filled)
-    return Batch(
+    return CellBatch(
         [column.take(kept) for column in trimmed], lambda i: line_of(kept[i].as_py()), fraction
     )

@@ -14,7 +14,7 @@ from sqldi.ingest.dates import DateReading
 from sqldi.ingest.numbers import NumberReading
 from sqldi.ingest.options import DATE_TYPES, NUMBER_TYPES
 from sqldi.ingest.profile import Profile
-from sqldi.ingest.source import Source
+from sqldi.ingest.source import InputTable
 
 _ORDERS = {"dmy": "day first", "mdy": "month first"}
 _MARKS = {".": "point", ",": "comma"}
@@ -38,7 +38,7 @@ class Conversion:
 class TypeChooser:
     """Settles what one column leaves open by the others, or else refuses."""
 
-    def __init__(self, profiles: Sequence[Profile], source: Source) -> None:
+    def __init__(self, profiles: Sequence[Profile], source: InputTable) -> None:
         self._source = source
         self._notices = source.notices
         self._pointed = {profiles[position].name for position in source.point_columns}

@@ -14,9 +14,9 @@ from pyarrow import csv
 from sqldi.errors import InputError
 from sqldi.ingest.cells import PADDING, tidy_batch
 from sqldi.ingest.decoding import TextFile
-from sqldi.ingest.layout import SAMPLE_ROWS, Layout, Row, find_layout
+from sqldi.ingest.layout import SAMPLE_ROWS, Heading, Row, find_heading
 from sqldi.ingest.options import MAX_COLUMNS, MAX_ROW_BYTES, LoadOptions
-from sqldi.ingest.source import Batch, Source, check_width
+from sqldi.ingest.source import CellBatch, InputTable, check_width
 
 _DELIMITERS = ",;\t|"
 # A group that repeats possessively must be atomic: before Python 3.11.5, as in Debian 12,
@@ -70,7 +70,7 @@ class _Dialect:
                 cells, line, lines = [], line + lines, 1
 
 
-def read_delimited(path: Path, options: LoadOptions) -> Source:
+def read_delimited(path: Path, options: LoadOptions) -> InputTable:
     notices: list[str] = []
     file = TextFile(path, options.encoding, notices)
     head = _head(file)
@@ -81,11 +81,11 @@ def read_delimited(path: Path, options: LoadOptions) -> Source:
     delimiter = options.delimiter or (declared and declared[1])
     dialect = _Dialect(delimiter or _find_delimiter(head, start, path, options), options.quotes)
     rows = _sample(dialect, head, start, options)
-    layout = _fit_trailing_delimiters(find_layout(rows, options, "line", notices), rows)
-    check_width(len(layout.headers))
-    return Source(
-        headers=layout.headers,
-        batches=partial(_batches, file, dialect, layout, options.last_line),
+    heading = _fit_trailing_delimiters(find_heading(rows, options, "line", notices), rows)
+    check_width(len(heading.headers))
+    return InputTable(
+        headers=heading.headers,
+        batches=partial(_batches, file, dialect, heading, options.last_line),
         unit="line",
         likely_readings=_LIKELY_READINGS.get(dialect.delimiter, {}),
         notices=notices,
@@ -135,17 +135,17 @@ def _find_delimiter(head: str, start: int, path: Path, options: LoadOptions) -> 
     return best[0] if best else ","
 
 
-def _fit_trailing_delimiters(layout: Layout, rows: list[Row]) -> Layout:
+def _fit_trailing_delimiters(heading: Heading, rows: list[Row]) -> Heading:
     """Some programs end only the header with a delimiter, and some only the other rows."""
-    body = [row.cells for row in rows if row.line >= layout.first_line]
+    body = [row.cells for row in rows if row.line >= heading.first_line]
     widths = {len(cells) for cells in body}
     if len(widths) != 1:
-        return layout
+        return heading
     (width,) = widths
-    headers = layout.headers
+    headers = heading.headers
     if any(headers[width:]) or any(any(cells[len(headers) :]) for cells in body):
-        return layout
-    return replace(layout, headers=(headers + [""] * width)[:width])
+        return heading
+    return replace(heading, headers=(headers + [""] * width)[:width])
 
 
 def _lines_between(file: TextFile, first: int, last: int | None) -> Iterator[tuple[str, float]]:
@@ -164,15 +164,15 @@ def _lines_between(file: TextFile, first: int, last: int | None) -> Iterator[tup
 
 
 def _batches(
-    file: TextFile, dialect: _Dialect, layout: Layout, last: int | None
-) -> Iterator[Batch]:
-    rest, line = "", layout.first_line
+    file: TextFile, dialect: _Dialect, heading: Heading, last: int | None
+) -> Iterator[CellBatch]:
+    rest, line = "", heading.first_line
     for block, fraction in _lines_between(file, line, last):
         text = rest + block
         end = dialect.end_of_whole_rows(text)
         text, rest = text[:end], text[end:]
         if text.strip("\n"):
-            yield _parse(text, line, dialect, len(layout.headers), fraction)
+            yield _parse(text, line, dialect, len(heading.headers), fraction)
         line += text.count("\n")
         if len(rest) > MAX_ROW_BYTES and "\n" not in rest:
             raise _row_too_long(line)
@@ -186,7 +186,7 @@ def _batches(
         )
 
 
-def _parse(text: str, line: int, dialect: _Dialect, width: int, fraction: float) -> Batch:
+def _parse(text: str, line: int, dialect: _Dialect, width: int, fraction: float) -> CellBatch:
     if dialect.quotes and '"' in text and _has_padded_quotes(text, dialect.delimiter):
         text = dialect.quoted_cell.sub(r"\1", text)
     names = [str(position) for position in range(width)]

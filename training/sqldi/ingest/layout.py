@@ -34,18 +34,20 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Heading:
     headers: list[str]
     first_line: int
 
 
-def find_layout(rows: Sequence[Row], options: LoadOptions, unit: str, notices: list[str]) -> Layout:
+def find_heading(
+    rows: Sequence[Row], options: LoadOptions, unit: str, notices: list[str]
+) -> Heading:
     """`rows` are the first that are not blank."""
     if not rows:
         raise InputError("The file is empty.", "Export it again.")
     if options.header_line == 0:
         first = next((row for row in rows if row.line >= (options.first_line or 1)), rows[0])
-        return Layout([""] * len(first.cells), options.first_line or 1)
+        return Heading([""] * len(first.cells), options.first_line or 1)
     if options.header_line is None:
         index = _header_index(rows)
         _check_header(rows[index], unit)
@@ -69,7 +71,7 @@ def find_layout(rows: Sequence[Row], options: LoadOptions, unit: str, notices: l
             f"--first-line is not below the header, which is on {unit} {header.line}.",
             "Give a later line, or --header-line 0 if there is no header.",
         )
-    return Layout(header.cells, options.first_line or header.line + header.lines)
+    return Heading(header.cells, options.first_line or header.line + header.lines)
 
 
 def check_last_row(cells: list[str], find_line: Callable[[], int], unit: str) -> None:

@@ -18,7 +18,7 @@ from sqldi.ingest.layout import check_last_row
 from sqldi.ingest.names import column_names
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.profile import Profile
-from sqldi.ingest.source import Batch, Source
+from sqldi.ingest.source import CellBatch, InputTable
 
 _TEXT_OPTIONS = ("delimiter", "encoding")
 _LINE_OPTIONS = ("header_line", "first_line", "last_line")
@@ -48,7 +48,7 @@ class PlannedColumn:
 
 @dataclass(frozen=True)
 class LoadPlan:
-    source: Source
+    source: InputTable
     columns: list[PlannedColumn]
     rows: int
 
@@ -60,7 +60,7 @@ class LoadPlan:
             yield pa.record_batch(cells, names=names), batch.fraction_read
 
 
-def open_source(given: Path | pd.DataFrame, options: LoadOptions) -> Source:
+def open_source(given: Path | pd.DataFrame, options: LoadOptions) -> InputTable:
     """A file's content says what it is, whatever its name."""
     if isinstance(given, pd.DataFrame):
         _refuse_options(options, (*_TEXT_OPTIONS, *_LINE_OPTIONS, "sheet"), "a DataFrame")
@@ -85,7 +85,7 @@ def open_source(given: Path | pd.DataFrame, options: LoadOptions) -> Source:
 
 
 def make_plan(
-    source: Source,
+    source: InputTable,
     options: LoadOptions,
     reserved: Collection[str],
     progress: Callable[[float], None],
@@ -141,10 +141,10 @@ def _refuse_options(options: LoadOptions, names: Sequence[str], kind: str) -> No
             )
 
 
-def _trimming(source: Source, wanted: Sequence[bool]) -> Source:
+def _trimming(source: InputTable, wanted: Sequence[bool]) -> InputTable:
     """Trim the columns of a typed source that are to be parsed."""
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[CellBatch]:
         for batch in source.batches():
             pairs = zip(batch.columns, wanted, strict=True)
             yield replace(batch, columns=[pc.utf8_trim(c, PADDING) if w else c for c, w in pairs])
@@ -154,7 +154,10 @@ def _trimming(source: Source, wanted: Sequence[bool]) -> Source:
 
 
 def _profile(
-    source: Source, profiles: list[Profile], options: LoadOptions, progress: Callable[[float], None]
+    source: InputTable,
+    profiles: list[Profile],
+    options: LoadOptions,
+    progress: Callable[[float], None],
 ) -> int:
     _check_rows(source.known_rows or 0, options)
     rows, last = 0, None

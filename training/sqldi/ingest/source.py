@@ -10,7 +10,7 @@ from sqldi.ingest.options import MAX_COLUMNS
 
 
 @dataclass(frozen=True)
-class Batch:
+class CellBatch:
     columns: list[pa.Array]
     # From a row's index to its line in the file. It may be slow, as only messages need it.
     line_of: Callable[[int], int]
@@ -21,9 +21,9 @@ class Batch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class InputTable:
     headers: list[str]
-    batches: Callable[[], Iterator[Batch]]
+    batches: Callable[[], Iterator[CellBatch]]
     # What messages call a position.
     unit: str = "row"
     # Where the format has types of its own. Without, all cells are trimmed text.

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet, types
 
 from sqldi.errors import InputError
-from sqldi.ingest.source import Batch, Source, check_width
+from sqldi.ingest.source import CellBatch, InputTable, check_width
 
 _BATCH_CELLS = 200_000
 _SQL_TYPES = (
@@ -35,7 +35,7 @@ _SQL_TYPES = (
 )
 
 
-def read_parquet(path: Path) -> Source:
+def read_parquet(path: Path) -> InputTable:
     try:
         with parquet.ParquetFile(path) as file:
             schema, rows = file.schema_arrow, file.metadata.num_rows
@@ -43,10 +43,10 @@ def read_parquet(path: Path) -> Source:
         raise _damaged(error) from None
     check_width(len(schema))
     batches = partial(_parquet_batches, path, len(schema), rows)
-    return Source(headers=schema.names, batches=batches, schema=schema, known_rows=rows)
+    return InputTable(headers=schema.names, batches=batches, schema=schema, known_rows=rows)
 
 
-def read_frame(frame: pd.DataFrame) -> Source:
+def read_frame(frame: pd.DataFrame) -> InputTable:
     """An index becomes columns, unless it is unnamed and only numbers the rows."""
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(allow_duplicates=True)
@@ -57,10 +57,10 @@ def read_frame(frame: pd.DataFrame) -> Source:
     ]
     table = pa.table([_from_series(series) for _, series in frame.items()], names=headers)
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[CellBatch]:
         return _numbered(iter(table.to_batches(_BATCH_CELLS // len(headers))), len(table))
 
-    return Source(headers=headers, batches=batches, schema=table.schema, known_rows=len(table))
+    return InputTable(headers=headers, batches=batches, schema=table.schema, known_rows=len(table))
 
 
 def sql_type(arrow_type: pa.DataType) -> str:
@@ -119,7 +119,7 @@ def _from_series(series: pd.Series) -> pa.Array:
     return pa.array(list(map(str, series)), pa.string(), mask=series.isna().to_numpy())
 
 
-def _parquet_batches(path: Path, width: int, rows: int) -> Iterator[Batch]:
+def _parquet_batches(path: Path, width: int, rows: int) -> Iterator[CellBatch]:
     try:
         with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
             yield from _numbered(file.iter_batches(_BATCH_CELLS // width, use_threads=False), rows)
@@ -127,12 +127,12 @@ def _parquet_batches(path: Path, width: int, rows: int) -> Iterator[Batch]:
         raise _damaged(error) from None
 
 
-def _numbered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[Batch]:
+def _numbered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[CellBatch]:
     done = 0
     for batch in batches:
         lines = range(done + 1, done + len(batch) + 1)
         done += len(batch)
-        yield Batch([as_text(c) for c in batch.columns], lines.__getitem__, done / max(rows, 1))
+        yield CellBatch([as_text(c) for c in batch.columns], lines.__getitem__, done / max(rows, 1))
 
 
 def _damaged(error: Exception) -> InputError:

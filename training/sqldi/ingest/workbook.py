@@ -18,9 +18,9 @@ from openpyxl.cell.read_only import EMPTY_CELL
 
 from sqldi.errors import InputError
 from sqldi.ingest.cells import PADDING, tidy_batch
-from sqldi.ingest.layout import SAMPLE_ROWS, Layout, Row, find_layout
+from sqldi.ingest.layout import SAMPLE_ROWS, Heading, Row, find_heading
 from sqldi.ingest.options import LoadOptions
-from sqldi.ingest.source import Batch, Source, check_width
+from sqldi.ingest.source import CellBatch, InputTable, check_width
 
 _BATCH_CELLS = 100_000
 # SyntaxError covers the errors of both XML parsers that openpyxl may use.
@@ -36,7 +36,7 @@ _DAMAGE = (
 )
 
 
-def read_workbook(path: Path, options: LoadOptions) -> Source:
+def read_workbook(path: Path, options: LoadOptions) -> InputTable:
     notices: list[str] = []
     sheet = _choose_sheet(path, options.sheet)
     point_columns: set[int] = set()
@@ -45,11 +45,11 @@ def read_workbook(path: Path, options: LoadOptions) -> Source:
     sample = list(islice(rows, SAMPLE_ROWS + (options.header_line or 0)))
     width = max((len(row.cells) for row in sample), default=0)
     sample = [Row(row.line, _padded(row, width)) for row in sample]
-    layout = find_layout(sample, options, "row", notices)
+    heading = find_heading(sample, options, "row", notices)
     check_width(width)
-    return Source(
-        headers=layout.headers,
-        batches=partial(_batches, read_rows, layout),
+    return InputTable(
+        headers=heading.headers,
+        batches=partial(_batches, read_rows, heading),
         point_columns=point_columns,
         notices=notices,
     )
@@ -162,10 +162,10 @@ def _padded(row: Row, width: int) -> list[str]:
 
 
 def _batches(
-    read_rows: Callable[[], Iterator[tuple[Row, float]]], layout: Layout
-) -> Iterator[Batch]:
-    width = len(layout.headers)
-    body = (pair for pair in read_rows() if pair[0].line >= layout.first_line)
+    read_rows: Callable[[], Iterator[tuple[Row, float]]], heading: Heading
+) -> Iterator[CellBatch]:
+    width = len(heading.headers)
+    body = (pair for pair in read_rows() if pair[0].line >= heading.first_line)
     while pairs := list(islice(body, _BATCH_CELLS // width)):
         columns = zip(*(_padded(row, width) for row, _ in pairs), strict=True)
         lines = [row.line for row, _ in pairs]

@@ -8,7 +8,7 @@ from pathlib import Path
 from psycopg.conninfo import make_conninfo
 
 from sqldi.errors import ServerError
-from sqldi.server.layout import PORT, Layout, make_private_directory
+from sqldi.server.layout import PORT, ServerPaths, make_private_directory
 from sqldi.server.programs import ServerUser, last_lines, run_program
 
 # Not "sqldi": through "$user" in search_path, new tables would land in the schema of that name.
@@ -16,10 +16,10 @@ _SUPERUSER = "postgres"
 _SETTINGS_FILE = "sqldi.conf"
 
 
-class Cluster:
+class PostgresCluster:
     """Callers hold the layout's lock around anything that changes the cluster."""
 
-    def __init__(self, layout: Layout, user: ServerUser) -> None:
+    def __init__(self, layout: ServerPaths, user: ServerUser) -> None:
         self._layout = layout
         self._user = user
         self.bin_dir = layout.prefix / "bin"

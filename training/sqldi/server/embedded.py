@@ -10,10 +10,10 @@ from filelock import FileLock, Timeout
 
 from sqldi.errors import InputError, ServerError
 from sqldi.server.build import built_extension, install_files, require_build_tools
-from sqldi.server.cluster import Cluster
+from sqldi.server.cluster import PostgresCluster
 from sqldi.server.download import download_postgres, is_downloaded
 from sqldi.server.installation import SUPPORTED_MAJORS, Installation
-from sqldi.server.layout import Layout
+from sqldi.server.layout import ServerPaths
 from sqldi.server.programs import ServerUser
 from sqldi.server.settings import render_settings
 from sqldi.server.sources import source_digest
@@ -66,9 +66,9 @@ class EmbeddedServer:
         self.home = home.resolve()
         self.major = major
         self.preload = preload
-        self._layout = Layout(self.home, major)
+        self._layout = ServerPaths(self.home, major)
         self._user = ServerUser.current()
-        self._cluster = Cluster(self._layout, self._user)
+        self._cluster = PostgresCluster(self._layout, self._user)
         self._worker = WorkerProcess(self._layout.root)
         self._settings = render_settings(self._layout.socket_dir, preload, settings or {})
         self._build_cache = build_cache or self._layout.root / "builds"

@@ -32,7 +32,7 @@ def default_home() -> Path:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ServerPaths:
     home: Path
     major: int
 
