@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
+from importlib.util import find_spec
 from typing import Any, Self
 
 from sqldi.errors import InputError
@@ -27,6 +28,11 @@ _KIND_OPTIONS = {
     "ignore": Kind.IGNORED,
 }
 _SIZE = re.compile(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([kmgt])(?:i?b)?\s*", re.IGNORECASE | re.ASCII)
+
+
+def has_skipgram() -> bool:
+    """Skip-gram is gensim's, which is not installed with sqldi on Python 3.14 or later."""
+    return find_spec("gensim") is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +94,7 @@ class TrainOptions(RunOptions):
     null_values: Sequence[str] = ()
     column_null_values: Mapping[str, Sequence[str]] = field(default_factory=dict)
     dimensions: int = 128
-    epochs: int = 2
+    epochs: int = field(default_factory=lambda: 2 if has_skipgram() else 0)
     seed: int = 1
 
     def __post_init__(self) -> None:
@@ -113,6 +119,14 @@ class TrainOptions(RunOptions):
                         "Name each column in one option only.",
                     )
         return kinds
+
+    def require_trainable(self) -> None:
+        """Not checked on creation, because a refresh or an import needs no skip-gram."""
+        if self.epochs and not has_skipgram():
+            raise InputError(
+                f"epochs cannot be {self.epochs}: skip-gram needs gensim, which is not installed.",
+                "Leave out --epochs, or install sqldi on Python 3.11 to 3.13, which have gensim.",
+            )
 
     def null_values_of(self, column: str) -> list[str]:
         return [*self.null_values, *self.column_null_values.get(column, ())]

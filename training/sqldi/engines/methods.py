@@ -36,6 +36,7 @@ class Training:
     base = None
 
     def __init__(self, options: TrainOptions) -> None:
+        options.require_trainable()
         self.options = options
 
     def plan(self, source: Source) -> Plan:

@@ -19,7 +19,7 @@ from sqldi.model.fold import Folded
 from sqldi.model.kinds import Choice
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
-from sqldi.options import RunOptions, TrainOptions
+from sqldi.options import RunOptions, TrainOptions, has_skipgram
 from sqldi.pg.relation import Relation, SourceColumn, find_relation
 from sqldi.pg.session import Connection, training_session
 from sqldi.source.snapshot import open_source
@@ -61,6 +61,11 @@ class TrainResult:
             notices.append(
                 f"{self.unlearned_tokens:,} values or words were {cause}. They have scores, but "
                 "add nothing to their rows."
+            )
+        if self.refreshed_from is None and not has_skipgram():
+            notices.append(
+                "Trained without skip-gram, as with --epochs 0, because gensim is not installed. "
+                "Analogies may be a little worse."
             )
         return notices
 
