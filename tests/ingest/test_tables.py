@@ -60,7 +60,7 @@ def test_replacing_keeps_the_model_grants_indexes_and_views(loaded, dsn, db):
 
 def test_a_failed_replacement_leaves_the_old_rows(loaded, db):
     db.execute("CREATE TABLE guarded (n integer PRIMARY KEY); INSERT INTO guarded VALUES (9)")
-    with pytest.raises(SqldiError, match=r"Nothing was loaded.*\(n\)=\(1\)"):
+    with pytest.raises(SqldiError, match=r"Nothing was loaded.*\nKey \(n\)=\(1\)"):
         loaded("n,extra\n1,a\n1,b\n", "guarded", replace=True)
     assert db.execute("SELECT * FROM guarded").fetchall() == [(9,)]
 

@@ -5,8 +5,9 @@ import os
 import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from sqldi.api.target import resolve_target
 from sqldi.errors import ConnectError, InputError
-from sqldi.pg.connection import open_connection, resolve_target
+from sqldi.pg.connection import open_connection
 from support.cli import assert_refused, run_cli
 
 SECRET = "hunter2"

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
+from sqldi.api.target import Target
 from sqldi.cli.psql_command import psql_command
-from sqldi.pg.connection import Target
 from support.training import scalar
 
 

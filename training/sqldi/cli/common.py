@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from sqldi.pg.connection import Target, open_connection, resolve_target
+from sqldi.api.target import Target, resolve_target
+from sqldi.pg.connection import open_connection
 
 # Names and values come from users' data, so nothing is read as markup. Soft wrapping keeps paths
 # and commands on one line, fit to be copied.

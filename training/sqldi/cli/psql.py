@@ -7,9 +7,10 @@ from pathlib import Path
 
 import typer
 
+from sqldi.api.target import Target, resolve_target
 from sqldi.cli.common import DsnOption, report_progress, stderr
 from sqldi.errors import SqldiError
-from sqldi.pg.connection import Target, resolve_target, split_password
+from sqldi.pg.connection import split_password
 from sqldi.server import EmbeddedServer, default_home
 
 PASS_ARGUMENTS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}

@@ -10,15 +10,16 @@ from typing import Any, Self
 import pandas as pd
 from psycopg.pq import TransactionStatus
 
+from sqldi.api.target import resolve_target
 from sqldi.errors import InputError
 from sqldi.explore.display import Card, ShownAsCard, progress_bar, show
 from sqldi.explore.frames import as_params, to_frame
 from sqldi.explore.model import Model
-from sqldi.explore.session import Session, keyword_hints, own_errors
+from sqldi.explore.session import Session, keyword_hints
 from sqldi.explore.summaries import Analysis, LoadedTable, Report
 from sqldi.options import TrainOptions
 from sqldi.perf.findings import read_report
-from sqldi.pg.connection import resolve_target
+from sqldi.pg.errors import own_errors
 from sqldi.pg.relation import find_relation
 
 _COLUMN_LISTS = ("categorical", "numeric", "text", "ignore")

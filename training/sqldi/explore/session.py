@@ -5,24 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psycopg
-from psycopg.abc import Buffer
-from psycopg.adapt import Loader
 from psycopg.pq import TransactionStatus
-from psycopg.types import datetime
 
-from sqldi.errors import InputError, QueryError, SqldiError
-from sqldi.pg.connection import Target, open_connection
-from sqldi.pg.session import Connection, configure, require_catalog
+from sqldi.api.target import Target
+from sqldi.errors import SqldiError
+from sqldi.pg.errors import own_errors
+from sqldi.pg.session import Connection, open_for_answers, require_catalog
 from sqldi.query.deployed import Deployed, find_deployed
-
-# The output styles that the driver can read without loss.
-_SETTINGS = {"DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "1"}
-_DATE_LOADERS: dict[str, type[Loader]] = {
-    "date": datetime.DateLoader,
-    "timestamp": datetime.TimestampLoader,
-    "timestamptz": datetime.TimestamptzLoader,
-    "interval": datetime.IntervalLoader,
-}
 
 
 class Session:
@@ -74,30 +63,9 @@ class Session:
         server = self.target.embedded
         if server is not None and not server.status().running:
             server.start(with_worker=True)
-        connection = open_connection(self.target.dsn)
-        # A prepared statement fails once its table has been loaded again with other columns.
-        connection.prepare_threshold = None
-        for type_name, loader in _DATE_LOADERS.items():
-            connection.adapters.register_loader(type_name, _or_text(loader))
-        configure(connection, _SETTINGS)
+        connection = open_for_answers(self.target.dsn)
         self._connection = connection
         return connection
-
-
-@contextmanager
-def own_errors() -> Iterator[None]:
-    try:
-        yield
-    except psycopg.Error as error:
-        found = error.diag
-        message = "\n".join(
-            filter(None, [found.message_primary or str(error), found.message_detail])
-        )
-        failure = QueryError(message, found.message_hint)
-        failure.sqlstate = error.sqlstate
-        raise failure from None
-    except UnicodeEncodeError as error:
-        raise InputError(f"The text is not valid Unicode: {error.reason}.") from None
 
 
 @contextmanager
@@ -110,16 +78,3 @@ def keyword_hints() -> Iterator[None]:
         if error.hint and " --" in f" {error.message} {error.hint}":
             error.hint += " In Python, options are keywords, as in replace=True or key='id'."
         raise
-
-
-def _or_text(strict: type[Loader]) -> type[Loader]:
-    """Python's dates end at year 9999, and PostgreSQL's go on to infinity."""
-
-    class Lenient(strict):  # type: ignore[valid-type,misc]
-        def load(self, data: Buffer) -> object:
-            try:
-                return super().load(data)
-            except psycopg.DataError:
-                return bytes(data).decode()
-
-    return Lenient

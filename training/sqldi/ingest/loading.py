@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import pyarrow as pa
 from psycopg import errors, sql
 from pyarrow import csv
 
-from sqldi.errors import InputError, SqldiError
+from sqldi.errors import InputError, QueryError
 from sqldi.ingest.destination import (
     Destination,
     find_destination,
@@ -24,21 +23,11 @@ from sqldi.ingest.destination import (
 from sqldi.ingest.names import plain_name
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.plan import LoadPlan, make_plan, open_source
-from sqldi.pg.connection import open_connection
-from sqldi.pg.session import Connection, configure
+from sqldi.pg.session import NO_TIMEOUTS, Connection, session
 
 __all__ = ["LoadOptions", "LoadResult", "LoadedColumn", "load"]
 
 _FIRST_PASS_SHARE = 0.4
-_SETTINGS = dict.fromkeys(
-    (
-        "statement_timeout",
-        "transaction_timeout",
-        "idle_session_timeout",
-        "idle_in_transaction_session_timeout",
-    ),
-    "0",
-)
 _HINTS: dict[type[psycopg.Error], str] = {
     errors.InsufficientPrivilege: "Give --table a schema where you may create tables, or a table "
     "that you own.",
@@ -78,14 +67,11 @@ def load(
     """
     given = source if isinstance(source, pd.DataFrame) else _readable_path(source)
     try:
-        with closing(open_connection(dsn)) as connection:
-            configure(connection, _SETTINGS)
+        with session(dsn, NO_TIMEOUTS, _HINTS) as connection:
             return _load(connection, given, table, options, progress or (lambda _: None))
-    except psycopg.Error as error:
-        message = error.diag.message_primary or str(error)
-        detail = f" ({error.diag.message_detail})" if error.diag.message_detail else ""
-        hint = _HINTS.get(type(error), error.diag.message_hint)
-        raise SqldiError(f"Nothing was loaded: {message}{detail}", hint) from error
+    except QueryError as error:
+        error.message = f"Nothing was loaded: {error.message}"
+        raise
     except OSError as error:
         raise InputError(f"The file cannot be read: {error}") from error
 

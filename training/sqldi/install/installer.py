@@ -1,21 +1,20 @@
 """Installing sqldi's SQL where no extension of ours can be installed."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import psycopg
 from psycopg import errors
 
 from sqldi.errors import InputError
-from sqldi.pg.connection import open_connection
 from sqldi.pg.session import (
     Connection,
     catalog_version,
     configure,
-    explain,
     fetch_row,
     has_native_functions,
     require_catalog,
+    session,
 )
 from sqldi.server.sources import source_root
 
@@ -84,14 +83,10 @@ def install_perf(dsn: str) -> bool:
 @contextmanager
 def installation(dsn: str) -> Iterator[Connection]:
     """Yield a connection inside one transaction, during which other installations wait."""
-    try:
-        with closing(open_connection(dsn)) as connection:
-            configure(connection, {"default_transaction_isolation": "read committed"})
-            connection.execute("SELECT pg_advisory_lock(%s)", [_INSTALLATION_LOCK])
-            with connection.transaction():
-                yield connection
-    except psycopg.Error as error:
-        raise explain(error, _HINTS) from error
+    with session(dsn, {"default_transaction_isolation": "read committed"}, _HINTS) as connection:
+        connection.execute("SELECT pg_advisory_lock(%s)", [_INSTALLATION_LOCK])
+        with connection.transaction():
+            yield connection
 
 
 def run_manifest(connection: Connection, manifest: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from psycopg.rows import class_row
 
 from sqldi.errors import InputError
-from sqldi.pg.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row, read_only
 
 _IS_INSTALLED = """
 SELECT EXISTS (SELECT FROM pg_views WHERE schemaname = 'sqldi_perf' AND viewname = 'findings')
@@ -52,10 +52,9 @@ class Report:
 
 def read_report(connection: Connection) -> Report:
     database = connection.info.dbname
-    with connection.transaction():
-        connection.execute("SET TRANSACTION READ ONLY")
-        # Compiling the views' many expressions would take longer than running them.
-        connection.execute("SET LOCAL jit = off; SET LOCAL search_path = pg_catalog, pg_temp")
+    # JIT is off because compiling the views' many expressions takes longer than running them.
+    settings = {"jit": "off", "search_path": "pg_catalog, pg_temp"}
+    with read_only(connection, settings, one_snapshot=False):
         if not fetch_row(connection, _IS_INSTALLED)[0]:
             raise InputError(
                 f'sqldi_perf is not installed in the database "{database}".',

@@ -1,1 +1,1 @@
-"""Connections, sessions and relation names."""
+"""Connections, sessions, relation names, and one mapping of database errors."""

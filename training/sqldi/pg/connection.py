@@ -1,17 +1,13 @@
-"""Choosing the database that a command works on, and connecting to it."""
+"""Opening a connection, and describing its address without the password."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import TupleRow
 
 from sqldi.errors import ConnectError, InputError
-from sqldi.server import EmbeddedServer, default_home
-
-_LIBPQ_TRIGGERS = ("PGHOST", "PGSERVICE", "PGDATABASE")
+from sqldi.spelling import option
 
 # The only parameters that are ever shown, each with the variable that libpq falls back on.
 _PUBLIC_PARAMETERS = {
@@ -25,37 +21,9 @@ _PUBLIC_PARAMETERS = {
 _DSN_EXAMPLES = "postgresql://user@host:5432/database or 'host=... dbname=...'"
 
 
-@dataclass(frozen=True)
-class Target:
-    """A database to connect to. `description` is safe to print; `dsn` may hold a password."""
-
-    dsn: str = field(repr=False)
-    description: str
-    embedded: EmbeddedServer | None = None
-
-
-def resolve_target(
-    dsn: str | None = None, on_progress: Callable[[str], None] | None = None
-) -> Target:
-    """Pick `dsn`, else SQLDI_DSN, else libpq's variables, else the embedded server.
-
-    The embedded server is created and started if need be; `on_progress` hears of the slow steps.
-    """
-    if dsn:
-        return Target(dsn, _describe(dsn))
-    if dsn := os.environ.get("SQLDI_DSN"):
-        return Target(dsn, f"{_describe(dsn)} (from SQLDI_DSN)")
-    if triggers := [name for name in _LIBPQ_TRIGGERS if os.environ.get(name)]:
-        return Target("", f"{_describe('')} (from {', '.join(triggers)})")
-
-    server = EmbeddedServer(default_home(), on_progress=on_progress)
-    server.start(with_worker=True)
-    return Target(server.dsn(), f"the embedded server in {server.home}", server)
-
-
 def open_connection(dsn: str) -> psycopg.Connection[TupleRow]:
-    """Connect in autocommit mode."""
-    description = _describe(dsn)
+    """Connect in autocommit mode. Other packages connect through `pg.session`."""
+    description = describe_dsn(dsn)
     try:
         return psycopg.connect(
             dsn, autocommit=True, client_encoding="UTF8", application_name="sqldi"
@@ -65,7 +33,8 @@ def open_connection(dsn: str) -> psycopg.Connection[TupleRow]:
         raise ConnectError(
             f"Cannot connect to {description}: {reason}",
             "Check that the server is running and that the connection settings are right. Without "
-            "--dsn, SQLDI_DSN, PGHOST, PGSERVICE and PGDATABASE, sqldi runs its own server.",
+            f"{option('dsn')}, SQLDI_DSN, PGHOST, PGSERVICE and PGDATABASE, sqldi runs its own "
+            "server.",
         ) from None
 
 
@@ -100,9 +69,9 @@ def _has_stray_password(dsn: str, parameters: dict[str, str]) -> bool:
     return address.count("@") > 1 or ("@" in address and "user" not in parameters)
 
 
-def _describe(dsn: str) -> str:
+def describe_dsn(dsn: str) -> str:
     parameters = _parse(dsn)
-    # A service file outranks the environment, so with one the variables would mislead.
+    # A service file overrides the variables, so showing them could name the wrong server.
     uses_service = "service" in parameters or bool(os.environ.get("PGSERVICE"))
     shown = []
     for name, variable in _PUBLIC_PARAMETERS.items():

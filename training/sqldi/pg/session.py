@@ -1,4 +1,4 @@
-"""Connections that are set up for training, and the errors that they raise."""
+"""The one place where sessions and transactions are set up, and the check of the catalog."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -6,60 +6,115 @@ from typing import Any, TypeAlias
 
 import psycopg
 from psycopg import errors
-from psycopg.abc import Params, QueryNoTemplate
+from psycopg.abc import Buffer, Params, QueryNoTemplate
+from psycopg.adapt import Loader
 from psycopg.conninfo import make_conninfo
 from psycopg.rows import TupleRow
+from psycopg.types import datetime
 
-from sqldi.errors import InputError, SqldiError
+from sqldi.errors import InputError
 from sqldi.pg.connection import open_connection
+from sqldi.pg.errors import Hints, own_errors
 
 Connection: TypeAlias = psycopg.Connection[TupleRow]
 
 SCHEMA_VERSION = 1
 
-_SETTINGS = {
-    # Limits that are meant for a role's queries would end a training run midway.
+# Timeouts that are meant for a role's queries would end a training run or a load midway.
+NO_TIMEOUTS = {
     "statement_timeout": "0",
     "transaction_timeout": "0",
     "idle_session_timeout": "0",
     "idle_in_transaction_session_timeout": "0",
+}
+
+_TRAINING_SETTINGS = {
+    **NO_TIMEOUTS,
     "default_transaction_isolation": "read committed",
     "extra_float_digits": "1",
 }
-
-_HINTS: dict[type[psycopg.Error], str] = {
+_TRAINING_HINTS: Hints = {
     errors.InsufficientPrivilege: "Train as a role that may read every row of the trained columns.",
     errors.ReadOnlySqlTransaction: "Training stores a model, so connect to a writable primary.",
 }
 
+# These are the output styles that the driver can read without loss.
+_ANSWER_SETTINGS = {"DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "1"}
+_DATE_LOADERS: dict[str, type[Loader]] = {
+    "date": datetime.DateLoader,
+    "timestamp": datetime.TimestampLoader,
+    "timestamptz": datetime.TimestamptzLoader,
+    "interval": datetime.IntervalLoader,
+}
+
+
+@contextmanager
+def session(
+    dsn: str, settings: Mapping[str, str], hints: Hints | None = None
+) -> Iterator[Connection]:
+    """Yield an autocommit connection with these settings. Its errors leave as `QueryError`."""
+    with own_errors(hints), closing(open_connection(dsn)) as connection:
+        configure(connection, settings)
+        yield connection
+
 
 @contextmanager
 def training_session(dsn: str) -> Iterator[Connection]:
-    """Yield an autocommit connection to a database that has sqldi."""
-    try:
-        with closing(open_connection(dsn)) as connection:
-            require_catalog(connection)
-            configure(connection, _SETTINGS)
-            yield connection
-    except psycopg.Error as error:
-        raise explain(error) from error
+    """Yield a session without timeouts, on a database that has sqldi."""
+    with session(dsn, _TRAINING_SETTINGS, _TRAINING_HINTS) as connection:
+        require_catalog(connection)
+        yield connection
 
 
-def explain(error: psycopg.Error, hints: Mapping[type[psycopg.Error], str] = _HINTS) -> SqldiError:
-    return SqldiError(
-        error.diag.message_primary or str(error), error.diag.message_hint or hints.get(type(error))
-    )
+def open_for_answers(dsn: str) -> Connection:
+    """Open an autocommit connection that can return any of a user's values to Python."""
+    connection = open_connection(dsn)
+    # A prepared statement fails once its table has been loaded again with other columns.
+    connection.prepare_threshold = None
+    for type_name, loader in _DATE_LOADERS.items():
+        connection.adapters.register_loader(type_name, _or_text(loader))
+    configure(connection, _ANSWER_SETTINGS)
+    return connection
 
 
-def configure(connection: Connection, settings: Mapping[str, str]) -> None:
+@contextmanager
+def read_only(
+    connection: Connection, settings: Mapping[str, str], *, one_snapshot: bool = True
+) -> Iterator[None]:
+    """Run the block in a transaction that cannot write. The settings end with it."""
+    isolation = "REPEATABLE READ" if one_snapshot else "READ COMMITTED"
+    with connection.transaction():
+        connection.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}, READ ONLY")
+        configure(connection, settings, local=True)
+        yield
+
+
+def configure(connection: Connection, settings: Mapping[str, str], *, local: bool = False) -> None:
+    """Change settings for the session, or with `local` for the current transaction."""
     connection.execute(
-        "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) s (name, value)",
-        [list(settings), list(settings.values())],
+        "SELECT set_config(name, value, %s) FROM unnest(%s::text[], %s::text[]) s (name, value)",
+        [local, list(settings), list(settings.values())],
     )
+
+
+def _or_text(strict: type[Loader]) -> type[Loader]:
+    """Load a date that Python cannot hold, such as infinity, as text."""
+
+    class Lenient(strict):  # type: ignore[valid-type,misc]
+        def load(self, data: Buffer) -> object:
+            try:
+                return super().load(data)
+            except psycopg.DataError:
+                return bytes(data).decode()
+
+    return Lenient
 
 
 def portable_dsn(connection: Connection) -> str:
-    """Spell out what this machine's environment and files supplied, the password included."""
+    """Return a DSN that works on another machine, without this one's variables and files.
+
+    It holds the password.
+    """
     parameters = connection.info.get_parameters()
     parameters |= {"dbname": connection.info.dbname, "user": connection.info.user}
     for naming_a_local_file in ("service", "passfile"):

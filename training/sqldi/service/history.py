@@ -4,14 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import psycopg
 
 from sqldi.errors import SqldiError
 from sqldi.perf.history import TASKS, has_history, take_if_due
-from sqldi.pg.connection import open_connection
-from sqldi.pg.session import Connection, configure, explain
+from sqldi.pg.errors import query_error
+from sqldi.pg.session import Connection, session
 
 # How soon a new installation, grant or period is noticed, and a failure is tried again.
 RECHECK_SECONDS = 10
@@ -57,14 +57,11 @@ class _Keeper:
         while not self.stopping.is_set():
             trouble = None
             try:
-                with closing(open_connection(self._dsn)) as connection:
-                    configure(connection, _SETTINGS)
+                with session(self._dsn, _SETTINGS) as connection:
                     if has_history(connection):
                         self._troubles.pop("history", None)
                         log.info("Keeping the history of sqldi_perf")
                         self._serve(connection)
-            except psycopg.Error as error:
-                trouble = explain(error, {})
             except SqldiError as error:
                 trouble = error
             # Told after the pause, since a worker that cannot start says why itself.
@@ -87,7 +84,7 @@ class _Keeper:
             except psycopg.Error as error:
                 if connection.broken or not has_history(connection):
                     raise
-                self._tell(task, explain(error, {}))
+                self._tell(task, query_error(error))
                 pause = None
             pause = self._recheck_seconds if pause is None else min(pause, self._recheck_seconds)
             due_at[task] = time.monotonic() + max(pause, _SHORTEST_PAUSE_SECONDS)

@@ -8,7 +8,7 @@ from psycopg import sql
 
 from sqldi.errors import InputError, SqldiError
 from sqldi.pg.relation import Relation
-from sqldi.pg.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row, read_only
 from sqldi.store.model_file import write_model_file
 from sqldi.store.stored_model import train_hint
 from sqldi.store.vectors import COPY_HEADER, COPY_TRAILER
@@ -47,9 +47,7 @@ def export_model(
     connection: Connection, relation: Relation, path: Path, version: int | None = None
 ) -> ModelVersion:
     """Write `version`, or the deployed one, or else the latest. Needs an autocommit connection."""
-    with connection.transaction():
-        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        connection.execute("SET LOCAL extra_float_digits = 1; SET LOCAL TimeZone = 'UTC'")
+    with read_only(connection, {"extra_float_digits": "1", "TimeZone": "UTC"}):
         chosen = _choose(connection, relation, version)
         (manifest,) = fetch_row(connection, _MANIFEST, [chosen.model_id])
         if manifest["columns"] is None:

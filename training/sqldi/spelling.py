@@ -1,0 +1,57 @@
+"""How a message names an option or a command, in the words of the front end that will show it.
+
+Write `f"Give {option('date_order', 'dmy')}."`, and the terminal shows `--date-order dmy` where
+Python shows `date_order='dmy'`. Call these when the message is made, not in a module's constant.
+"""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol
+
+
+class Spelling(Protocol):
+    def option(self, name: str, value: object) -> str: ...
+
+    def command(self, name: str, table: str | None) -> str: ...
+
+
+class TerminalSpelling:
+    """The default, which also serves the worker's log and the errors of its jobs."""
+
+    def option(self, name: str, value: object) -> str:
+        flag = "--type" if name == "types" else f"--{name.replace('_', '-')}"
+        if value is None or value is True:
+            return flag
+        if isinstance(value, Mapping):
+            value = [f"{key}={item}" for key, item in value.items()]
+        text = ",".join(value) if isinstance(value, list) else str(value)
+        return f"{flag} {shlex.quote(text) if text.isprintable() else repr(text)}"
+
+    def command(self, name: str, table: str | None) -> str:
+        return f"`sqldi {name}`" if table is None else f"`sqldi {name} {shlex.quote(table)}`"
+
+
+TERMINAL = TerminalSpelling()
+_current: ContextVar[Spelling] = ContextVar("spelling", default=TERMINAL)
+
+
+def option(name: str, value: object = None) -> str:
+    """Name an option, with or without a value. Both are given as Python takes them."""
+    return _current.get().option(name, value)
+
+
+def command(name: str, table: str | None = None) -> str:
+    """Name a command, such as "train", with or without its table."""
+    return _current.get().command(name, table)
+
+
+@contextmanager
+def spelled(spelling: Spelling) -> Iterator[None]:
+    """Use this spelling for the messages that the block makes."""
+    token = _current.set(spelling)
+    try:
+        yield
+    finally:
+        _current.reset(token)
