@@ -2,12 +2,11 @@
 
 repository := $(source_dir)/..
 sources := $(sort $(wildcard $(source_dir)/src/*.c $(source_dir)/src/*/*.c))
-version_of = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(source_dir)/$(1).control)
-parts_of = $(addprefix $(repository)/,$(shell sed 's/[[:space:]]*\x23.*//' $(1)))
-core_script := sqldi--$(call version_of,sqldi).sql
-core_manifests := $(repository)/sql/portable.manifest $(repository)/sql/native.manifest
-perf_script := sqldi_perf--$(call version_of,sqldi_perf).sql
-perf_manifests := $(repository)/sql/perf.manifest $(repository)/sql/perf_extension.manifest
+version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(source_dir)/sqldi.control)
+releases := $(shell ls $(repository)/sql/steps | sort -t. -k1,1n -k2,2n -k3,3n)
+earlier_releases := $(filter-out $(version),$(releases))
+sqldi_manifests := $(repository)/sql/portable.manifest $(repository)/sql/native.manifest
+sqldi_perf_manifests := $(repository)/sql/perf.manifest $(repository)/sql/perf_extension.manifest
 
 EXTENSION = sqldi sqldi_perf
 # SCRIPTS_ONLY=1 leaves out the library, for a caller that has it already.
@@ -15,7 +14,9 @@ ifndef SCRIPTS_ONLY
 MODULE_big = sqldi
 OBJS = $(patsubst $(source_dir)/%.c,%.o,$(sources))
 endif
-DATA_built = $(core_script) $(perf_script)
+# A script for a new database, and one that leads here directly from each earlier release.
+DATA_built = $(foreach name,$(EXTENSION), \
+	$(name)--$(version).sql $(earlier_releases:%=$(name)--%--$(version).sql))
 VPATH = $(source_dir)
 PG_CPPFLAGS = -I$(source_dir)/src -idirafter $(source_dir)/compat
 SHLIB_LINK = -lm
@@ -46,10 +47,18 @@ $(OBJS): %.o: $(source_dir)/%.c $(source_dir)/build.mk
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
-$(core_script): $(core_manifests) $(call parts_of,$(core_manifests))
-$(perf_script): $(perf_manifests) $(call parts_of,$(perf_manifests))
-$(DATA_built):
-	printf '%s\n' '\echo Use "CREATE EXTENSION $(firstword $(subst --, ,$@)) CASCADE" to load this file. \quit' > $@
-	awk 'FNR == 1 { print "" } { print }' $(filter %.sql,$^) < /dev/null >> $@
+# A script is named EXTENSION--VERSION.sql or EXTENSION--FROM--VERSION.sql. The second kind leaves
+# out the steps up to FROM. training/sqldi/install/scripts.py does the same for the portable edition.
+script_extension = $(firstword $(subst --, ,$@))
+script_start = $(filter $(earlier_releases),$(subst --, ,$@))
+steps_taken = $(if $(script_start),$(shell printf '%s\n' $(releases) | sed '/^$(script_start)$$/q'))
+listed_files = $(shell sed 's/[[:space:]]*\x23.*//' $($(script_extension)_manifests))
+script_files = sql/setup/begin.sql $(filter-out $(foreach step,$(steps_taken),sql/steps/$(step)/%),$(listed_files)) \
+	sql/setup/finish.sql
+script_command = $(if $(script_start),ALTER EXTENSION $(script_extension) UPDATE,CREATE EXTENSION $(script_extension) CASCADE)
+
+$(DATA_built): $(wildcard $(addprefix $(repository)/,sql/*.manifest sql/*/*.sql sql/*/*/*.sql udfs/*.sql))
+	printf '%s\n' '\echo Use "$(script_command)" to load this file. \quit' > $@
+	awk 'FNR == 1 { print "" } { print }' $(addprefix $(repository)/,$(script_files)) >> $@
 
 -include $(OBJS:.o=.d)

@@ -2,7 +2,7 @@
 -- each column: the mean, over the value's rows, of that column's working vectors.
 
 -- An SQL expression for the distinct tokens of one cell, as an array.
-CREATE FUNCTION sqldi._cell_tokens_sql(model sqldi._model_column, cell text) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi._cell_tokens_sql(model sqldi._model_column, cell text) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
 RETURN CASE model.kind
     WHEN 'numeric' THEN format(
@@ -19,7 +19,7 @@ END || ' COLLATE "C"';
 
 -- For each column, the inner product of `probe` and that column's part of the value's vector, and
 -- what the column holds in the value's current rows: its one value, or its commonest tokens.
-CREATE FUNCTION sqldi._column_parts(
+CREATE OR REPLACE FUNCTION sqldi._column_parts(
     object regclass, column_name text, value text, probe @extschema:vector@.vector)
 RETURNS TABLE (source_column text, product double precision, held text)
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off
@@ -95,12 +95,12 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._without_constant(whole @extschema:vector@.vector)
+CREATE OR REPLACE FUNCTION sqldi._without_constant(whole @extschema:vector@.vector)
 RETURNS @extschema:vector@.vector
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN @extschema:vector@.subvector(whole, 1, @extschema:vector@.vector_dims(whole) - 1);
 
-CREATE FUNCTION sqldi.explain_similarity(
+CREATE OR REPLACE FUNCTION sqldi.explain_similarity(
     object regclass, column_name text, a text, b text, b_column text DEFAULT NULL)
 RETURNS TABLE (source_column text, contribution double precision, a_values text, b_values text)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 20 SET search_path = pg_catalog, pg_temp
@@ -131,7 +131,7 @@ COMMENT ON FUNCTION sqldi.explain_similarity IS
     'What each column contributes to a similarity. On unchanged rows, they add up to it';
 
 -- Each column's share of the squared lengths of all rows' vectors together.
-CREATE FUNCTION sqldi._usual_shares(object regclass, column_name text)
+CREATE OR REPLACE FUNCTION sqldi._usual_shares(object regclass, column_name text)
 RETURNS TABLE (source_column text, usual_share double precision)
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -150,7 +150,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi.explain_commonality(object regclass, column_name text, value text)
+CREATE OR REPLACE FUNCTION sqldi.explain_commonality(object regclass, column_name text, value text)
 RETURNS TABLE (
     source_column text, share double precision, usual_share double precision, row_values text)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 20 SET search_path = pg_catalog, pg_temp

@@ -1,6 +1,6 @@
 -- Functions that return a column's vocabulary.
 
-CREATE FUNCTION sqldi.most_similar(
+CREATE OR REPLACE FUNCTION sqldi._portable_most_similar(
     object regclass, column_name text, value text, k integer DEFAULT 10, among text DEFAULT NULL)
 RETURNS TABLE (neighbor text, score double precision, rows bigint)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 SET search_path = pg_catalog, pg_temp
@@ -29,10 +29,21 @@ BEGIN
                ELSE '{}' END, k;
 END
 $$;
+COMMENT ON FUNCTION sqldi._portable_most_similar IS 'sqldi.most_similar in plain SQL';
+
+CREATE OR REPLACE FUNCTION sqldi.most_similar(
+    object regclass, column_name text, value text, k integer DEFAULT 10, among text DEFAULT NULL)
+RETURNS TABLE (neighbor text, score double precision, rows bigint)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM sqldi._portable_most_similar(object, column_name, value, k, among);
+END
+$$;
 COMMENT ON FUNCTION sqldi.most_similar IS
     'The k values most like this one, exactly, from its own column or the one that among names';
 
-CREATE FUNCTION sqldi.embeddings(object regclass, column_name text)
+CREATE OR REPLACE FUNCTION sqldi.embeddings(object regclass, column_name text)
 RETURNS TABLE (value text, rows bigint, embedding @extschema:vector@.vector)
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,6 +1,6 @@
 -- The four scores in plain SQL. They are the reference for the native functions.
 
-CREATE FUNCTION sqldi.similarity(
+CREATE OR REPLACE FUNCTION sqldi.similarity(
     object regclass, column_name text, a text, b text, b_column text DEFAULT NULL)
 RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE COST 5000 SET search_path = pg_catalog, pg_temp
@@ -20,7 +20,7 @@ END
 $$;
 COMMENT ON FUNCTION sqldi.similarity IS 'Cosine of two values, from -1 to 1';
 
-CREATE FUNCTION sqldi.semantic_cluster(
+CREATE OR REPLACE FUNCTION sqldi.semantic_cluster(
     object regclass, column_name text, member text, VARIADIC others text[])
 RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE COST 5000 SET search_path = pg_catalog, pg_temp
@@ -38,7 +38,7 @@ $$;
 COMMENT ON FUNCTION sqldi.semantic_cluster IS
     'Cosine of the member and the mean of the other values'' unit vectors';
 
-CREATE FUNCTION sqldi.analogy(
+CREATE OR REPLACE FUNCTION sqldi.analogy(
     object regclass, source_column text, target_column text,
     source1 text, target1 text, source2 text, target2 text)
 RETURNS double precision
@@ -58,7 +58,7 @@ $$;
 COMMENT ON FUNCTION sqldi.analogy IS
     'How well source2 is to target2 as source1 is to target1; higher is better';
 
-CREATE FUNCTION sqldi.commonality(object regclass, column_name text, value text)
+CREATE OR REPLACE FUNCTION sqldi.commonality(object regclass, column_name text, value text)
 RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE COST 5000 SET search_path = pg_catalog, pg_temp
 AS $$

@@ -1,6 +1,6 @@
 -- From a value, given as text, to its stored vector.
 
-CREATE FUNCTION sqldi._token_in(model sqldi._model_column, value text) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi._token_in(model sqldi._model_column, value text) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -20,7 +20,7 @@ END
 $$;
 
 -- The distinct tokens that a value stands for: its words in a text column, and else its own.
-CREATE FUNCTION sqldi._tokens_in(model sqldi._model_column, value text) RETURNS text[]
+CREATE OR REPLACE FUNCTION sqldi._tokens_in(model sqldi._model_column, value text) RETURNS text[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -36,7 +36,7 @@ END
 $$;
 
 -- The sum of the known words' unit vectors, each weighted by its inverse document frequency.
-CREATE FUNCTION sqldi._phrase_vector(model sqldi._model_column, phrase text)
+CREATE OR REPLACE FUNCTION sqldi._phrase_vector(model sqldi._model_column, phrase text)
 RETURNS @extschema:vector@.vector
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -60,7 +60,7 @@ END
 $$;
 
 -- The vectors of some values of one column, in their order, by one query. NULL for an unknown one.
-CREATE FUNCTION sqldi._vectors_of(model sqldi._model_column, VARIADIC inputs text[])
+CREATE OR REPLACE FUNCTION sqldi._vectors_of(model sqldi._model_column, VARIADIC inputs text[])
 RETURNS @extschema:vector@.vector[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -87,7 +87,7 @@ END
 $$;
 
 -- pgvector keeps the result within -1 and 1, but gives NaN for a vector of length zero.
-CREATE FUNCTION sqldi._cosine(a @extschema:vector@.vector, b @extschema:vector@.vector)
+CREATE OR REPLACE FUNCTION sqldi._cosine(a @extschema:vector@.vector, b @extschema:vector@.vector)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN nullif(1 - @extschema:vector@.cosine_distance(a, b), 'NaN');

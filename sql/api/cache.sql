@@ -1,11 +1,11 @@
 -- The shared cache of model columns.
 
-CREATE FUNCTION sqldi._cached_columns(model_id uuid)
+CREATE OR REPLACE FUNCTION sqldi._cached_columns(model_id uuid)
 RETURNS TABLE (column_id smallint, size_bytes bigint, loaded_at timestamptz,
                last_used_at timestamptz, uses bigint, in_use boolean)
 LANGUAGE c STRICT ROWS 2 AS 'MODULE_PATHNAME', 'sqldi_cached_columns';
 
-CREATE VIEW sqldi.cache AS
+CREATE OR REPLACE VIEW sqldi.cache AS
 SELECT m.object, m.version, c.column_name, c.tokens,
        cached.size_bytes, cached.loaded_at, cached.last_used_at, cached.uses, cached.in_use
 FROM sqldi._listed_models m
@@ -13,12 +13,12 @@ CROSS JOIN LATERAL sqldi._cached_columns(m.model_id) AS cached
 JOIN sqldi._readable_columns c
     ON (c.object, c.model_id, c.column_id) = (m.object, m.model_id, cached.column_id);
 COMMENT ON VIEW sqldi.cache IS 'This database''s model columns that are in shared memory';
-GRANT SELECT ON sqldi.cache TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi.cache');
 
-CREATE FUNCTION sqldi._evict_model() RETURNS trigger
+CREATE OR REPLACE FUNCTION sqldi._evict_model() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'sqldi_evict_model';
 -- It takes the row's first column for a UUID, so nobody may put it on another table.
-REVOKE EXECUTE ON FUNCTION sqldi._evict_model FROM PUBLIC;
+CALL pg_temp.restrict_once('sqldi._evict_model');
 
-CREATE TRIGGER evict_model AFTER DELETE ON sqldi._models
+CREATE OR REPLACE TRIGGER evict_model AFTER DELETE ON sqldi._models
     FOR EACH ROW EXECUTE FUNCTION sqldi._evict_model();

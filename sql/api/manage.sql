@@ -1,6 +1,6 @@
 -- What an object's owner does with its models. All of it runs with the caller's rights.
 
-CREATE FUNCTION sqldi._catch_up(object regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._catch_up(object regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
 AS $$
 BEGIN
@@ -11,7 +11,7 @@ EXCEPTION WHEN lock_not_available THEN
 END
 $$;
 
-CREATE FUNCTION sqldi.deploy(object regclass, version integer) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi.deploy(object regclass, version integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -33,7 +33,7 @@ END
 $$;
 COMMENT ON FUNCTION sqldi.deploy IS 'Serve this version of the object''s model from now on';
 
-CREATE FUNCTION sqldi._require_trained(object regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._require_trained(object regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -47,7 +47,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi.disable_ai_query(object regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi.disable_ai_query(object regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -59,7 +59,7 @@ END
 $$;
 COMMENT ON FUNCTION sqldi.disable_ai_query IS 'Drop every version of the object''s model';
 
-CREATE FUNCTION sqldi.share(object regclass, role name) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi.share(object regclass, role name) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -76,7 +76,7 @@ $$;
 COMMENT ON FUNCTION sqldi.share IS
     'Let a role use the object''s models, and so see every trained value, whatever its grants';
 
-CREATE FUNCTION sqldi.unshare(object regclass, role name) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi.unshare(object regclass, role name) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN

@@ -1,7 +1,7 @@
 -- The native scoring functions. The planner replaces each call of a public one with its bound
 -- form, which names the object and the columns (see extension/src/planner).
 
-CREATE FUNCTION sqldi._unbound_support(internal) RETURNS internal
+CREATE OR REPLACE FUNCTION sqldi._unbound_support(internal) RETURNS internal
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sqldi_unbound_support';
 
 -- "any" takes every value, but leaves a driver's untyped $1 without a type. So each function has
@@ -33,8 +33,8 @@ BEGIN
         generate_series(0, (1 << arity) - 1) AS mask
     LOOP
         EXECUTE format(
-            'CREATE FUNCTION @extschema@.%I(%s) RETURNS %s LANGUAGE c STABLE PARALLEL SAFE '
-            'SUPPORT sqldi._unbound_support AS %L, %L',
+            'CREATE OR REPLACE FUNCTION @extschema@.%I(%s) RETURNS %s LANGUAGE c STABLE '
+            'PARALLEL SAFE SUPPORT sqldi._unbound_support AS %L, %L',
             overload.name, overload.parameters, overload.result,
             'MODULE_PATHNAME', 'sqldi_' || overload.name);
         EXECUTE format('COMMENT ON FUNCTION @extschema@.%I(%s) IS %L',
@@ -44,34 +44,33 @@ END
 $$;
 
 -- Not STRICT: a missing model or right is an error whatever the values are.
-CREATE FUNCTION sqldi._similarity(regclass, text[], VARIADIC "any") RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi._similarity(regclass, text[], VARIADIC "any")
+RETURNS double precision
 LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_similarity';
 
-CREATE FUNCTION sqldi._semantic_cluster(regclass, text[], VARIADIC "any") RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi._semantic_cluster(regclass, text[], VARIADIC "any")
+RETURNS double precision
 LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_semantic_cluster';
 
-CREATE FUNCTION sqldi._semantic_cluster_of_array(regclass, text[], "any", "any")
+CREATE OR REPLACE FUNCTION sqldi._semantic_cluster_of_array(regclass, text[], "any", "any")
 RETURNS double precision
 LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_semantic_cluster_of_array';
 
-CREATE FUNCTION sqldi._analogy(regclass, text[], VARIADIC "any") RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi._analogy(regclass, text[], VARIADIC "any") RETURNS double precision
 LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_analogy';
 
-CREATE FUNCTION sqldi._commonality(regclass, text[], VARIADIC "any") RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi._commonality(regclass, text[], VARIADIC "any")
+RETURNS double precision
 LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_commonality';
 
--- The portable one stays, as the reference.
-ALTER FUNCTION sqldi.most_similar RENAME TO _portable_most_similar;
-
-CREATE FUNCTION sqldi.most_similar(
+-- This replaces the portable one. sqldi._portable_most_similar stays, as the reference.
+CREATE OR REPLACE FUNCTION sqldi.most_similar(
     object regclass, column_name text, value text, k integer DEFAULT 10, among text DEFAULT NULL)
 RETURNS TABLE (neighbor text, score double precision, rows bigint)
 LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 10 AS 'MODULE_PATHNAME', 'sqldi_most_similar';
-COMMENT ON FUNCTION sqldi.most_similar IS
-    'The k values most like this one, exactly, from its own column or the one that among names';
 
 -- The string form of using_model_column's second argument.
-CREATE FUNCTION sqldi._column_name(identifier text) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi._column_name(identifier text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -86,8 +85,9 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._invalidate_plans() RETURNS trigger
+CREATE OR REPLACE FUNCTION sqldi._invalidate_plans() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'sqldi_invalidate_plans';
 
-CREATE TRIGGER invalidate_plans AFTER INSERT OR UPDATE OF deployed_model OR DELETE ON sqldi._objects
+CREATE OR REPLACE TRIGGER invalidate_plans
+    AFTER INSERT OR UPDATE OF deployed_model OR DELETE ON sqldi._objects
     FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();

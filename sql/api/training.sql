@@ -1,7 +1,7 @@
 -- Asking for training from SQL. `sqldi worker` does the work.
 
 -- The checks of training/sqldi/options.py and engines/plan.py that need no look at the rows.
-CREATE FUNCTION sqldi._check_run_options(options jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._check_run_options(options jsonb) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -33,7 +33,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._column_type(object regclass, column_name text) RETURNS regtype
+CREATE OR REPLACE FUNCTION sqldi._column_type(object regclass, column_name text) RETURNS regtype
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -53,7 +53,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._check_column_kinds(object regclass, kinds jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._check_column_kinds(object regclass, kinds jsonb) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -83,12 +83,13 @@ END
 $$;
 
 -- Any number will do for an integer column, where 1.5 simply matches nothing.
-CREATE FUNCTION sqldi._can_hold(type regtype, value text) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._can_hold(type regtype, value text) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN pg_input_is_valid(value, CASE WHEN type = ANY ('{int2, int4, int8}'::regtype[])
                                      THEN 'pg_catalog.numeric' ELSE format_type(type, -1) END);
 
-CREATE FUNCTION sqldi._check_null_values(object regclass, general text[], by_column jsonb)
+CREATE OR REPLACE FUNCTION sqldi._check_null_values(
+    object regclass, general text[], by_column jsonb)
 RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -119,7 +120,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._notice_if_no_worker(object regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._notice_if_no_worker(object regclass) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -133,7 +134,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi.enable_ai_query(
+CREATE OR REPLACE FUNCTION sqldi.enable_ai_query(
     object regclass,
     key_column text DEFAULT NULL,
     categorical_columns text[] DEFAULT NULL,
@@ -173,7 +174,7 @@ $$;
 COMMENT ON FUNCTION sqldi.enable_ai_query IS
     'Queue the training of a table or view, and return the job''s id. NULL means the default';
 
-CREATE FUNCTION sqldi.refresh(
+CREATE OR REPLACE FUNCTION sqldi.refresh(
     object regclass, threads integer DEFAULT NULL, memory text DEFAULT NULL,
     deploy boolean DEFAULT NULL, engine text DEFAULT NULL)
 RETURNS bigint
@@ -192,7 +193,8 @@ $$;
 COMMENT ON FUNCTION sqldi.refresh IS
     'Queue a new version from the current rows, without learning again, and return the job''s id';
 
-CREATE FUNCTION sqldi.auto_refresh(object regclass, changed_share double precision) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi.auto_refresh(object regclass, changed_share double precision)
+RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -218,7 +220,7 @@ $$;
 COMMENT ON FUNCTION sqldi.auto_refresh IS
     'Have a worker refresh the model whenever this share of the rows has changed; NULL for never';
 
-CREATE FUNCTION sqldi.cancel_job(job_id bigint) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi.cancel_job(job_id bigint) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -238,14 +240,14 @@ END
 $$;
 COMMENT ON FUNCTION sqldi.cancel_job IS 'Stop a queued or running job. False if it had ended';
 
-CREATE VIEW sqldi.training_jobs AS
+CREATE OR REPLACE VIEW sqldi.training_jobs AS
 SELECT job_id, object, task, state, phase, percent, version, requested_by, queued_at, started_at,
        finished_at, phase_seconds, cpu_seconds, peak_memory_bytes, error, attempts, worker_id,
        options
 FROM sqldi._owned_jobs;
 COMMENT ON VIEW sqldi.training_jobs IS 'Training runs on the caller''s own objects';
 
-CREATE VIEW sqldi.workers AS
+CREATE OR REPLACE VIEW sqldi.workers AS
 SELECT worker_id, role, lease_until > now() AS alive,
        (SELECT max(job_id) FROM sqldi._owned_jobs j
         WHERE j.worker_id = w.worker_id AND j.state = 'running') AS job_id,
@@ -253,4 +255,5 @@ SELECT worker_id, role, lease_until > now() AS alive,
 FROM sqldi._owned_workers w;
 COMMENT ON VIEW sqldi.workers IS 'The workers of the caller''s roles, and whether they still answer';
 
-GRANT SELECT ON sqldi.training_jobs, sqldi.workers TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi.training_jobs');
+CALL pg_temp.grant_once('SELECT', 'sqldi.workers');

@@ -1,6 +1,6 @@
 -- Removing one version of a model.
 
-CREATE FUNCTION sqldi.drop_version(object regclass, version integer) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi.drop_version(object regclass, version integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE

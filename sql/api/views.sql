@@ -1,6 +1,6 @@
 -- The public face of the catalog. Each view shows only what its caller may use or owns.
 
-CREATE VIEW sqldi.objects AS
+CREATE OR REPLACE VIEW sqldi.objects AS
 SELECT listed.object, deployed.version AS deployed_version, listed.previous_version,
        deployed.trained_at, deployed.learned_at, deployed.source_rows,
        changes.changed_rows, changes.changed_share, deployed.refresh_share, listed.shared_with
@@ -17,7 +17,7 @@ COMMENT ON COLUMN sqldi.objects.changed_rows IS
 COMMENT ON COLUMN sqldi.objects.changed_share IS 'changed_rows over the rows at that time';
 COMMENT ON COLUMN sqldi.objects.refresh_share IS 'The changed_share at which a worker refreshes';
 
-CREATE VIEW sqldi.models AS
+CREATE OR REPLACE VIEW sqldi.models AS
 SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.refreshed_from,
        m.source_rows, m.dimensions,
        (SELECT sum(c.tokens)::bigint FROM sqldi._readable_columns c
@@ -27,13 +27,13 @@ SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.refreshed
 FROM sqldi._listed_models m;
 COMMENT ON VIEW sqldi.models IS 'Model versions';
 
-CREATE VIEW sqldi.columns AS
+CREATE OR REPLACE VIEW sqldi.columns AS
 SELECT object, version, is_deployed AS deployed, column_id, column_name, kind, column_type,
        tokens, rows
 FROM sqldi._readable_columns;
 COMMENT ON VIEW sqldi.columns IS 'The trained columns of each model version';
 
-CREATE VIEW sqldi.buckets AS
+CREATE OR REPLACE VIEW sqldi.buckets AS
 SELECT c.object, c.version, c.is_deployed AS deployed, c.column_name, b.bucket::integer, b.token,
        b.rows, b.low, b.high,
        coalesce(c.cuts[b.bucket - 1], '-Infinity') AS lower_bound,
@@ -44,4 +44,7 @@ FROM sqldi._readable_columns c,
          WITH ORDINALITY AS b (token, rows, low, high, bucket);
 COMMENT ON VIEW sqldi.buckets IS 'The buckets of numeric columns: lower_bound <= value < upper_bound';
 
-GRANT SELECT ON sqldi.objects, sqldi.models, sqldi.columns, sqldi.buckets TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi.objects');
+CALL pg_temp.grant_once('SELECT', 'sqldi.models');
+CALL pg_temp.grant_once('SELECT', 'sqldi.columns');
+CALL pg_temp.grant_once('SELECT', 'sqldi.buckets');

@@ -2,12 +2,12 @@
 -- the views here, whose checks run with the caller's rights. Row policies on the tables would do
 -- as well, but pg_dump refuses those to a database owner who is no superuser.
 
-CREATE FUNCTION sqldi._owns(object regclass) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._owns(object regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_has_role(relowner, 'USAGE'));
 
 -- A security_invoker view, at any depth, reads its sources with the caller's rights.
-CREATE FUNCTION sqldi._may_read_view_sources(view_id regclass) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._may_read_view_sources(view_id regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
     WITH RECURSIVE source (relation, column_number, as_caller) AS (
@@ -33,7 +33,7 @@ BEGIN ATOMIC
 END;
 
 -- A model is a copy of its columns' values, so reading it takes the right to read all of them.
-CREATE FUNCTION sqldi._may_read(object regclass, column_names name[], shared_with name[])
+CREATE OR REPLACE FUNCTION sqldi._may_read(object regclass, column_names name[], shared_with name[])
 RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -72,8 +72,10 @@ END
 $$;
 
 -- The owner can list a model even where forced row security keeps them from using it.
-CREATE VIEW sqldi._listed_models WITH (security_barrier) AS
-SELECT m.*, o.shared_with, o.refresh_share,
+CREATE OR REPLACE VIEW sqldi._listed_models WITH (security_barrier) AS
+SELECT m.model_id, m.object, m.version, m.dimensions, m.token_version, m.column_names,
+       m.source_rows, m.options, m.trained_at, m.refreshed_from, m.learned_at, m.activity,
+       m.option_columns, o.shared_with, o.refresh_share,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
        m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous
 FROM sqldi._models m
@@ -81,8 +83,11 @@ JOIN sqldi._objects o USING (object)
 WHERE m.version IS NOT NULL AND NOT o.is_stray
   AND (sqldi._may_read(m.object, m.column_names, o.shared_with) OR sqldi._owns(m.object));
 
-CREATE VIEW sqldi._readable_columns WITH (security_barrier) AS
-SELECT c.*, m.version, m.dimensions, m.token_version, m.source_rows,
+CREATE OR REPLACE VIEW sqldi._readable_columns WITH (security_barrier) AS
+SELECT c.object, c.model_id, c.column_id, c.column_name, c.kind, c.column_type, c.tokens, c.rows,
+       c.centroid, c.origin, c.cuts, c.bucket_tokens, c.bucket_lows, c.bucket_highs, c.bucket_rows,
+       c.null_positions, c.null_tokens, c.neighbors, c.is_dropped, c.column_number,
+       m.version, m.dimensions, m.token_version, m.source_rows,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed
 FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
@@ -90,33 +95,32 @@ JOIN sqldi._columns c USING (object, model_id)
 WHERE m.version IS NOT NULL AND NOT o.is_stray
   AND sqldi._may_read(m.object, m.column_names, o.shared_with);
 
-GRANT SELECT ON sqldi._listed_models, sqldi._readable_columns TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi._listed_models');
+CALL pg_temp.grant_once('SELECT', 'sqldi._readable_columns');
 
-CREATE VIEW sqldi._owned_objects WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi._owned_objects WITH (security_barrier) AS
 SELECT * FROM sqldi._objects WHERE sqldi._owns(object) WITH CHECK OPTION;
 
-CREATE VIEW sqldi._owned_models WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi._owned_models WITH (security_barrier) AS
 SELECT * FROM sqldi._models WHERE sqldi._owns(object) WITH CHECK OPTION;
 
-CREATE VIEW sqldi._owned_columns WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi._owned_columns WITH (security_barrier) AS
 SELECT * FROM sqldi._columns WHERE sqldi._owns(object) WITH CHECK OPTION;
 
-GRANT SELECT, INSERT, DELETE ON sqldi._owned_objects, sqldi._owned_columns TO PUBLIC;
+CALL pg_temp.grant_once('SELECT, INSERT, DELETE', 'sqldi._owned_objects');
+CALL pg_temp.grant_once('SELECT, INSERT, DELETE', 'sqldi._owned_columns');
 -- No INSERT on this view: with a known model_id, ON CONFLICT DO UPDATE would read a hidden row.
 -- New rows go into the table, past refuse_foreign_row.
-GRANT SELECT, DELETE ON sqldi._owned_models TO PUBLIC;
-GRANT INSERT ON sqldi._models TO PUBLIC;
-GRANT UPDATE (deployed_model, previous_model, last_version, shared_with, refresh_share, label)
-    ON sqldi._owned_objects TO PUBLIC;
-GRANT UPDATE (version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
-              options)
-    ON sqldi._owned_models TO PUBLIC;
-GRANT UPDATE (column_name, neighbors, is_dropped) ON sqldi._owned_columns TO PUBLIC;
+CALL pg_temp.grant_once('SELECT, DELETE', 'sqldi._owned_models');
+CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_objects', columns =>
+    '{deployed_model, previous_model, last_version, shared_with, refresh_share, label}');
+CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_models', columns =>
+    '{version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
+      options}');
+CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_columns', columns =>
+    '{column_name, neighbors, is_dropped}');
 
--- The database's owner must be able to dump the catalog, and to restore their own objects' rows.
-GRANT SELECT, INSERT ON sqldi._objects, sqldi._models, sqldi._columns TO pg_database_owner;
-
-CREATE FUNCTION sqldi._refuse_foreign_row() RETURNS trigger
+CREATE OR REPLACE FUNCTION sqldi._refuse_foreign_row() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -127,14 +131,14 @@ BEGIN
 END
 $$;
 
-CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._objects
+CREATE OR REPLACE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._objects
     FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
-CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._models
+CREATE OR REPLACE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._models
     FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
-CREATE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._columns
+CREATE OR REPLACE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._columns
     FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
 
-CREATE FUNCTION sqldi._require_owner(object regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._require_owner(object regclass) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -153,7 +157,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._refuse_access(object regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._refuse_access(object regclass) RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -165,17 +169,17 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name
+CREATE OR REPLACE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN ('m_' || replace(model_id::text, '-', ''))::name;
 
 -- Looked up by name, because a regclass in the catalog would tie a restore to the table.
-CREATE FUNCTION sqldi._vector_table(model_id uuid) RETURNS regclass
+CREATE OR REPLACE FUNCTION sqldi._vector_table(model_id uuid) RETURNS regclass
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN to_regclass('sqldi_models.' || sqldi._vector_table_name(model_id));
 
 -- The owners must match, or anyone could claim a stray vector table for a table of their own.
-CREATE FUNCTION sqldi._is_readable(model_id uuid) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._is_readable(model_id uuid) RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -190,7 +194,7 @@ $$;
 -- The row policy of a vector table: "column_id > this". Written as a comparison, it becomes an
 -- index condition and so raises before the scan. As a mere filter it would raise only for a token
 -- that exists, and tell which do.
-CREATE FUNCTION sqldi._zero_if_readable(model_id uuid) RETURNS smallint
+CREATE OR REPLACE FUNCTION sqldi._zero_if_readable(model_id uuid) RETURNS smallint
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN

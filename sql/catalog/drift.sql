@@ -1,7 +1,7 @@
 -- Bringing the catalog in line with DDL that has happened. The extension does so at once, by event
 -- triggers; the portable edition in its next management call.
 
-CREATE FUNCTION sqldi._drifted_columns(object regclass)
+CREATE OR REPLACE FUNCTION sqldi._drifted_columns(object regclass)
 RETURNS TABLE (model_id uuid, column_id smallint, column_name name, neighbors name[])
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -13,14 +13,14 @@ BEGIN ATOMIC
 END;
 
 -- From each name in a model's options to the name that its column has now, if it is still there.
-CREATE FUNCTION sqldi._current_names(object regclass, option_columns jsonb) RETURNS jsonb
+CREATE OR REPLACE FUNCTION sqldi._current_names(object regclass, option_columns jsonb) RETURNS jsonb
 LANGUAGE sql STABLE
 RETURN (
     SELECT jsonb_object_agg(named.key, live.column_name)
     FROM jsonb_each_text(option_columns) AS named
     LEFT JOIN sqldi._live_columns(object) AS live ON live.column_number = named.value::smallint);
 
-CREATE FUNCTION sqldi._renamed_options(options jsonb, names jsonb) RETURNS jsonb
+CREATE OR REPLACE FUNCTION sqldi._renamed_options(options jsonb, names jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE
 RETURN (
     SELECT jsonb_object_agg(key, CASE
@@ -36,7 +36,7 @@ RETURN (
     FROM jsonb_each(options));
 
 -- Writes nothing unless something has changed.
-CREATE FUNCTION sqldi._follow_names(target regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._follow_names(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -77,19 +77,19 @@ END
 $$;
 
 -- A dropped column is NULL here, so that no grant on a namesake can stand in for it.
-CREATE FUNCTION sqldi._column_names(target regclass, model uuid) RETURNS name[]
+CREATE OR REPLACE FUNCTION sqldi._column_names(target regclass, model uuid) RETURNS name[]
 LANGUAGE sql STABLE
 RETURN ARRAY(SELECT CASE WHEN NOT is_dropped THEN column_name END FROM sqldi._owned_columns
              WHERE (object, model_id) = (target, model) ORDER BY column_id);
 
 -- A catalog row is its owner's word, so it must not get another role's table moved or dropped.
-CREATE FUNCTION sqldi._may_dispose_of(vectors regclass) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._may_dispose_of(vectors regclass) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN EXISTS (
     SELECT FROM pg_class WHERE oid = vectors AND relkind = 'r'
       AND pg_has_role(relowner, 'USAGE') AND pg_has_role(session_user, relowner, 'MEMBER'));
 
-CREATE FUNCTION sqldi._follow_owner(target regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._follow_owner(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -109,7 +109,7 @@ END
 $$;
 
 -- Nobody owns a dropped table, so anyone may have its rows removed. Others are left as they are.
-CREATE FUNCTION sqldi._forget_dead_objects() RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._forget_dead_objects() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -131,7 +131,7 @@ END
 $$;
 
 -- A vector table that is another role's, in use, or behind a view waits for a later call.
-CREATE FUNCTION sqldi._remove_dead_objects() RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._remove_dead_objects() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -151,7 +151,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi.follow_ddl() RETURNS void
+CREATE OR REPLACE FUNCTION sqldi.follow_ddl() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE

@@ -4,7 +4,7 @@
 -- sqldi.follow_ddl() makes up for it. DDL on other objects costs one query, and writes nothing.
 
 -- SECURITY DEFINER, because whoever alters a parent or a schema need not own what follows from it.
-CREATE FUNCTION sqldi._follow_drops() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION sqldi._follow_drops() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -27,7 +27,7 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 
-CREATE FUNCTION sqldi._follow_alterations() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION sqldi._follow_alterations() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -58,7 +58,7 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 
-CREATE FUNCTION sqldi._warn_of_drift(reason text) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._warn_of_drift(reason text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -66,10 +66,3 @@ BEGIN
         USING HINT = 'If it concerns a trained table, run: SELECT sqldi.follow_ddl();';
 END
 $$;
-
-CREATE EVENT TRIGGER sqldi_follow_drops ON sql_drop EXECUTE FUNCTION sqldi._follow_drops();
-
-CREATE EVENT TRIGGER sqldi_follow_alterations ON ddl_command_end
-    WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE',
-                 'ALTER TYPE')
-    EXECUTE FUNCTION sqldi._follow_alterations();

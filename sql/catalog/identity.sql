@@ -4,17 +4,17 @@
 -- stored, and numbers are generated columns: a dump leaves those out and a restore computes them
 -- anew. That is the only use of the functions that claim to be IMMUTABLE here.
 
-CREATE FUNCTION sqldi._label_of(object regclass) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi._label_of(object regclass) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (SELECT oid::text || ' ' || relname FROM pg_class WHERE oid = object);
 
 -- A dropped table is dumped as its bare OID, which means nothing or another table once restored.
-CREATE FUNCTION sqldi._is_stray(object regclass, label text) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._is_stray(object regclass, label text) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 RETURN coalesce(split_part(label, ' ', 1) = object::oid::text, false)
     AND label IS DISTINCT FROM sqldi._label_of(object);
 
-CREATE FUNCTION sqldi._live_columns(object regclass)
+CREATE OR REPLACE FUNCTION sqldi._live_columns(object regclass)
 RETURNS TABLE (column_number smallint, column_name name, neighbors name[])
 LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
@@ -25,7 +25,7 @@ END;
 
 -- NULL if the name has changed sides with a neighbor, for then it had passed to another column
 -- before the dump. Only an inheritance child has its columns reordered by a restore itself.
-CREATE FUNCTION sqldi._column_number(object regclass, column_name name, neighbors name[])
+CREATE OR REPLACE FUNCTION sqldi._column_number(object regclass, column_name name, neighbors name[])
 RETURNS smallint
 LANGUAGE sql IMMUTABLE
 RETURN (
@@ -39,7 +39,7 @@ RETURN (
                       OR other.attname = neighbors[2] AND other.attnum < a.attnum))));
 
 -- The number of each column that training options name.
-CREATE FUNCTION sqldi._option_columns(object regclass, options jsonb) RETURNS jsonb
+CREATE OR REPLACE FUNCTION sqldi._option_columns(object regclass, options jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE
 RETURN (
     SELECT jsonb_object_agg(column_name, column_number) FROM sqldi._live_columns(object)

@@ -4,7 +4,7 @@
 -- A column whose values differ only in digits that a double loses has an origin, which is taken
 -- off first.
 
-CREATE FUNCTION sqldi._numeric_position(value numeric) RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi._numeric_position(value numeric) RETURNS double precision
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN abs(value) < 1e-300 THEN 0
@@ -15,7 +15,7 @@ END;
 -- An SQL expression for the position; it yields NULL for NaN and infinity. NULL for a type that
 -- has no positions. Given the modifier, it may yield a numeric whose nearest double is the position,
 -- which is several times cheaper to send.
-CREATE FUNCTION sqldi._position_sql(
+CREATE OR REPLACE FUNCTION sqldi._position_sql(
     expression text, type regtype, origin numeric, modifier integer DEFAULT -1)
 RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
@@ -41,7 +41,7 @@ RETURN format(
     END, expression, origin);
 
 -- The position of a value that is given as text. It is not rounded to the column's type first.
-CREATE FUNCTION sqldi._position_of(value text, type regtype, origin numeric)
+CREATE OR REPLACE FUNCTION sqldi._position_of(value text, type regtype, origin numeric)
 RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -3,7 +3,8 @@
 -- Through a security barrier, FOR UPDATE locks every row that passes the plain comparisons. So rows
 -- are chosen first, and then locked by their keys.
 
-CREATE FUNCTION sqldi._queue_job(object regclass, task text, options jsonb) RETURNS bigint
+CREATE OR REPLACE FUNCTION sqldi._queue_job(object regclass, task text, options jsonb)
+RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -18,13 +19,13 @@ END
 $$;
 
 -- Membership is not enough, and neither is being a superuser: a view can run its owner's code.
-CREATE FUNCTION sqldi._is_for_this_worker(object regclass) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._is_for_this_worker(object regclass) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_get_userbyid(relowner) = session_user);
 
 -- Ends an attempt that did not succeed. `outcome` is 'failed'; 'retry', which fails the job at its
 -- third attempt; or 'released', which does not count as one.
-CREATE FUNCTION sqldi._end_attempt(claim uuid, outcome text, error text) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi._end_attempt(claim uuid, outcome text, error text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -63,7 +64,7 @@ END
 $$;
 
 -- Takes the oldest job that can run now. An object's jobs run one at a time, in their order.
-CREATE FUNCTION sqldi._claim_job(worker uuid, lease interval)
+CREATE OR REPLACE FUNCTION sqldi._claim_job(worker uuid, lease interval)
 RETURNS TABLE (job_id bigint, object oid, name text, task text, options jsonb, claim uuid)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -104,7 +105,7 @@ $$;
 
 -- An object is left alone while a newer version than the deployed one exists, as after a rollback,
 -- and for a while after a job that did not succeed.
-CREATE FUNCTION sqldi._queue_due_refreshes() RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._queue_due_refreshes() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE

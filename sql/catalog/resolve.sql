@@ -1,25 +1,7 @@
 -- From an object and a column's name to all that scoring needs. Both editions come through here,
 -- so they share one access check and one set of errors.
 
--- extension/src/model/column.c reads these fields by name.
-CREATE TYPE sqldi._model_column AS (
-    model_id       uuid,
-    vector_table   regclass,
-    dimensions     integer,
-    source_rows    bigint,
-    column_id      smallint,
-    kind           text,
-    column_type    regtype,
-    tokens         bigint,
-    centroid       real[],
-    origin         numeric,
-    cuts           double precision[],
-    bucket_tokens  text[],
-    null_positions double precision[],
-    null_tokens    text[]
-);
-
-CREATE FUNCTION sqldi._train_hint(object regclass) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi._train_hint(object regclass) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 RETURN 'Run: sqldi train ' || CASE
     WHEN object::text ~ '^[a-z0-9_.]+$' THEN object::text
@@ -27,13 +9,14 @@ RETURN 'Run: sqldi train ' || CASE
 END;
 
 -- That an object has a model is no secret; it tells "no model" from "not for you".
-CREATE FUNCTION sqldi._has_model(object regclass) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._has_model(object regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 RETURN EXISTS (
     SELECT FROM sqldi._objects o JOIN pg_class c ON c.oid = o.object
     WHERE o.object = _has_model.object AND deployed_model IS NOT NULL AND NOT is_stray);
 
-CREATE FUNCTION sqldi._refuse_changed_column(object regclass, column_name text, number smallint)
+CREATE OR REPLACE FUNCTION sqldi._refuse_changed_column(
+    object regclass, column_name text, number smallint)
 RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -55,7 +38,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._refuse_column(object regclass, column_name text) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._refuse_column(object regclass, column_name text) RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -92,7 +75,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._refuse_vector_table(object regclass, model_id uuid) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._refuse_vector_table(object regclass, model_id uuid) RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -114,7 +97,8 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._resolve(object regclass, column_name text) RETURNS sqldi._model_column
+CREATE OR REPLACE FUNCTION sqldi._resolve(object regclass, column_name text)
+RETURNS sqldi._model_column
 LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan

@@ -1,7 +1,7 @@
 -- The life of a model version: staged, filled, sealed, and one day discarded. A trainer holds the
 -- object's lock throughout, so whatever is staged or running without that lock is a leftover.
 
-CREATE FUNCTION sqldi._require_trainable(object regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._require_trainable(object regclass) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -17,7 +17,7 @@ END
 $$;
 
 -- Holds until the connection ends.
-CREATE FUNCTION sqldi._lock_for_training(object regclass) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._lock_for_training(object regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -35,7 +35,8 @@ END
 $$;
 
 -- Registers a version and creates its empty vector table. Commit this before filling it.
-CREATE FUNCTION sqldi._stage_model(object regclass, dimensions integer, options jsonb) RETURNS uuid
+CREATE OR REPLACE FUNCTION sqldi._stage_model(object regclass, dimensions integer, options jsonb)
+RETURNS uuid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -67,7 +68,7 @@ END
 $$;
 
 -- Makes a filled model a version that can be deployed, and returns its number.
-CREATE FUNCTION sqldi._seal_model(
+CREATE OR REPLACE FUNCTION sqldi._seal_model(
     model_id uuid, source_rows bigint, activity jsonb, refreshed_from integer DEFAULT NULL,
     learned_at timestamptz DEFAULT NULL)
 RETURNS integer
@@ -116,7 +117,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi._discard_model(model_id uuid) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._discard_model(model_id uuid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -142,7 +143,7 @@ $$;
 -- Follows DDL, and removes what dead trainers staged and versions older than both the deployed one
 -- and the one before it. A version that a reader holds, or a view depends on, waits for next time.
 -- Call it before _lock_for_training: under that lock, leftovers look like work in progress.
-CREATE FUNCTION sqldi._prune() RETURNS void
+CREATE OR REPLACE FUNCTION sqldi._prune() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
 AS $$
 DECLARE

@@ -2,7 +2,7 @@
 -- statistics, so it costs writers nothing, and is an estimate.
 
 -- The object itself, its partitions and children, and whatever a view reads.
-CREATE FUNCTION sqldi._stored_sources(object regclass) RETURNS SETOF oid
+CREATE OR REPLACE FUNCTION sqldi._stored_sources(object regclass) RETURNS SETOF oid
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH RECURSIVE source (relation) AS (
@@ -25,7 +25,7 @@ END;
 
 -- Two readings can be compared if they have the same epoch, which a reset or a restore changes.
 -- NULL where the server counts nothing.
-CREATE FUNCTION sqldi._activity(object regclass) RETURNS jsonb
+CREATE OR REPLACE FUNCTION sqldi._activity(object regclass) RETURNS jsonb
 LANGUAGE sql STABLE
 RETURN (
     SELECT jsonb_build_object(
@@ -38,7 +38,7 @@ RETURN (
     FROM sqldi._stored_sources(object) AS source
     HAVING count(*) > 0 AND current_setting('track_counts')::boolean AND NOT pg_is_in_recovery());
 
-CREATE FUNCTION sqldi._changes_since(
+CREATE OR REPLACE FUNCTION sqldi._changes_since(
     object regclass, activity jsonb, source_rows bigint,
     OUT changed_rows bigint, OUT changed_share double precision)
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp

@@ -1,11 +1,11 @@
 -- How a key or categorical value becomes a token. Stored models depend on every detail: a change
 -- here needs a new _token_version() and a way to read the old one.
 
-CREATE FUNCTION sqldi._token_version() RETURNS integer
+CREATE OR REPLACE FUNCTION sqldi._token_version() RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN 1;
 
-CREATE FUNCTION sqldi._base_type(type regtype) RETURNS regtype
+CREATE OR REPLACE FUNCTION sqldi._base_type(type regtype) RETURNS regtype
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -21,7 +21,7 @@ END
 $$;
 
 -- PL/pgSQL plans a statement when it first runs, so each branch need only be valid for its type.
-CREATE FUNCTION sqldi.token(value anyelement) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi.token(value anyelement) RETURNS text
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 SET DateStyle = 'ISO, YMD'
@@ -55,7 +55,7 @@ COMMENT ON FUNCTION sqldi.token IS
     'The token of a key or categorical value: its text, free of session settings, scale and padding';
 
 -- An SQL expression equal to sqldi.token(expression), and much cheaper for the common types.
-CREATE FUNCTION sqldi._token_sql(expression text, type regtype) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi._token_sql(expression text, type regtype) RETURNS text
 LANGUAGE sql STABLE STRICT PARALLEL SAFE
 RETURN format(
     CASE
@@ -70,7 +70,7 @@ RETURN format(
 
 -- The token of a value that is given as text, which is read under the caller's settings.
 -- NULL where the column's type cannot hold the value without loss.
-CREATE FUNCTION sqldi._token_of(value text, type regtype) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi._token_of(value text, type regtype) RETURNS text
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE

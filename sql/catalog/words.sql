@@ -2,7 +2,7 @@
 -- needs a new _token_version() and a way to read the old one.
 
 -- Overlapping pairs of characters, each with its combining marks. A lone character stands alone.
-CREATE FUNCTION sqldi._bigrams(run text) RETURNS text[]
+CREATE OR REPLACE FUNCTION sqldi._bigrams(run text) RETURNS text[]
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 SET standard_conforming_strings = on
@@ -22,7 +22,7 @@ END
 $$;
 
 -- The built-in collation pg_c_utf8 knows Unicode, and is the same on every server.
-CREATE FUNCTION sqldi.words(phrase text) RETURNS text[]
+CREATE OR REPLACE FUNCTION sqldi.words(phrase text) RETURNS text[]
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 SET standard_conforming_strings = on

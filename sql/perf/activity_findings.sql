@@ -8,12 +8,13 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('finding_timeouts', 10, 'Lock and statement timeouts in the period that are a finding'),
     ('finding_connections_pct', 90, 'Share of max_connections in use that is a finding');
 
-CREATE FUNCTION sqldi_perf._statement_label(queryid bigint, query text) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi_perf._statement_label(queryid bigint, query text) RETURNS text
 LANGUAGE sql STABLE
 RETURN coalesce(left(regexp_replace(left(query, 1000), '\s+', ' ', 'g'), 80), 'query ' || queryid);
 
 -- Statements and failures are those of this database. The rest is the server's.
-CREATE VIEW sqldi_perf._activity_findings (severity, source, subject, evidence, command) AS
+CREATE OR REPLACE VIEW sqldi_perf._activity_findings
+    (severity, source, subject, evidence, command) AS
 SELECT 3, 'lock_waits',
        CASE root WHEN 0 THEN 'a prepared transaction' ELSE 'session ' || root END,
        concat(format('blocks %s session(s), for up to %s s', sessions, round(seconds)),
@@ -104,4 +105,4 @@ UNION ALL
  WHERE ended_at > (SELECT sqldi_perf._period_start())
    AND started_at < (SELECT sqldi_perf._period_end()) AND (SELECT sqldi_perf._uses_history())
  ORDER BY metric, ended_at DESC);
-GRANT SELECT ON sqldi_perf._activity_findings TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._activity_findings');

@@ -1,6 +1,6 @@
 -- Db2's accounting of its AI functions.
 
-CREATE FUNCTION sqldi_perf._hook_ai_functions()
+CREATE OR REPLACE FUNCTION sqldi_perf._hook_ai_functions()
 RETURNS TABLE (dbid oid, userid oid, function_name text, calls bigint, cache_hits bigint,
                elapsed_ms double precision, cpu_ms double precision, since timestamptz)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -12,7 +12,7 @@ BEGIN
 END
 $$;
 
-CREATE VIEW sqldi_perf.ai_accounting AS
+CREATE OR REPLACE VIEW sqldi_perf.ai_accounting AS
 SELECT datname, rolname AS usename, function_name, calls, elapsed_ms, cpu_ms,
        1000 * sqldi_perf._ratio(elapsed_ms, calls) AS elapsed_us_per_call,
        1000 * sqldi_perf._ratio(cpu_ms, calls) AS cpu_us_per_call,
@@ -20,7 +20,7 @@ SELECT datname, rolname AS usename, function_name, calls, elapsed_ms, cpu_ms,
 FROM sqldi_perf._hook_ai_functions()
 JOIN pg_database d ON d.oid = dbid
 LEFT JOIN pg_roles r ON r.oid = userid;
-GRANT SELECT ON sqldi_perf.ai_accounting TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.ai_accounting');
 COMMENT ON VIEW sqldi_perf.ai_accounting IS
     'What the AI functions cost, by database, role and function. Needs sqldi to be preloaded';
 COMMENT ON COLUMN sqldi_perf.ai_accounting.datname IS 'The database';

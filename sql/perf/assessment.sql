@@ -6,13 +6,6 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('baseline_margin_pct', 50, 'The least rise that is an exception, as a share of the median'),
     ('exception_min_intervals', 2, 'Consecutive abnormal intervals that make an exception');
 
--- For every metric, higher is worse.
-CREATE TABLE sqldi_perf._metrics (
-    metric text PRIMARY KEY,
-    source text NOT NULL,  -- the view that tells more
-    advice text NOT NULL
-);
-
 WITH metrics (metric, floor, source, advice) AS (VALUES
     ('transactions_per_s', 10, 'throughput', 'More work arrives than usual.'),
     ('cpu_busy_pct', 20, 'statement_accounting', 'The CPUs are busier than usual.'),
@@ -40,16 +33,8 @@ WITH metrics (metric, floor, source, advice) AS (VALUES
 )
 INSERT INTO sqldi_perf._metrics SELECT metric, source, advice FROM metrics;
 
-CREATE TABLE sqldi_perf._history_metrics (
-    started_at   timestamptz NOT NULL,
-    ended_at     timestamptz NOT NULL,
-    metrics      jsonb NOT NULL,  -- A metric that is unknown is left out.
-    top_queryids bigint[]
-);
-CREATE INDEX ON sqldi_perf._history_metrics (ended_at);
-
 -- Its name makes it run after _derive_interval_throughput. A mean of a few events is left out.
-CREATE FUNCTION sqldi_perf._derive_metrics(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._derive_metrics(snapshot_id bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -99,26 +84,15 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._forget_metrics(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_metrics(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_metrics WHERE ended_at < before;
 END;
 
-CREATE TABLE sqldi_perf._history_baselines (
-    metric     text,
-    is_weekend boolean,
-    hour       integer,
-    intervals  bigint NOT NULL,
-    median     double precision NOT NULL,
-    mad        double precision NOT NULL,
-    time_zone  text NOT NULL,
-    trained_at timestamptz NOT NULL,
-    PRIMARY KEY (metric, is_weekend, hour)
-);
-
-CREATE FUNCTION sqldi_perf.train_baselines(started_at timestamptz DEFAULT '-infinity',
-                                           ended_at timestamptz DEFAULT 'infinity') RETURNS bigint
+CREATE OR REPLACE FUNCTION sqldi_perf.train_baselines(
+    started_at timestamptz DEFAULT '-infinity', ended_at timestamptz DEFAULT 'infinity')
+RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 BEGIN
@@ -152,10 +126,9 @@ $$;
 COMMENT ON FUNCTION sqldi_perf.train_baselines IS
     'Replace the baselines with those of a normal stretch of history, by the hours of the '
     'session''s time zone. Returns how many have a threshold';
-REVOKE ALL ON FUNCTION sqldi_perf.train_baselines FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION sqldi_perf.train_baselines TO pg_monitor;
+CALL pg_temp.restrict_once('sqldi_perf.train_baselines', 'pg_monitor');
 
-CREATE VIEW sqldi_perf.baselines WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf.baselines WITH (security_barrier) AS
 SELECT metric, CASE WHEN is_weekend THEN 'weekend' ELSE 'weekday' END AS days, hour, time_zone,
        intervals, CASE WHEN is_ready THEN 'ready' ELSE 'learning' END AS status, median, mad,
        -- 1.4826 MAD estimates the standard deviation of a normal distribution.
@@ -168,7 +141,7 @@ SELECT metric, CASE WHEN is_weekend THEN 'weekend' ELSE 'weekday' END AS days, h
 FROM sqldi_perf._history_baselines JOIN sqldi_perf.settings floor ON name = 'floor_' || metric,
 LATERAL (SELECT intervals >= (SELECT sqldi_perf._setting('baseline_min_intervals'))) r (is_ready)
 WHERE (SELECT sqldi_perf._may_monitor());
-GRANT SELECT ON sqldi_perf.baselines TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.baselines');
 COMMENT ON VIEW sqldi_perf.baselines IS
     'What train_baselines has learned, for each metric and work period';
 COMMENT ON COLUMN sqldi_perf.baselines.metric IS 'The rate or level. Higher is worse';
@@ -183,11 +156,11 @@ COMMENT ON COLUMN sqldi_perf.baselines.threshold IS
     'Values above this are abnormal. NULL while learning';
 COMMENT ON COLUMN sqldi_perf.baselines.trained_at IS 'When it was learned';
 
-CREATE VIEW sqldi_perf._metric_intervals WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._metric_intervals WITH (security_barrier) AS
 SELECT * FROM sqldi_perf._history_metrics WHERE (SELECT sqldi_perf._may_monitor());
-GRANT SELECT ON sqldi_perf._metric_intervals, sqldi_perf._metrics TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._metric_intervals');
 
-CREATE FUNCTION sqldi_perf._exceptions(after timestamptz)
+CREATE OR REPLACE FUNCTION sqldi_perf._exceptions(after timestamptz)
 RETURNS TABLE (metric text, started_at timestamptz, ended_at timestamptz, value double precision,
                baseline double precision, threshold double precision, top_queryids bigint[])
 LANGUAGE sql STABLE SET jit = off SET enable_mergejoin = off
@@ -226,11 +199,11 @@ BEGIN ATOMIC
     WHERE intervals >= (SELECT sqldi_perf._setting('exception_min_intervals'));
 END;
 
-CREATE VIEW sqldi_perf.system_assessment AS
+CREATE OR REPLACE VIEW sqldi_perf.system_assessment AS
 SELECT e.*, format('%s See %s.', advice, source) AS advice
 FROM sqldi_perf._exceptions('-infinity') e JOIN sqldi_perf._metrics USING (metric)
 ORDER BY ended_at DESC, metric;
-GRANT SELECT ON sqldi_perf.system_assessment TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.system_assessment');
 COMMENT ON VIEW sqldi_perf.system_assessment IS
     'What was abnormal for its hour? A row per exception in the history. Needs train_baselines '
     '(Db2ZAI)';

@@ -9,7 +9,7 @@ INSERT INTO sqldi_perf._defaults VALUES
 
 -- Cached pages by filenode; no rows if the caller cannot use pg_buffercache. Otherwise there are
 -- some, since this very query reads the catalog.
-CREATE FUNCTION sqldi_perf._cached_pages() RETURNS TABLE (relfilenode oid, cached bigint)
+CREATE OR REPLACE FUNCTION sqldi_perf._cached_pages() RETURNS TABLE (relfilenode oid, cached bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -28,7 +28,7 @@ END
 $$;
 
 -- Finding a relation's size means opening it, which least_getpages spares the little-used ones.
-CREATE FUNCTION sqldi_perf._cache_candidates(least_getpages double precision)
+CREATE OR REPLACE FUNCTION sqldi_perf._cache_candidates(least_getpages double precision)
 RETURNS TABLE (relation text, pages bigint, getpages bigint, getpage_share_pct double precision,
                density double precision, cached_pct double precision, growth_pct double precision,
                cumulative_pool_pct double precision, candidate boolean, advice text)
@@ -78,8 +78,8 @@ FROM ranked
 ORDER BY density DESC NULLS LAST, name;
 END;
 
-CREATE VIEW sqldi_perf.cache_candidates AS SELECT * FROM sqldi_perf._cache_candidates(1);
-GRANT SELECT ON sqldi_perf.cache_candidates TO PUBLIC;
+CREATE OR REPLACE VIEW sqldi_perf.cache_candidates AS SELECT * FROM sqldi_perf._cache_candidates(1);
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.cache_candidates');
 COMMENT ON VIEW sqldi_perf.cache_candidates IS
     'What should stay in memory? Tables and indexes used since the statistics were reset '
     '(Db2: PGSTEAL(NONE))';

@@ -4,7 +4,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('connection_headroom', 1.5, 'The suggested limit, as a multiple of the high-water mark'),
     ('idle_transaction_seconds', 300, 'Time idle in a transaction, above which it gets advice');
 
-CREATE VIEW sqldi_perf._connections AS
+CREATE OR REPLACE VIEW sqldi_perf._connections AS
 SELECT CASE 0 WHEN grouping(application_name) THEN 'application'
               WHEN grouping(usename) THEN 'user' ELSE 'location' END AS dimension,
        coalesce(application_name, usename, location, '') AS name, count(*) AS connections,
@@ -17,16 +17,7 @@ FROM pg_stat_activity LEFT JOIN pg_stat_ssl USING (pid),
 WHERE backend_type = 'client backend'
 GROUP BY GROUPING SETS (application_name, usename, location);
 
--- A row for each day, written only when its mark rises.
-CREATE TABLE sqldi_perf._history_connection_marks (
-    day       timestamptz,
-    dimension text,
-    name      text,
-    mark      integer NOT NULL,
-    PRIMARY KEY (day, dimension, name)
-);
-
-CREATE FUNCTION sqldi_perf._sample_connections(moment timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._sample_connections(moment timestamptz) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
@@ -41,13 +32,13 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._forget_connections(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_connections(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_connection_marks WHERE day < before - interval '24 hours';
 END;
 
-CREATE VIEW sqldi_perf.client_connections WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf.client_connections WITH (security_barrier) AS
 SELECT dimension, name, coalesce(connections, 0) AS connections, coalesce(active, 0) AS active,
        coalesce(idle_in_transaction, 0) AS idle_in_transaction, tls_pct,
        clock_timestamp() - first_xact_start AS oldest_xact, mark AS high_water_mark,
@@ -67,7 +58,7 @@ FULL JOIN (SELECT dimension, name, max(mark) AS mark FROM sqldi_perf._history_co
            WHERE (SELECT sqldi_perf._uses_history()) GROUP BY dimension, name) marks
      USING (dimension, name)
 ORDER BY dimension, connections DESC, name;
-GRANT SELECT ON sqldi_perf.client_connections TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.client_connections');
 COMMENT ON VIEW sqldi_perf.client_connections IS
     'Who holds the connections? (Db2: IFCID 365, 411, 412)';
 COMMENT ON COLUMN sqldi_perf.client_connections.dimension IS

@@ -2,7 +2,7 @@
 
 -- The library counts the native AI functions. Without it, track_functions does, as it always does
 -- the portable ones, but only for the current database.
-CREATE VIEW sqldi_perf._database_readings AS
+CREATE OR REPLACE VIEW sqldi_perf._database_readings AS
 SELECT d.datid AS subject, d.stats_reset AS since, extract(epoch FROM h.since) AS epoch,
        d.xact_commit + d.xact_rollback AS transactions, d.active_time::numeric AS active_ms,
        d.idle_in_transaction_time::numeric AS idle_ms,
@@ -26,10 +26,10 @@ LEFT JOIN LATERAL (
                     AND (proname <> 'most_similar' OR h.ai_calls IS NULL) END
 ) f ON d.datname = current_database() AND current_setting('track_functions') <> 'none'
 WHERE d.datid <> 0;
-CALL sqldi_perf._add_counter_source('database');
+CALL pg_temp.add_counter_source('database');
 
 -- A reset of the statistics leaves the library's totals as they were: they then cover another span.
-CREATE VIEW sqldi_perf._database_intervals AS
+CREATE OR REPLACE VIEW sqldi_perf._database_intervals AS
 SELECT started_at, ended_at, subject AS datid, is_total, transactions, active_ms, idle_ms, io_ms,
        deadlocks, CASE WHEN agree THEN cpu_ms END AS cpu_ms,
        CASE WHEN agree THEN lock_timeouts END AS lock_timeouts,
@@ -39,7 +39,7 @@ SELECT started_at, ended_at, subject AS datid, is_total, transactions, active_ms
 FROM sqldi_perf._database_in_period,
 LATERAL (SELECT (is_total AND started_at > pg_postmaster_start_time()) IS NOT TRUE) spans (agree);
 
-CREATE VIEW sqldi_perf.database_accounting AS
+CREATE OR REPLACE VIEW sqldi_perf.database_accounting AS
 WITH counted AS (
     SELECT datid, min(started_at) AS since,
            sum(transactions)::bigint AS transactions, sum(active_ms + idle_ms)::float8 AS class1_ms,
@@ -75,7 +75,7 @@ LATERAL (SELECT greatest(0, class2_ms - coalesce(class3_io_ms, 0) - coalesce(cla
                             - coalesce(cpu_ms, 0))) rest (unaccounted_ms)
 WHERE datallowconn
 ORDER BY class2_ms DESC;
-GRANT SELECT ON sqldi_perf.database_accounting TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.database_accounting');
 COMMENT ON VIEW sqldi_perf.database_accounting IS
     'Is the time in the application or in the database? For the period (Db2: accounting report)';
 COMMENT ON COLUMN sqldi_perf.database_accounting.datname IS 'The database';

@@ -12,8 +12,8 @@ BEGIN
     LOOP
         PERFORM pg_extension_config_dump(kept, '');
         -- Or a superuser's installing this would break the database owner's backups.
-        EXECUTE format('GRANT SELECT, %s ON %s TO pg_database_owner',
-                       CASE kind WHEN 'S' THEN 'UPDATE' ELSE 'INSERT' END, kept);
+        CALL pg_temp.grant_once(CASE kind WHEN 'S' THEN 'SELECT, UPDATE' ELSE 'SELECT, INSERT' END,
+                                kept, 'pg_database_owner');
     END LOOP;
 END
 $$;

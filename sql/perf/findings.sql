@@ -2,13 +2,13 @@
 
 -- Each source gives its own worst first. They take turns, so that a thousand tables to analyze
 -- cannot push the one finding of another view off the screen.
-CREATE VIEW sqldi_perf.findings AS
+CREATE OR REPLACE VIEW sqldi_perf.findings AS
 SELECT severity, source, subject, evidence, command
 FROM (SELECT *, row_number() OVER () AS place
       FROM (TABLE sqldi_perf._activity_findings UNION ALL TABLE sqldi_perf._relation_findings) found
      ) listed
 ORDER BY severity DESC, row_number() OVER (PARTITION BY severity, source ORDER BY place), place;
-GRANT SELECT ON sqldi_perf.findings TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.findings');
 COMMENT ON VIEW sqldi_perf.findings IS
     'What needs attention? The advice of the other views, worst first';
 COMMENT ON COLUMN sqldi_perf.findings.severity IS '3 is urgent, 2 a warning, 1 a hint';

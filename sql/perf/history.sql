@@ -13,18 +13,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('sample_seconds', 1, 'How often activity is sampled; 0 for never'),
     ('retention_days', 14, 'How long history is kept');
 
-CREATE TABLE sqldi_perf._history_snapshots (
-    snapshot_id    bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    taken_at       timestamptz NOT NULL,
-    -- Two snapshots can be compared only if this is the same: no restart or restore lies between.
-    server_started timestamptz NOT NULL,
-    cpu_busy_pct   double precision,
-    -- A sample of an idle server leaves no row, so this tells "no waits" from "not sampled".
-    sampled_at     timestamptz
-);
-CREATE INDEX ON sqldi_perf._history_snapshots (taken_at);
-
-CREATE FUNCTION sqldi_perf._call_all(prefix text, argument anyelement) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._call_all(prefix text, argument anyelement) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -40,7 +29,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._require_primary() RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._require_primary() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -52,21 +41,12 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._oldest_kept() RETURNS timestamptz
+CREATE OR REPLACE FUNCTION sqldi_perf._oldest_kept() RETURNS timestamptz
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN now() - least(sqldi_perf._setting('retention_days'), 36500) * interval '1 day';
 
--- Empty tables, locked to make callers take turns. Any role could hold an advisory lock, and a lock
--- on a table with rows would keep autovacuum from it.
-CREATE TABLE sqldi_perf._snapshot_turn ();
-CREATE TABLE sqldi_perf._sample_turn ();
-
--- The time of the latest sample, in microseconds. Setting an unlogged sequence takes no transaction
--- ID, so sampling an idle server writes no WAL.
-CREATE UNLOGGED SEQUENCE sqldi_perf._latest_sample;
-
 -- NULL before the first sample. A standby cannot read what is unlogged.
-CREATE FUNCTION sqldi_perf._last_sampled_at() RETURNS timestamptz
+CREATE OR REPLACE FUNCTION sqldi_perf._last_sampled_at() RETURNS timestamptz
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -77,9 +57,9 @@ BEGIN
             FROM sqldi_perf._latest_sample WHERE is_called);
 END
 $$;
-GRANT SELECT ON sqldi_perf._latest_sample TO PUBLIC;
 
-CREATE FUNCTION sqldi_perf.take_snapshot(cpu_busy_pct double precision DEFAULT NULL) RETURNS bigint
+CREATE OR REPLACE FUNCTION sqldi_perf.take_snapshot(cpu_busy_pct double precision DEFAULT NULL)
+RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
@@ -110,7 +90,8 @@ COMMENT ON FUNCTION sqldi_perf.take_snapshot IS
 
 -- The time that the sample being taken stands for: that since the one before, so that two samplers
 -- count nothing twice, or one period after a pause.
-CREATE FUNCTION sqldi_perf._seconds_sampled(sampled_at timestamptz) RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._seconds_sampled(sampled_at timestamptz)
+RETURNS double precision
 LANGUAGE sql
 RETURN (SELECT CASE WHEN gap BETWEEN 0 AND 3 * period THEN gap ELSE period END
         FROM sqldi_perf._latest_sample,
@@ -118,7 +99,7 @@ RETURN (SELECT CASE WHEN gap BETWEEN 0 AND 3 * period THEN gap ELSE period END
                              coalesce(nullif(sqldi_perf._setting('sample_seconds'), 0), 1)
                      ) t (gap, period));
 
-CREATE FUNCTION sqldi_perf.sample_activity() RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf.sample_activity() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
@@ -138,5 +119,5 @@ END
 $$;
 COMMENT ON FUNCTION sqldi_perf.sample_activity IS 'Store what each session is doing now';
 
-REVOKE ALL ON FUNCTION sqldi_perf.take_snapshot, sqldi_perf.sample_activity FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION sqldi_perf.take_snapshot, sqldi_perf.sample_activity TO pg_monitor;
+CALL pg_temp.restrict_once('sqldi_perf.take_snapshot', 'pg_monitor');
+CALL pg_temp.restrict_once('sqldi_perf.sample_activity', 'pg_monitor');

@@ -1,7 +1,7 @@
 -- What only the C library can supply. It is reached through the extension sqldi, and each function
 -- gives no rows without that; all but _cpu_clock also need the library to be preloaded.
 
-CREATE FUNCTION sqldi_perf._has_reader(name name) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi_perf._has_reader(name name) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN EXISTS (
     SELECT FROM pg_proc p JOIN pg_extension ON extname = 'sqldi'
@@ -9,7 +9,7 @@ RETURN EXISTS (
       AND has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(p.oid, 'EXECUTE'));
 
 -- NULL if the library cannot be asked.
-CREATE FUNCTION sqldi_perf._is_preloaded() RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi_perf._is_preloaded() RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -23,7 +23,7 @@ END
 $$;
 
 -- Cumulative, per top-level statement. plan_id identifies the shape of its latest plan.
-CREATE FUNCTION sqldi_perf._hook_statements()
+CREATE OR REPLACE FUNCTION sqldi_perf._hook_statements()
 RETURNS TABLE (dbid oid, userid oid, queryid bigint, calls bigint, cpu_ms double precision,
                plan_id bigint, plan_changed_at timestamptz, since timestamptz)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -36,7 +36,7 @@ END
 $$;
 
 -- Cumulative, with a row for every database while the library is preloaded.
-CREATE FUNCTION sqldi_perf._hook_databases()
+CREATE OR REPLACE FUNCTION sqldi_perf._hook_databases()
 RETURNS TABLE (dbid oid, cpu_ms double precision, lock_timeouts bigint, statement_timeouts bigint,
                ai_calls bigint, ai_ms double precision, since timestamptz)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -50,7 +50,7 @@ $$;
 
 -- The latest finished maintenance commands, a row per relation. utility is the command's tag, such
 -- as VACUUM or CREATE INDEX; (started_at, pid, relid) identifies a run.
-CREATE FUNCTION sqldi_perf._hook_utilities()
+CREATE OR REPLACE FUNCTION sqldi_perf._hook_utilities()
 RETURNS TABLE (dbid oid, pid integer, utility text, relid oid, started_at timestamptz,
                elapsed_ms double precision, cpu_ms double precision, succeeded boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -63,7 +63,7 @@ END
 $$;
 
 -- Cumulative CPU seconds used, and the number of CPUs that they are a share of.
-CREATE FUNCTION sqldi_perf._cpu_clock()
+CREATE OR REPLACE FUNCTION sqldi_perf._cpu_clock()
 RETURNS TABLE (busy_seconds double precision, cpus double precision)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -10,7 +10,7 @@ INSERT INTO sqldi_perf._defaults VALUES
 -- Each index's mean key width and leading correlation. Statistics are kept under the table for a
 -- column, and under the index for an expression. One pass over pg_stats takes a fraction of the
 -- time of a lookup for each index, and a function can insist on that plan.
-CREATE FUNCTION sqldi_perf._key_statistics()
+CREATE OR REPLACE FUNCTION sqldi_perf._key_statistics()
 RETURNS TABLE (relid oid, key_bytes integer, correlation real)
 LANGUAGE sql STABLE ROWS 10000 SET enable_nestloop = off SET jit = off
 BEGIN ATOMIC
@@ -32,7 +32,7 @@ BEGIN ATOMIC
     GROUP BY indexrelid;
 END;
 
-CREATE VIEW sqldi_perf.index_traversal AS
+CREATE OR REPLACE VIEW sqldi_perf.index_traversal AS
 WITH counted AS MATERIALIZED (
     SELECT b.name, b.pages, b.indisunique, b.scans, b.getpages, s.levels, s.inner_pages,
            -- The table's counters do not say which rows a partial index took.
@@ -85,7 +85,7 @@ COMMENT ON COLUMN sqldi_perf.index_traversal.ftb_candidate IS
 COMMENT ON COLUMN sqldi_perf.index_traversal.lookaside_pct IS
     'Estimated share of a full descent that operations skipped';
 
-CREATE VIEW sqldi_perf.index_splits AS
+CREATE OR REPLACE VIEW sqldi_perf.index_splits AS
 WITH grown AS (
     SELECT b.name, b.fillfactor, f.since, g.added,
            CASE WHEN NOT b.is_partial
@@ -123,7 +123,7 @@ COMMENT ON COLUMN sqldi_perf.index_splits.leaf_fragmentation IS
 COMMENT ON COLUMN sqldi_perf.index_splits.inspected_at IS 'When it was inspected';
 COMMENT ON COLUMN sqldi_perf.index_splits.advice IS 'What to do, if anything';
 
-CREATE FUNCTION sqldi_perf.index_splits_exact(from_lsn pg_lsn, to_lsn pg_lsn)
+CREATE OR REPLACE FUNCTION sqldi_perf.index_splits_exact(from_lsn pg_lsn, to_lsn pg_lsn)
 RETURNS TABLE (index text, splits bigint)
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
@@ -150,7 +150,7 @@ $$;
 COMMENT ON FUNCTION sqldi_perf.index_splits_exact IS
     'Count B-tree splits in a stretch of the log. An index since dropped or rebuilt shows as NULL';
 
-CREATE VIEW sqldi_perf._clustering AS
+CREATE OR REPLACE VIEW sqldi_perf._clustering AS
 SELECT *, has_range_scans
           AND order_pct < (SELECT sqldi_perf._setting('cluster_ratio_pct'))
           AND CASE WHEN has_range_scans THEN
@@ -167,7 +167,7 @@ FROM (SELECT b.relid, b.name, b.relname, b.indrelid, b.indisclustered, b.is_part
       LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
            ON true) measured;
 
-CREATE VIEW sqldi_perf.index_clustering AS
+CREATE OR REPLACE VIEW sqldi_perf.index_clustering AS
 SELECT name AS index, indisclustered AS is_clustering, correlation, cluster_ratio_pct, scans,
        sqldi_perf._ratio(entries, scans) AS rows_per_scan, inspected_at,
        CASE WHEN is_scattered THEN 'Range scans jump between pages: favour bitmap scans with a '
@@ -191,5 +191,7 @@ COMMENT ON COLUMN sqldi_perf.index_clustering.rows_per_scan IS 'Index entries re
 COMMENT ON COLUMN sqldi_perf.index_clustering.inspected_at IS 'When it was inspected';
 COMMENT ON COLUMN sqldi_perf.index_clustering.access_advice IS 'What to do, if anything';
 
-GRANT SELECT ON sqldi_perf.index_traversal, sqldi_perf.index_splits, sqldi_perf._clustering,
-    sqldi_perf.index_clustering TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.index_traversal');
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.index_splits');
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._clustering');
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.index_clustering');

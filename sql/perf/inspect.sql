@@ -1,71 +1,44 @@
 -- inspect() is the only thing here that reads users' data. It does so with the caller's rights.
 
-CREATE TABLE sqldi_perf._history_inspections (
-    relid              oid PRIMARY KEY,
-    relfilenode        oid NOT NULL,
-    database_identity  text NOT NULL,
-    inspected_at       timestamptz NOT NULL,
-    table_id           oid NOT NULL,
-    table_rows         double precision NOT NULL,
-    table_writes       bigint NOT NULL,
-    free_pct           double precision,
-    levels             integer,
-    inner_pages        bigint,
-    leaf_density       double precision,
-    leaf_fragmentation double precision,
-    cluster_ratio_pct  double precision,
-    column_samples     jsonb
-);
-
 INSERT INTO sqldi_perf._defaults VALUES
     ('inspection_stale_pct', 20,
      'An inspection gives no advice once this share of the table''s rows has changed');
 
-CREATE FUNCTION sqldi_perf._table_writes(table_id oid) RETURNS bigint
+CREATE OR REPLACE FUNCTION sqldi_perf._table_writes(table_id oid) RETURNS bigint
 LANGUAGE sql STABLE
 RETURN pg_stat_get_tuples_inserted(table_id) + pg_stat_get_tuples_updated(table_id)
      + pg_stat_get_tuples_deleted(table_id);
 
 -- A rebuilt relation has a new file, and what was measured of the old one no longer holds.
-CREATE VIEW sqldi_perf._inspections WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._inspections WITH (security_barrier) AS
 SELECT s.*, abs(sqldi_perf._table_writes(table_id) - table_writes)
             <= table_rows * (SELECT sqldi_perf._setting('inspection_stale_pct')) / 100 AS is_fresh
 FROM sqldi_perf._history_inspections s
 JOIN pg_class c ON c.oid = s.relid AND c.relfilenode = s.relfilenode
 WHERE database_identity = (SELECT sqldi_perf._database_identity())
   AND (SELECT sqldi_perf._may_monitor());
-GRANT SELECT ON sqldi_perf._inspections TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._inspections');
 
-CREATE FUNCTION sqldi_perf._store_inspection(found sqldi_perf._history_inspections) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._store_inspection(found sqldi_perf._history_inspections)
+RETURNS void
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_inspections WHERE relid = (found).relid;
     INSERT INTO sqldi_perf._history_inspections SELECT (found).* ON CONFLICT DO NOTHING;
 END;
-REVOKE ALL ON FUNCTION sqldi_perf._store_inspection FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION sqldi_perf._store_inspection TO pg_monitor;
+CALL pg_temp.restrict_once('sqldi_perf._store_inspection', 'pg_monitor');
 
--- What inspect has itself added to each index's counters. Its one long scan would otherwise make an
--- index of single-row lookups seem to serve range scans.
-CREATE TABLE sqldi_perf._history_own_reads (
-    relid    oid PRIMARY KEY,
-    epoch    bigint NOT NULL,
-    scans    bigint NOT NULL,
-    entries  bigint NOT NULL,
-    getpages bigint NOT NULL
-);
-
-CREATE VIEW sqldi_perf._used_btrees AS
+CREATE OR REPLACE VIEW sqldi_perf._used_btrees AS
 SELECT b.*, greatest(pg_stat_get_numscans(b.relid) - coalesce(o.scans, 0), 0) AS scans,
        greatest(pg_stat_get_tuples_returned(b.relid) - coalesce(o.entries, 0), 0) AS entries,
        greatest(pg_stat_get_blocks_fetched(b.relid) - coalesce(o.getpages, 0), 0) AS getpages
 FROM sqldi_perf._btrees b
 LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._history_own_reads WHERE relid = b.relid LIMIT 1) o
      ON o.epoch = (SELECT sqldi_perf._relation_epoch());
-GRANT SELECT ON sqldi_perf._used_btrees TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._used_btrees');
 
 -- Call it before and after reading: the stored figures rise by what the transaction read between.
-CREATE FUNCTION sqldi_perf._count_own_reads(table_id oid, is_after boolean) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._count_own_reads(table_id oid, is_after boolean) RETURNS void
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_own_reads
@@ -83,11 +56,10 @@ BEGIN ATOMIC
     SET scans = o.scans + excluded.scans, entries = o.entries + excluded.entries,
         getpages = o.getpages + excluded.getpages;
 END;
-REVOKE ALL ON FUNCTION sqldi_perf._count_own_reads FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION sqldi_perf._count_own_reads TO pg_monitor;
+CALL pg_temp.restrict_once('sqldi_perf._count_own_reads', 'pg_monitor');
 
 -- Locked rows belong to a running inspect, which a snapshot must not wait for.
-CREATE FUNCTION sqldi_perf._forget_inspections(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_inspections(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_inspections
@@ -99,7 +71,8 @@ BEGIN ATOMIC
 END;
 
 -- The quoted name of an optional extension's function, if the caller may run it.
-CREATE FUNCTION sqldi_perf._usable_function(extension name, function name, arguments text)
+CREATE OR REPLACE FUNCTION sqldi_perf._usable_function(
+    extension name, function name, arguments text)
 RETURNS text
 LANGUAGE sql STABLE
 RETURN (SELECT qualified
@@ -107,7 +80,7 @@ RETURN (SELECT qualified
         WHERE has_function_privilege(to_regprocedure(qualified || '(' || arguments || ')'),
                                      'EXECUTE'));
 
-CREATE FUNCTION sqldi_perf._may_read_rows(table_id oid) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi_perf._may_read_rows(table_id oid) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN has_table_privilege(table_id, 'SELECT') AND NOT row_security_active(table_id)
    AND (SELECT relispopulated AND has_schema_privilege(relnamespace, 'USAGE')
@@ -115,7 +88,7 @@ RETURN has_table_privilege(table_id, 'SELECT') AND NOT row_security_active(table
 
 -- Of the first 10,000 keys, the share whose row is on the page of the one before, or on the next.
 -- Expressions and predicates are left alone: they would run their owner's code as the caller.
-CREATE FUNCTION sqldi_perf._cluster_ratio(index_id oid) RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._cluster_ratio(index_id oid) RETURNS double precision
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_sort = off SET jit = off
 AS $$
 DECLARE
@@ -160,7 +133,7 @@ END
 $$;
 
 -- Sizes of the text and bytea values on about 300 pages. No value is fetched or decompressed.
-CREATE FUNCTION sqldi_perf._measure_columns(table_id oid) RETURNS jsonb
+CREATE OR REPLACE FUNCTION sqldi_perf._measure_columns(table_id oid) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
@@ -192,7 +165,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._measure(target oid, table_id oid)
+CREATE OR REPLACE FUNCTION sqldi_perf._measure(target oid, table_id oid)
 RETURNS sqldi_perf._history_inspections
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -231,7 +204,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf.inspect(target regclass)
+CREATE OR REPLACE FUNCTION sqldi_perf.inspect(target regclass)
 RETURNS TABLE (relation text, free_pct double precision, leaf_density double precision,
                leaf_fragmentation double precision, cluster_ratio_pct double precision,
                note text)
@@ -289,7 +262,7 @@ $$;
 COMMENT ON FUNCTION sqldi_perf.inspect IS
     'Measure a table and its B-trees, or one B-tree, for the views. Reads whole indexes';
 
-CREATE VIEW sqldi_perf.compression AS
+CREATE OR REPLACE VIEW sqldi_perf.compression AS
 SELECT r.name AS relation, c.column_name, c.method, c.sampled AS sampled_values,
        100 * sqldi_perf._ratio(c.compressed, c.sampled) AS compressed_pct,
        c.raw_bytes, c.stored_bytes, 100 * sqldi_perf._ratio(c.saved, c.raw_bytes) AS saved_pct,
@@ -298,7 +271,7 @@ FROM sqldi_perf._inspections s JOIN sqldi_perf._relations r USING (relid),
      jsonb_to_recordset(s.column_samples) c (column_name text, method text, sampled bigint,
          compressed bigint, raw_bytes bigint, stored_bytes bigint, saved bigint)
 ORDER BY c.raw_bytes DESC NULLS LAST;
-GRANT SELECT ON sqldi_perf.compression TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.compression');
 COMMENT ON VIEW sqldi_perf.compression IS
     'What does compression save? Text and bytea columns, as sampled by inspect (Db2: '
     'PAGESAVE)';

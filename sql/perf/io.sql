@@ -5,7 +5,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('kernel_cache_ms', 0.05, 'Time per page below which reads count as cached by the kernel');
 
 -- PostgreSQL 17 counts pages. 18 counts calls, and their bytes.
-CREATE VIEW sqldi_perf._io_readings AS
+CREATE OR REPLACE VIEW sqldi_perf._io_readings AS
 SELECT concat_ws('/', backend_type, object, context) AS subject, stats_reset AS since, '' AS epoch,
        hits, evictions, fsyncs,
        coalesce((fields ->> 'read_bytes')::numeric / page_bytes, reads)::bigint AS pages_read,
@@ -20,9 +20,9 @@ LATERAL (SELECT to_jsonb(io), current_setting('block_size')::integer,
                                               ELSE 'track_io_timing' END)
         ) f (fields, page_bytes, is_timed)
 WHERE greatest(reads, writes, fsyncs) > 0;
-CALL sqldi_perf._add_counter_source('io');
+CALL pg_temp.add_counter_source('io');
 
-CREATE VIEW sqldi_perf.io_latency AS
+CREATE OR REPLACE VIEW sqldi_perf.io_latency AS
 SELECT split_part(subject, '/', 1) AS backend_type, split_part(subject, '/', 2) AS object,
        split_part(subject, '/', 3) AS context, pages_read, read_ms_per_page, pages_per_read,
        pages_written, write_ms_per_page, fsyncs, fsync_ms,
@@ -41,7 +41,7 @@ FROM (SELECT subject, sum(pages_read)::bigint AS pages_read,
       FROM sqldi_perf._io_in_period GROUP BY subject) sums
 WHERE greatest(pages_read, pages_written, fsyncs) > 0
 ORDER BY pages_read DESC NULLS LAST, pages_written DESC;
-GRANT SELECT ON sqldi_perf.io_latency TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.io_latency');
 COMMENT ON VIEW sqldi_perf.io_latency IS
     'How slow is a read, and who writes? For the period (Db2: synchronous I/O suspension)';
 COMMENT ON COLUMN sqldi_perf.io_latency.backend_type IS 'The kind of process';
@@ -63,7 +63,7 @@ COMMENT ON COLUMN sqldi_perf.io_latency.likely_source IS
     'kernel cache or storage, going by read_ms_per_page';
 
 -- A ring's reuse of its own buffers displaces nothing, and is not among the evictions.
-CREATE VIEW sqldi_perf._pool_readings AS
+CREATE OR REPLACE VIEW sqldi_perf._pool_readings AS
 SELECT '' AS subject, max(stats_reset) AS since, '' AS epoch, sum(hits)::bigint AS hits,
        sum(pages_read)::bigint AS pages_read, sum(evictions)::bigint AS evictions,
        sum(hits) FILTER (WHERE context = 'normal')::bigint AS random_hits,
@@ -72,13 +72,14 @@ FROM pg_stat_io io,
 LATERAL (SELECT coalesce((to_jsonb(io) ->> 'read_bytes')::numeric
                          / current_setting('block_size')::integer, reads)) r (pages_read)
 WHERE object = 'relation';
-CALL sqldi_perf._add_counter_source('pool');
+CALL pg_temp.add_counter_source('pool');
 
-CREATE FUNCTION sqldi_perf._pool_pages() RETURNS bigint
+CREATE OR REPLACE FUNCTION sqldi_perf._pool_pages() RETURNS bigint
 LANGUAGE sql STABLE
 RETURN pg_size_bytes(current_setting('shared_buffers')) / current_setting('block_size')::integer;
 
-CREATE FUNCTION sqldi_perf._pool_contents(OUT used_pages integer, OUT dirty_pages integer)
+CREATE OR REPLACE FUNCTION sqldi_perf._pool_contents(
+    OUT used_pages integer, OUT dirty_pages integer)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -92,7 +93,7 @@ BEGIN
 END
 $$;
 
-CREATE VIEW sqldi_perf.buffer_pool AS
+CREATE OR REPLACE VIEW sqldi_perf.buffer_pool AS
 SELECT since, seconds, pages, 100 * sqldi_perf._ratio(used_pages, pages) AS used_pct,
        100 * sqldi_perf._ratio(dirty_pages, pages) AS dirty_pct, hit_pct, random_hit_pct, evictions,
        residency_s,
@@ -114,7 +115,7 @@ FROM (SELECT min(started_at) AS since, sum(date_part('epoch', ended_at - started
      -- Until the pool has turned over once, a few evictions in a short time prove nothing.
      LATERAL (SELECT evictions >= pages
                      AND residency_s < sqldi_perf._setting('residency_seconds')) s (is_short);
-GRANT SELECT ON sqldi_perf.buffer_pool TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.buffer_pool');
 COMMENT ON VIEW sqldi_perf.buffer_pool IS
     'Is shared_buffers big enough? For the period (Db2: buffer pool statistics)';
 COMMENT ON COLUMN sqldi_perf.buffer_pool.since IS 'Where the figures begin';

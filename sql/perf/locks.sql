@@ -1,7 +1,7 @@
 -- Who waits for a lock, and for whom.
 
 -- A parallel worker stands under its leader's pid, as it does in pg_blocking_pids.
-CREATE VIEW sqldi_perf._ungranted_locks AS
+CREATE OR REPLACE VIEW sqldi_perf._ungranted_locks AS
 WITH locks AS MATERIALIZED (
     SELECT * FROM pg_locks WHERE NOT granted OR locktype = 'tuple'
 )
@@ -19,7 +19,7 @@ LATERAL (SELECT coalesce(l.relation, t.relation)) r (relid)
 WHERE NOT l.granted
 ORDER BY 1, l.waitstart;
 
-CREATE VIEW sqldi_perf.lock_waits AS
+CREATE OR REPLACE VIEW sqldi_perf.lock_waits AS
 WITH RECURSIVE waiters AS MATERIALIZED (
     SELECT *, pg_blocking_pids(pid) AS blockers FROM sqldi_perf._ungranted_locks
 ), sessions AS MATERIALIZED (
@@ -46,7 +46,7 @@ SELECT pid, s.datname, clock_timestamp() - waitstart AS waiting_for, locktype, m
 FROM waiters JOIN edges USING (pid) LEFT JOIN rooted USING (pid) LEFT JOIN sessions s USING (pid)
 LEFT JOIN sessions b (blocker) USING (blocker)
 ORDER BY waitstart;
-GRANT SELECT ON sqldi_perf.lock_waits TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.lock_waits');
 COMMENT ON VIEW sqldi_perf.lock_waits IS 'Who blocks whom now? (Db2: lock suspensions)';
 COMMENT ON COLUMN sqldi_perf.lock_waits.pid IS 'The waiting session';
 COMMENT ON COLUMN sqldi_perf.lock_waits.datname IS 'Its database';

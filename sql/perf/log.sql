@@ -8,7 +8,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('log_min_events', 100, 'Syncs or full buffers that advice on them needs');
 
 -- PostgreSQL 18 moved the log's syncs from pg_stat_wal to pg_stat_io.
-CREATE VIEW sqldi_perf._log_readings AS
+CREATE OR REPLACE VIEW sqldi_perf._log_readings AS
 SELECT '' AS subject, w.stats_reset AS since,
        concat(extract(epoch FROM io.stats_reset), '/', extract(epoch FROM c.stats_reset)) AS epoch,
        w.wal_bytes, w.wal_fpi, w.wal_buffers_full,
@@ -29,9 +29,9 @@ FROM pg_stat_wal w, pg_stat_checkpointer c,
              sum(writes) FILTER (WHERE object = 'relation' AND context = 'normal'
                                    AND backend_type = 'client backend')::bigint AS backend_writes
       FROM pg_stat_io) io;
-CALL sqldi_perf._add_counter_source('log');
+CALL pg_temp.add_counter_source('log');
 
-CREATE VIEW sqldi_perf.log_writes AS
+CREATE OR REPLACE VIEW sqldi_perf.log_writes AS
 WITH sums AS (
     SELECT min(started_at) AS since, sum(date_part('epoch', ended_at - started_at)) AS seconds,
            sum(wal_bytes) AS bytes, sum(wal_fpi) AS images, sum(syncs)::bigint AS syncs,
@@ -75,7 +75,7 @@ FROM sums, LATERAL (
                 greatest(400, least(2 * current_setting('bgwriter_lru_maxpages')::bigint, 1e6))))
     ) rules (applies, advice, command)
     WHERE applies) found;
-GRANT SELECT ON sqldi_perf.log_writes TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.log_writes');
 COMMENT ON VIEW sqldi_perf.log_writes IS
     'Is commit waiting on the log? For the period (Db2: log statistics and castout)';
 COMMENT ON COLUMN sqldi_perf.log_writes.since IS 'Where the figures begin';

@@ -1,6 +1,6 @@
 -- The worst wait of each interval, and the work that failed in it.
 
-CREATE VIEW sqldi_perf.longest_waits WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf.longest_waits WITH (security_barrier) AS
 WITH waits AS (
     SELECT * FROM sqldi_perf._history_longest_waits
     WHERE ended_at > (SELECT sqldi_perf._period_start())
@@ -22,7 +22,7 @@ FROM waits w FULL JOIN failures f USING (ended_at, datid, category)
 JOIN pg_database ON oid = datid
 WHERE longest_ms IS NOT NULL OR greatest(deadlocks, lock_timeouts, statement_timeouts) > 0
 ORDER BY ended_at DESC, longest_ms DESC NULLS LAST;
-GRANT SELECT ON sqldi_perf.longest_waits TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.longest_waits');
 COMMENT ON VIEW sqldi_perf.longest_waits IS
     'What was the worst wait, and did work fail? For each interval of the period (Db2: IFCID 3, '
     '172, 196)';

@@ -1,6 +1,6 @@
 -- Db2's subsystem parameters, beside their nearest PostgreSQL settings.
 
-CREATE VIEW sqldi_perf.parameter_map AS
+CREATE OR REPLACE VIEW sqldi_perf.parameter_map AS
 SELECT db2_parameter, db2_default, p.setting, current_setting(s.name) AS value, note
 FROM (VALUES
     ('VPSIZE', NULL, 'shared_buffers', 'One pool for all objects, on top of the kernel''s cache'),
@@ -20,7 +20,7 @@ FROM (VALUES
     ('profile tables', NULL, NULL, 'ALTER ROLE ... SET overrides a setting for one role')
 ) p (db2_parameter, db2_default, setting, note)
 LEFT JOIN pg_settings s ON s.name = p.setting;
-GRANT SELECT ON sqldi_perf.parameter_map TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.parameter_map');
 COMMENT ON VIEW sqldi_perf.parameter_map IS 'Where is my Db2 parameter?';
 COMMENT ON COLUMN sqldi_perf.parameter_map.db2_parameter IS
     'The subsystem or buffer pool parameter';

@@ -3,8 +3,9 @@
 INSERT INTO sqldi_perf._defaults VALUES
     ('period_minutes', 60, 'How far back the views add up, unless set_period says otherwise');
 
-CREATE FUNCTION sqldi_perf.set_period(started_at timestamptz DEFAULT NULL,
-                                      ended_at timestamptz DEFAULT NULL) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf.set_period(
+    started_at timestamptz DEFAULT NULL, ended_at timestamptz DEFAULT NULL)
+RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -22,80 +23,64 @@ $$;
 COMMENT ON FUNCTION sqldi_perf.set_period IS
     'Choose the period that the views add up, for this session. No arguments restore the default';
 
-CREATE FUNCTION sqldi_perf._period_start() RETURNS timestamptz
+CREATE OR REPLACE FUNCTION sqldi_perf._period_start() RETURNS timestamptz
 LANGUAGE sql STABLE
 RETURN coalesce(nullif(current_setting('sqldi_perf.period_start', true), '')::timestamptz,
                 statement_timestamp() - sqldi_perf._setting('period_minutes') * interval '1 min');
 
-CREATE FUNCTION sqldi_perf._period_end() RETURNS timestamptz
+CREATE OR REPLACE FUNCTION sqldi_perf._period_end() RETURNS timestamptz
 LANGUAGE sql STABLE
 RETURN coalesce(nullif(current_setting('sqldi_perf.period_end', true), '')::timestamptz,
                 'infinity');
 
-CREATE FUNCTION sqldi_perf._period_is_open() RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi_perf._period_is_open() RETURNS boolean
 LANGUAGE sql STABLE
 RETURN sqldi_perf._period_end() >= statement_timestamp();
 
 -- A standby holds the primary's history, which must not be added to its own counters.
-CREATE FUNCTION sqldi_perf._uses_history() RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi_perf._uses_history() RETURNS boolean
 LANGUAGE sql STABLE
 RETURN sqldi_perf._may_monitor() AND NOT pg_is_in_recovery();
 
 -- The history of snapshots, for those who may use it.
-CREATE VIEW sqldi_perf._snapshots WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._snapshots WITH (security_barrier) AS
 SELECT * FROM sqldi_perf._history_snapshots WHERE (SELECT sqldi_perf._uses_history());
-GRANT SELECT ON sqldi_perf._snapshots TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._snapshots');
 
-CREATE FUNCTION sqldi_perf._taken_at(snapshot_id bigint) RETURNS timestamptz
+CREATE OR REPLACE FUNCTION sqldi_perf._taken_at(snapshot_id bigint) RETURNS timestamptz
 LANGUAGE sql STABLE
 RETURN (SELECT taken_at FROM sqldi_perf._history_snapshots s WHERE s.snapshot_id = $1);
 
-CREATE FUNCTION sqldi_perf._taken_before(snapshot_id bigint) RETURNS timestamptz
+CREATE OR REPLACE FUNCTION sqldi_perf._taken_before(snapshot_id bigint) RETURNS timestamptz
 LANGUAGE sql STABLE
 RETURN (SELECT taken_at FROM sqldi_perf._history_snapshots s WHERE s.snapshot_id < $1
         ORDER BY s.snapshot_id DESC LIMIT 1);
 
-CREATE FUNCTION sqldi_perf._is_on(setting text) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi_perf._is_on(setting text) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN coalesce(current_setting(setting, true) = 'on', false);
 
-CREATE FUNCTION sqldi_perf._plus(total numeric, term numeric) RETURNS numeric
+CREATE OR REPLACE FUNCTION sqldi_perf._plus(total numeric, term numeric) RETURNS numeric
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN total + term;
 
 -- A sum that is unknown if any of its terms is, as when timing was off for part of the period.
-CREATE AGGREGATE sqldi_perf._whole_sum(numeric) (SFUNC = sqldi_perf._plus, STYPE = numeric,
-                                                 INITCOND = '0');
-
--- A source of counters is a view _SOURCE_readings with the columns subject (which row this is, or
--- '' if there is one), since (the last reset), epoch (whatever else must stay the same for two
--- readings to be compared) and then the counters: integers or numeric, whose text is exact.
-CREATE TABLE sqldi_perf._counter_sources (source text PRIMARY KEY);
-
-CREATE TABLE sqldi_perf._last_readings (
-    source       text,
-    subject      text,
-    server_epoch text NOT NULL,
-    epoch        text NOT NULL,
-    read_at      timestamptz NOT NULL,
-    counts       jsonb NOT NULL,
-    was_compared boolean NOT NULL,  -- with the reading before it
-    PRIMARY KEY (source, subject)
-);
+CREATE OR REPLACE AGGREGATE sqldi_perf._whole_sum(numeric)
+    (SFUNC = sqldi_perf._plus, STYPE = numeric, INITCOND = '0');
 
 -- Recovery from a backend's crash keeps the postmaster, but resets all statistics.
-CREATE FUNCTION sqldi_perf._server_epoch() RETURNS text
+CREATE OR REPLACE FUNCTION sqldi_perf._server_epoch() RETURNS text
 LANGUAGE sql STABLE
 RETURN (SELECT concat(extract(epoch FROM pg_postmaster_start_time()), '/',
                       extract(epoch FROM stats_reset)) FROM pg_stat_archiver);
 
-CREATE VIEW sqldi_perf._comparable_readings WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._comparable_readings WITH (security_barrier) AS
 SELECT source, subject, epoch, read_at, counts FROM sqldi_perf._last_readings
 WHERE server_epoch = (SELECT sqldi_perf._server_epoch()) AND (SELECT sqldi_perf._uses_history());
-GRANT SELECT ON sqldi_perf._comparable_readings TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._comparable_readings');
 
 -- NULL if any counter has gone back.
-CREATE FUNCTION sqldi_perf._difference(later jsonb, earlier jsonb) RETURNS jsonb
+CREATE OR REPLACE FUNCTION sqldi_perf._difference(later jsonb, earlier jsonb) RETURNS jsonb
 LANGUAGE sql STABLE
 RETURN (SELECT jsonb_object_agg(key, change)
         FROM jsonb_each_text(later),
@@ -103,7 +88,7 @@ RETURN (SELECT jsonb_object_agg(key, change)
         HAVING coalesce(min(change), 0) >= 0);
 
 -- Each subject's counts, and their change since the last snapshot: NULL across a reset or restart.
-CREATE FUNCTION sqldi_perf._read_counters(source text, read_at timestamptz)
+CREATE OR REPLACE FUNCTION sqldi_perf._read_counters(source text, read_at timestamptz)
 RETURNS TABLE (subject text, since timestamptz, epoch text, counts jsonb, started_at timestamptz,
                change jsonb)
 LANGUAGE plpgsql ROWS 10 SET search_path = pg_catalog, pg_temp SET jit = off
@@ -128,24 +113,23 @@ BEGIN
 END
 $$;
 
--- Gives a source the table _history_SOURCE, with a row for each interval and subject that moved,
--- and the view _SOURCE_in_period. That adds the time since the last snapshot, or, with no history
--- to go by, gives the counts since their reset (is_total).
-CREATE PROCEDURE sqldi_perf._add_counter_source(source text)
+-- A source of counters is a view _SOURCE_readings with the columns subject (which row this is, or
+-- '' if there is one), since (the last reset), epoch (whatever else must stay the same for two
+-- readings to be compared) and then the counters: integers or numeric, whose text is exact.
+-- Its table _history_SOURCE has a row for each interval and subject that moved.
+--
+-- This gives it the view _SOURCE_in_period, which adds the time since the last snapshot, or, with
+-- no history to go by, gives the counts since their reset (is_total).
+CREATE PROCEDURE pg_temp.add_counter_source(source text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     INSERT INTO sqldi_perf._counter_sources VALUES (source);
+    CALL pg_temp.grant_once('SELECT', format('sqldi_perf.%I', '_' || source || '_readings'));
     EXECUTE format($ddl$
-        GRANT SELECT ON sqldi_perf.%1$I TO PUBLIC;
-        CREATE TABLE sqldi_perf.%2$I (started_at timestamptz, ended_at timestamptz NOT NULL,
-                                      LIKE sqldi_perf.%1$I);
-        ALTER TABLE sqldi_perf.%2$I DROP since, DROP epoch;
-        CREATE INDEX ON sqldi_perf.%2$I (ended_at);
-
-        CREATE VIEW sqldi_perf.%3$I WITH (security_barrier) AS
+        CREATE OR REPLACE VIEW sqldi_perf.%2$I WITH (security_barrier) AS
         WITH stored AS (
-            SELECT * FROM sqldi_perf.%2$I
+            SELECT * FROM sqldi_perf.%1$I
             WHERE ended_at > (SELECT sqldi_perf._period_start())
               AND ended_at <= (SELECT sqldi_perf._period_end())
               AND (SELECT sqldi_perf._uses_history())
@@ -153,19 +137,18 @@ BEGIN
         SELECT *, false AS is_total FROM stored
         UNION ALL
         SELECT latest.*, change IS NULL
-        FROM sqldi_perf._read_counters(%4$L, statement_timestamp()) r,
+        FROM sqldi_perf._read_counters(%3$L, statement_timestamp()) r,
              jsonb_build_object(
                  'subject', r.subject, 'ended_at', statement_timestamp(),
                  'started_at', CASE WHEN change IS NULL THEN since ELSE r.started_at END) label,
-             jsonb_populate_record(NULL::sqldi_perf.%2$I, coalesce(change, counts) || label) latest
+             jsonb_populate_record(NULL::sqldi_perf.%1$I, coalesce(change, counts) || label) latest
         WHERE (SELECT sqldi_perf._period_is_open())
           AND (change IS NOT NULL OR NOT EXISTS (SELECT FROM stored))
-        $ddl$, '_' || source || '_readings', '_history_' || source, '_' || source || '_in_period',
-        source);
+        $ddl$, '_history_' || source, '_' || source || '_in_period', source);
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._collect_counters(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._collect_counters(snapshot_id bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -198,7 +181,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._forget_counters(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_counters(before timestamptz) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE

@@ -1,6 +1,6 @@
 -- Measurements of Db2 for z/OS, as their publications give them. No live view reads these.
 
-CREATE VIEW sqldi_perf.reference_figures AS
+CREATE OR REPLACE VIEW sqldi_perf.reference_figures AS
 SELECT topic, scenario, metric, baseline_label, baseline_value, variant_label, variant_value, unit,
        source_document, source_section
 FROM (VALUES
@@ -372,7 +372,7 @@ JOIN (VALUES
      'List prefetch with disorganized index scans')
 ) figures (topic, scenario, metric, baseline_label, baseline_value, variant_label, variant_value,
            unit, publication, source_section) USING (publication);
-GRANT SELECT ON sqldi_perf.reference_figures TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.reference_figures');
 COMMENT ON VIEW sqldi_perf.reference_figures IS
     'Published measurements of Db2 on IBM Z, each with its source. None describes this server';
 COMMENT ON COLUMN sqldi_perf.reference_figures.topic IS 'The feature or workload';

@@ -6,20 +6,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('regression_min_ms', 10, 'Time that the latest calls must have lost, all together'),
     ('regression_min_hours', 3, 'Merged hours that a statement needs to be judged by them alone');
 
--- Medians over the merged hours, which are too many to sort for each query of the view.
-CREATE TABLE sqldi_perf._statement_baselines (
-    queryid  bigint,
-    dbid     oid,
-    userid   oid,
-    ms       double precision NOT NULL,
-    getpages double precision,
-    rows     double precision,
-    plan_id  bigint,
-    hours    bigint NOT NULL,
-    PRIMARY KEY (queryid, dbid, userid)
-);
-
-CREATE FUNCTION sqldi_perf._derive_statement_baselines(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._derive_statement_baselines(snapshot_id bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -41,7 +28,7 @@ END
 $$;
 
 -- A statement's latest intervals in the period: as few as hold enough calls.
-CREATE VIEW sqldi_perf._latest_calls AS
+CREATE OR REPLACE VIEW sqldi_perf._latest_calls AS
 SELECT queryid, dbid, userid, min(started_at) AS since, min(ended_at) AS first_ended_at,
        sum(calls) AS calls, sum(elapsed_ms) / sum(calls) AS ms,
        sum(getpages) / sum(calls) AS getpages, sum(rows) / sum(calls) AS rows,
@@ -55,7 +42,7 @@ WHERE later_calls < (SELECT greatest(1, sqldi_perf._setting('regression_min_call
 GROUP BY queryid, dbid, userid
 HAVING sum(calls) >= (SELECT sqldi_perf._setting('regression_min_calls'));
 
-CREATE VIEW sqldi_perf._regressions WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._regressions WITH (security_barrier) AS
 WITH latest AS MATERIALIZED (
     SELECT * FROM sqldi_perf._latest_calls
     WHERE calls * ms >= (SELECT sqldi_perf._setting('regression_min_ms'))
@@ -96,19 +83,19 @@ WHERE l.ms >= factor * b.ms
   AND (l.ms - b.ms) * l.calls >= (SELECT sqldi_perf._setting('regression_min_ms'))
   -- Monitoring itself takes longer whenever there is more to report.
   AND coalesce(query, '') !~ '\m(sqldi_perf|take_snapshot|sample_activity)\M';
-GRANT SELECT ON sqldi_perf._regressions TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._regressions');
 
 -- The planner cannot tell how many statements are young, and a nested loop would read the history
 -- once for each.
-CREATE FUNCTION sqldi_perf._find_regressions() RETURNS SETOF sqldi_perf._regressions
+CREATE OR REPLACE FUNCTION sqldi_perf._find_regressions() RETURNS SETOF sqldi_perf._regressions
 LANGUAGE sql SET enable_nestloop = off SET jit = off
 BEGIN ATOMIC
     SELECT * FROM sqldi_perf._regressions;
 END;
 
-CREATE VIEW sqldi_perf.plan_regressions AS
+CREATE OR REPLACE VIEW sqldi_perf.plan_regressions AS
 SELECT * FROM sqldi_perf._find_regressions() ORDER BY extra_ms_total DESC;
-GRANT SELECT ON sqldi_perf.plan_regressions TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.plan_regressions');
 COMMENT ON VIEW sqldi_perf.plan_regressions IS
     'Which statement got worse? Needs pg_stat_statements and snapshots (Db2ZAI: SQL optimization)';
 COMMENT ON COLUMN sqldi_perf.plan_regressions.queryid IS 'As in pg_stat_statements';

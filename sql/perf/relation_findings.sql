@@ -1,6 +1,7 @@
 -- What the views of tables, indexes and replicas have found.
 
-CREATE VIEW sqldi_perf._relation_findings (severity, source, subject, evidence, command) AS
+CREATE OR REPLACE VIEW sqldi_perf._relation_findings
+    (severity, source, subject, evidence, command) AS
 SELECT CASE WHEN action IN ('ANALYZE', 'VACUUM') THEN 2 ELSE 1 END, 'reorg_advice', relation,
        reason || coalesce(': ' || round(value) || '% (threshold ' || round(threshold) || '%)', '')
            || CASE lock_taken WHEN 'ACCESS EXCLUSIVE'
@@ -32,4 +33,4 @@ SELECT CASE WHEN active THEN 2 ELSE 3 END, 'replication_latency', name,
             ELSE format('SELECT pg_drop_replication_slot(%L); -- its replica must then be rebuilt',
                         name) END
 FROM sqldi_perf.replication_latency WHERE advice IS NOT NULL;
-GRANT SELECT ON sqldi_perf._relation_findings TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._relation_findings');

@@ -6,12 +6,12 @@
 INSERT INTO sqldi_perf._defaults VALUES
     ('advice_min_pages', 128, 'Tables and indexes with fewer pages get no advice');
 
-CREATE FUNCTION sqldi_perf._page_bytes() RETURNS integer
+CREATE OR REPLACE FUNCTION sqldi_perf._page_bytes() RETURNS integer
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN current_setting('block_size')::integer;
 
 -- pg_relation_size would queue behind these, just when someone needs to see why all is stuck.
-CREATE FUNCTION sqldi_perf._locked_relations() RETURNS oid[]
+CREATE OR REPLACE FUNCTION sqldi_perf._locked_relations() RETURNS oid[]
 LANGUAGE sql STABLE
 RETURN ARRAY(
     SELECT relation FROM pg_locks
@@ -21,12 +21,12 @@ RETURN ARRAY(
 
 -- pg_relation_size is volatile, so a view that called it would open every relation, even for a
 -- query that asks for one of them or for no size at all.
-CREATE FUNCTION sqldi_perf._pages(relid oid) RETURNS bigint
+CREATE OR REPLACE FUNCTION sqldi_perf._pages(relid oid) RETURNS bigint
 LANGUAGE sql STABLE
 RETURN pg_relation_size(relid) / sqldi_perf._page_bytes();
 
 -- pages is NULL while the relation is locked.
-CREATE VIEW sqldi_perf._relations AS
+CREATE OR REPLACE VIEW sqldi_perf._relations AS
 SELECT c.oid AS relid, format('%I.%I', n.nspname, c.relname) AS name, n.nspname, c.relname,
        c.relkind, c.relam, c.relfilenode, c.relpages, c.reltuples,
        n.nspname IN ('pg_catalog', 'information_schema', 'pg_toast', 'sqldi_perf') AS is_internal,
@@ -37,7 +37,7 @@ SELECT c.oid AS relid, format('%I.%I', n.nspname, c.relname) AS name, n.nspname,
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'm', 'i') AND c.relpersistence <> 't';
 
-CREATE VIEW sqldi_perf._btrees AS
+CREATE OR REPLACE VIEW sqldi_perf._btrees AS
 SELECT r.*, i.indrelid, i.indisclustered, i.indkey, i.indnkeyatts, i.indisunique,
        i.indpred IS NOT NULL AS is_partial
 FROM sqldi_perf._relations r JOIN pg_index i ON i.indexrelid = r.relid
@@ -45,40 +45,30 @@ WHERE r.relam = (SELECT oid FROM pg_am WHERE amname = 'btree')
   AND i.indisvalid AND NOT r.is_internal;
 
 -- Entries that a table has added to each of its indexes.
-CREATE FUNCTION sqldi_perf._index_inserts(table_id oid) RETURNS bigint
+CREATE OR REPLACE FUNCTION sqldi_perf._index_inserts(table_id oid) RETURNS bigint
 LANGUAGE sql STABLE
 RETURN pg_stat_get_tuples_inserted(table_id) + pg_stat_get_tuples_updated(table_id)
      - pg_stat_get_tuples_hot_updated(table_id);
 
 -- Differs after a restore or an upgrade, when a stored OID may mean another relation.
-CREATE FUNCTION sqldi_perf._database_identity() RETURNS text
+CREATE OR REPLACE FUNCTION sqldi_perf._database_identity() RETURNS text
 LANGUAGE sql STABLE
 RETURN (SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database
         WHERE datname = current_database());
 
 -- Differs also when this database's counters have been reset, or lost in a crash.
-CREATE FUNCTION sqldi_perf._relation_epoch() RETURNS bigint
+CREATE OR REPLACE FUNCTION sqldi_perf._relation_epoch() RETURNS bigint
 LANGUAGE sql STABLE
 RETURN (SELECT hashtextextended(concat_ws('/', sqldi_perf._database_identity(),
                    extract(epoch FROM pg_stat_get_db_stat_reset_time(oid)),
                    extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())), 0)
         FROM pg_database WHERE datname = current_database());
 
--- One row per relation, from the first snapshot that saw its present file.
-CREATE TABLE sqldi_perf._history_first_sizes (
-    relid       oid PRIMARY KEY,
-    relfilenode oid NOT NULL,
-    epoch       bigint NOT NULL,
-    since       timestamptz NOT NULL,
-    pages       bigint NOT NULL,
-    inserts     bigint
-);
-
-CREATE VIEW sqldi_perf._first_sizes WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._first_sizes WITH (security_barrier) AS
 SELECT relid, relfilenode, since, pages, inserts FROM sqldi_perf._history_first_sizes
 WHERE epoch = (SELECT sqldi_perf._relation_epoch()) AND (SELECT sqldi_perf._may_monitor());
 
-CREATE FUNCTION sqldi_perf._collect_first_sizes(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._collect_first_sizes(snapshot_id bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s'
 AS $$
 DECLARE
@@ -103,10 +93,12 @@ EXCEPTION WHEN lock_not_available THEN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._forget_first_sizes(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_first_sizes(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_first_sizes WHERE since < before;
 END;
 
-GRANT SELECT ON sqldi_perf._relations, sqldi_perf._btrees, sqldi_perf._first_sizes TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._relations');
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._btrees');
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._first_sizes');

@@ -7,7 +7,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('reindex_density_pct', 50, 'Leaf density under which REINDEX is advised, at fillfactor 90'),
     ('rewrite_free_pct', 50, 'Free space above which a rewrite is advised, at fillfactor 100');
 
-CREATE VIEW sqldi_perf.reorg_advice AS
+CREATE OR REPLACE VIEW sqldi_perf.reorg_advice AS
 WITH tables AS MATERIALIZED (
     SELECT relid, name, nspname, relname, is_internal, reltuples, coalesce(pages, relpages) AS size,
            pg_stat_get_live_tuples(relid) AS live, pg_stat_get_dead_tuples(relid) AS dead,
@@ -81,7 +81,7 @@ SELECT relation, action, reason, value, threshold, command,
             ELSE 'SHARE UPDATE EXCLUSIVE' END AS lock_taken
 FROM advice
 ORDER BY size DESC, relation, action;
-GRANT SELECT ON sqldi_perf.reorg_advice TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.reorg_advice');
 COMMENT ON VIEW sqldi_perf.reorg_advice IS
     'What maintenance is worth running? Largest relation first. REINDEX and VACUUM FULL need '
     'inspect (Db2: real-time statistics)';

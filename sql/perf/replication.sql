@@ -5,7 +5,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('replication_lag_seconds', 60, 'Replay lag above which a replica gets advice'),
     ('slot_retained_mb', 1024, 'Log kept for an unused slot, above which it gets advice');
 
-CREATE VIEW sqldi_perf._replicas AS
+CREATE OR REPLACE VIEW sqldi_perf._replicas AS
 SELECT coalesce(s.slot_name::text, r.application_name) AS name,
        coalesce(s.slot_name::text, 'pid ' || r.pid) AS identity,
        coalesce(s.slot_type, 'physical') AS kind, coalesce(s.active, true) AS active,
@@ -21,15 +21,7 @@ FROM pg_stat_replication r FULL JOIN pg_replication_slots s ON s.active_pid = r.
                           ELSE coalesce(r.replay_lsn, r.flush_lsn) END) p (here, applied)
 WHERE r.state IS DISTINCT FROM 'backup';
 
--- Only the last two snapshots: a rate needs no more.
-CREATE TABLE sqldi_perf._history_replica_lags (
-    identity       text NOT NULL,
-    taken_at       timestamptz NOT NULL,
-    server_started timestamptz NOT NULL,
-    lag_bytes      bigint NOT NULL
-);
-
-CREATE FUNCTION sqldi_perf._collect_replica_lags(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._collect_replica_lags(snapshot_id bigint) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_replica_lags
@@ -40,12 +32,12 @@ BEGIN ATOMIC
     FROM sqldi_perf._replicas WHERE lag_bytes IS NOT NULL;
 END;
 
-CREATE VIEW sqldi_perf._earlier_replica_lags WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._earlier_replica_lags WITH (security_barrier) AS
 SELECT DISTINCT ON (identity) identity, taken_at, lag_bytes FROM sqldi_perf._history_replica_lags
 WHERE server_started = pg_postmaster_start_time() AND (SELECT sqldi_perf._may_monitor())
 ORDER BY identity, taken_at;
 
-CREATE VIEW sqldi_perf.replication_latency AS
+CREATE OR REPLACE VIEW sqldi_perf.replication_latency AS
 SELECT name, kind, active, sync_state, r.lag_bytes, write_lag, flush_lag, replay_lag,
        retained_bytes,
        -- The apply rate less the log's rate is the rate at which the lag shrinks.
@@ -66,7 +58,7 @@ SELECT name, kind, active, sync_state, r.lag_bytes, write_lag, flush_lag, replay
        END AS advice
 FROM sqldi_perf._replicas r LEFT JOIN sqldi_perf._earlier_replica_lags e USING (identity)
 ORDER BY r.lag_bytes DESC NULLS LAST;
-GRANT SELECT ON sqldi_perf.replication_latency TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.replication_latency');
 COMMENT ON VIEW sqldi_perf.replication_latency IS
     'How stale are the copies? (Db2: Integrated Synchronization latency)';
 COMMENT ON COLUMN sqldi_perf.replication_latency.name IS

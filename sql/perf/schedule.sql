@@ -2,13 +2,14 @@
 -- of workers keep one history, and returns the seconds until it is next due: NULL for never.
 
 -- A clock that has been set back must not hold up the history.
-CREATE FUNCTION sqldi_perf._seconds_until_due(latest timestamptz, period double precision)
+CREATE OR REPLACE FUNCTION sqldi_perf._seconds_until_due(
+    latest timestamptz, period double precision)
 RETURNS double precision
 LANGUAGE sql
 RETURN (SELECT CASE WHEN age BETWEEN 0 AND period THEN period - age ELSE 0 END
         FROM date_part('epoch', clock_timestamp() - latest) age);
 
-CREATE FUNCTION sqldi_perf._seconds_until_snapshot() RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._seconds_until_snapshot() RETURNS double precision
 LANGUAGE sql
 RETURN (SELECT sqldi_perf._seconds_until_due(
                    (SELECT taken_at FROM (SELECT * FROM sqldi_perf._history_snapshots
@@ -16,13 +17,13 @@ RETURN (SELECT sqldi_perf._seconds_until_due(
                     WHERE server_started = pg_postmaster_start_time()), period)
         FROM sqldi_perf._setting('snapshot_seconds') period WHERE period > 0);
 
-CREATE FUNCTION sqldi_perf._seconds_until_sample() RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._seconds_until_sample() RETURNS double precision
 LANGUAGE sql
 RETURN (SELECT sqldi_perf._seconds_until_due(to_timestamp(last_value / 1e6), period)
         FROM sqldi_perf._latest_sample, sqldi_perf._setting('sample_seconds') period
         WHERE period > 0);
 
-CREATE FUNCTION sqldi_perf._take_due_snapshot() RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._take_due_snapshot() RETURNS double precision
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -38,7 +39,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._take_due_sample() RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._take_due_sample() RETURNS double precision
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -54,5 +55,5 @@ BEGIN
 END
 $$;
 
-REVOKE ALL ON FUNCTION sqldi_perf._take_due_snapshot, sqldi_perf._take_due_sample FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION sqldi_perf._take_due_snapshot, sqldi_perf._take_due_sample TO pg_monitor;
+CALL pg_temp.restrict_once('sqldi_perf._take_due_snapshot', 'pg_monitor');
+CALL pg_temp.restrict_once('sqldi_perf._take_due_sample', 'pg_monitor');

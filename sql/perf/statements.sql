@@ -5,40 +5,8 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('statement_detail_hours', 1, 'Age at which the history of statements is merged into hours'),
     ('spill_mb', 1, 'Temporary files per call, above which a statement gets advice');
 
-CREATE TABLE sqldi_perf._history_statements (
-    started_at  timestamptz NOT NULL,
-    ended_at    timestamptz NOT NULL,
-    dbid        oid NOT NULL,
-    userid      oid NOT NULL,
-    queryid     bigint NOT NULL,
-    calls       double precision NOT NULL,
-    plans       double precision,
-    elapsed_ms  double precision NOT NULL,
-    io_ms       double precision,
-    temp_io_ms  double precision,
-    getpages    double precision,
-    rows        double precision,
-    wal_bytes   double precision,
-    temp_blocks double precision,
-    -- The library counts calls of its own, since it may have started at another time.
-    cpu_calls   double precision,
-    cpu_ms      double precision,
-    plan_id     bigint
-);
-CREATE INDEX ON sqldi_perf._history_statements (ended_at);
-
-CREATE TABLE sqldi_perf._history_statement_hours (LIKE sqldi_perf._history_statements);
-CREATE INDEX ON sqldi_perf._history_statement_hours (ended_at);
-
--- The totals that the latest snapshot found. started_at is when pg_stat_statements began them.
-CREATE TABLE sqldi_perf._last_statements (
-    LIKE sqldi_perf._history_statements,
-    cpu_since timestamptz,
-    PRIMARY KEY (queryid, dbid, userid)
-) WITH (fillfactor = 50);
-
 -- No rows unless pg_stat_statements is installed, preloaded, up to date and open to the caller.
-CREATE FUNCTION sqldi_perf._statement_totals(with_text boolean)
+CREATE OR REPLACE FUNCTION sqldi_perf._statement_totals(with_text boolean)
 RETURNS TABLE (since timestamptz, dbid oid, userid oid, queryid bigint, calls float8, plans float8,
                elapsed_ms float8, io_ms float8, temp_io_ms float8, getpages float8, rows float8,
                wal_bytes float8, temp_blocks float8, query text)
@@ -64,21 +32,21 @@ EXCEPTION WHEN object_not_in_prerequisite_state OR undefined_column OR insuffici
 END
 $$;
 
-CREATE VIEW sqldi_perf._statement_readings AS
+CREATE OR REPLACE VIEW sqldi_perf._statement_readings AS
 SELECT s.since AS started_at, statement_timestamp() AS ended_at, dbid, userid, queryid, s.calls,
        plans, elapsed_ms, io_ms, temp_io_ms, getpages, rows, wal_bytes, temp_blocks,
        h.calls::float8 AS cpu_calls, h.cpu_ms, h.plan_id, h.since AS cpu_since
 FROM sqldi_perf._statement_totals(false) s
 LEFT JOIN sqldi_perf._hook_statements() h USING (dbid, userid, queryid);
 
-CREATE VIEW sqldi_perf._earlier_statements WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._earlier_statements WITH (security_barrier) AS
 SELECT * FROM sqldi_perf._last_statements WHERE (SELECT sqldi_perf._uses_history());
-GRANT SELECT ON sqldi_perf._earlier_statements TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._earlier_statements');
 
 -- What the readings add to those of the snapshot at previous_at. A statement that was reset or
 -- evicted since then counts from zero.
-CREATE FUNCTION sqldi_perf._statement_changes(readings sqldi_perf._last_statements[],
-                                              previous_at timestamptz)
+CREATE OR REPLACE FUNCTION sqldi_perf._statement_changes(
+    readings sqldi_perf._last_statements[], previous_at timestamptz)
 RETURNS SETOF sqldi_perf._history_statements
 LANGUAGE sql STABLE SET enable_nestloop = off SET jit = off
 BEGIN ATOMIC
@@ -100,12 +68,12 @@ BEGIN ATOMIC
     WHERE r.calls > coalesce(e.calls, 0) AND (e.calls IS NOT NULL OR r.started_at >= previous_at);
 END;
 
-CREATE FUNCTION sqldi_perf._read_statements() RETURNS sqldi_perf._last_statements[]
+CREATE OR REPLACE FUNCTION sqldi_perf._read_statements() RETURNS sqldi_perf._last_statements[]
 LANGUAGE sql
 RETURN ARRAY(SELECT ROW(r.*)::sqldi_perf._last_statements FROM sqldi_perf._statement_readings r);
-GRANT SELECT ON sqldi_perf._statement_readings TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._statement_readings');
 
-CREATE FUNCTION sqldi_perf._collect_statements(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._collect_statements(snapshot_id bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off
 AS $$
 DECLARE
@@ -127,7 +95,7 @@ END
 $$;
 
 -- True if there was anything to merge.
-CREATE FUNCTION sqldi_perf._merge_statement_hours() RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi_perf._merge_statement_hours() RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -149,20 +117,20 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._forget_statements(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_statements(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_statements WHERE ended_at < before;
     DELETE FROM sqldi_perf._history_statement_hours WHERE ended_at < before;
 END;
 
-CREATE VIEW sqldi_perf._stored_statements AS
+CREATE OR REPLACE VIEW sqldi_perf._stored_statements AS
 SELECT * FROM sqldi_perf._history_statements
 UNION ALL
 SELECT * FROM sqldi_perf._history_statement_hours;
 
 -- With no snapshot to go by, this is each statement's total.
-CREATE VIEW sqldi_perf._statements_in_period WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._statements_in_period WITH (security_barrier) AS
 SELECT * FROM sqldi_perf._stored_statements
 WHERE ended_at > (SELECT sqldi_perf._period_start())
   AND ended_at <= (SELECT sqldi_perf._period_end()) AND (SELECT sqldi_perf._uses_history())
@@ -174,7 +142,7 @@ SELECT * FROM sqldi_perf._statement_changes(
                  OR EXISTS (SELECT FROM sqldi_perf._stored_statements)), '-infinity'))
 WHERE (SELECT sqldi_perf._period_is_open());
 
-CREATE VIEW sqldi_perf._statement_sums AS
+CREATE OR REPLACE VIEW sqldi_perf._statement_sums AS
 WITH sums AS (
     SELECT dbid, userid, queryid, min(started_at) AS since, sum(calls) AS calls,
            sum(elapsed_ms) AS elapsed_ms, sum(getpages) AS getpages, sum(wal_bytes) AS wal_bytes,
@@ -191,7 +159,7 @@ LEFT JOIN (SELECT dbid, userid, queryid, query FROM sqldi_perf._statement_totals
      USING (dbid, userid, queryid)
 LEFT JOIN pg_database d ON d.oid = dbid LEFT JOIN pg_roles r ON r.oid = userid;
 
-CREATE VIEW sqldi_perf.statement_accounting AS
+CREATE OR REPLACE VIEW sqldi_perf.statement_accounting AS
 SELECT queryid, datname, usename, query, since, calls::bigint, elapsed_ms AS class2_ms,
        io_ms AS class3_io_ms, cpu_ms,
        greatest(0, elapsed_ms - coalesce(io_ms, 0) - coalesce(cpu_ms, 0)) AS other_ms,
@@ -200,7 +168,7 @@ SELECT queryid, datname, usename, query, since, calls::bigint, elapsed_ms AS cla
        100 * sqldi_perf._ratio(elapsed_ms, sum(elapsed_ms) OVER ()) AS pct_of_total
 FROM sqldi_perf._statement_sums
 ORDER BY elapsed_ms DESC;
-GRANT SELECT ON sqldi_perf.statement_accounting TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.statement_accounting');
 COMMENT ON VIEW sqldi_perf.statement_accounting IS
     'Which statement costs most, and why? For the period. Needs pg_stat_statements (Db2: package '
     'accounting)';
@@ -225,7 +193,7 @@ COMMENT ON COLUMN sqldi_perf.statement_accounting.plan_reuse_pct IS
 COMMENT ON COLUMN sqldi_perf.statement_accounting.pct_of_total IS
     'Its share of all statements'' class2_ms';
 
-CREATE VIEW sqldi_perf.sort_spills AS
+CREATE OR REPLACE VIEW sqldi_perf.sort_spills AS
 SELECT queryid, datname, usename, query, calls::bigint, temp_bytes / calls AS temp_bytes_per_call,
        temp_io_ms, 100 * sqldi_perf._ratio(temp_io_ms, elapsed_ms) AS pct_of_elapsed,
        CASE WHEN NOT is_large THEN NULL
@@ -243,7 +211,7 @@ LATERAL (SELECT temp_bytes / calls > 2 ^ 20 * (SELECT sqldi_perf._setting('spill
         ) size (is_large, needed_mb)
 WHERE temp_bytes > 0
 ORDER BY temp_bytes DESC;
-GRANT SELECT ON sqldi_perf.sort_spills TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.sort_spills');
 COMMENT ON VIEW sqldi_perf.sort_spills IS
     'What outgrows work_mem? For the period. Needs pg_stat_statements (Db2: sort pool and work '
     'files)';

@@ -1,6 +1,6 @@
 -- What the views lack on this server, and how to supply it.
 
-CREATE FUNCTION sqldi_perf._setting_status()
+CREATE OR REPLACE FUNCTION sqldi_perf._setting_status()
 RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -20,7 +20,7 @@ BEGIN ATOMIC
     JOIN pg_settings USING (name);
 END;
 
-CREATE FUNCTION sqldi_perf._extension_status()
+CREATE OR REPLACE FUNCTION sqldi_perf._extension_status()
 RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -44,7 +44,7 @@ BEGIN ATOMIC
                     END) p (problem);
 END;
 
-CREATE FUNCTION sqldi_perf._library_status()
+CREATE OR REPLACE FUNCTION sqldi_perf._library_status()
 RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
 LANGUAGE sql
 BEGIN ATOMIC
@@ -72,7 +72,7 @@ BEGIN ATOMIC
                     END) s (state);
 END;
 
-CREATE FUNCTION sqldi_perf._rights_status()
+CREATE OR REPLACE FUNCTION sqldi_perf._rights_status()
 RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -88,7 +88,7 @@ BEGIN ATOMIC
     ) roles (item, who, needed_for);
 END;
 
-CREATE FUNCTION sqldi_perf._history_status()
+CREATE OR REPLACE FUNCTION sqldi_perf._history_status()
 RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
 LANGUAGE sql
 BEGIN ATOMIC
@@ -121,7 +121,7 @@ BEGIN ATOMIC
     FROM sqldi_perf.baselines;
 END;
 
-CREATE FUNCTION sqldi_perf.monitoring_status()
+CREATE OR REPLACE FUNCTION sqldi_perf.monitoring_status()
 RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
 LANGUAGE sql
 BEGIN ATOMIC

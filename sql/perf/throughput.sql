@@ -3,24 +3,13 @@
 INSERT INTO sqldi_perf._defaults VALUES
     ('itr_min_busy_pct', 10, 'CPU busy below which throughput is not extrapolated');
 
-CREATE VIEW sqldi_perf._cpu_readings AS
+CREATE OR REPLACE VIEW sqldi_perf._cpu_readings AS
 SELECT '' AS subject, NULL::timestamptz AS since, cpus::numeric AS epoch, busy_seconds::numeric,
        cpus::numeric * extract(epoch FROM clock_timestamp()) AS available_seconds
 FROM sqldi_perf._cpu_clock();
-CALL sqldi_perf._add_counter_source('cpu');
+CALL pg_temp.add_counter_source('cpu');
 
-CREATE TABLE sqldi_perf._history_throughput (
-    started_at   timestamptz NOT NULL,
-    ended_at     timestamptz NOT NULL,
-    transactions bigint NOT NULL,
-    getpages     bigint,
-    pages_read   bigint,
-    cpu_busy_pct double precision,
-    cpu_seconds  double precision
-);
-CREATE INDEX ON sqldi_perf._history_throughput (ended_at);
-
-CREATE FUNCTION sqldi_perf._derive_interval_throughput(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._derive_interval_throughput(snapshot_id bigint) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     INSERT INTO sqldi_perf._history_throughput
@@ -39,13 +28,13 @@ BEGIN ATOMIC
                                   WHERE source = 'database');
 END;
 
-CREATE FUNCTION sqldi_perf._forget_throughput(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_throughput(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_throughput WHERE ended_at < before;
 END;
 
-CREATE VIEW sqldi_perf.throughput WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf.throughput WITH (security_barrier) AS
 SELECT started_at, ended_at, etr, cpu_busy_pct,
        CASE WHEN cpu_busy_pct >= (SELECT sqldi_perf._setting('itr_min_busy_pct'))
             THEN sqldi_perf._ratio(100 * etr, cpu_busy_pct) END AS itr,
@@ -56,7 +45,7 @@ FROM sqldi_perf._history_throughput,
      sqldi_perf._ratio(transactions, date_part('epoch', ended_at - started_at)) etr
 WHERE (SELECT sqldi_perf._may_monitor())
 ORDER BY ended_at DESC;
-GRANT SELECT ON sqldi_perf.throughput TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.throughput');
 COMMENT ON VIEW sqldi_perf.throughput IS
     'How much load can this server take? For each stored interval, over all databases (Db2: ETR '
     'and ITR)';

@@ -4,7 +4,7 @@
 INSERT INTO sqldi_perf._defaults VALUES
     ('utility_min_runs', 3, 'Timed runs of a command on a relation before they have a median');
 
-CREATE VIEW sqldi_perf._running_utilities AS
+CREATE OR REPLACE VIEW sqldi_perf._running_utilities AS
 SELECT p.pid, p.relid, p.phase, 100 * sqldi_perf._ratio(p.done, p.total) AS pct_done,
        CASE a.backend_type WHEN 'autovacuum worker' THEN 'AUTO' ELSE '' END || p.utility AS utility,
        -- VACUUM takes a transaction for each table.
@@ -33,39 +33,12 @@ FROM (SELECT pid, datname, relid, 'VACUUM', phase, heap_blks_scanned, heap_blks_
 JOIN pg_stat_activity a USING (pid)
 WHERE p.datname = current_database() AND a.query_start IS NOT NULL AND p.utility IS NOT NULL;
 
-CREATE TABLE sqldi_perf._history_utilities (
-    source     text NOT NULL,
-    utility    text NOT NULL,
-    relid      oid NOT NULL,
-    relation   text,
-    pid        integer,
-    started_at timestamptz,
-    ended_at   timestamptz NOT NULL,
-    runs       bigint,
-    elapsed_ms double precision,
-    cpu_ms     double precision,
-    status     text NOT NULL
-);
-CREATE UNIQUE INDEX ON sqldi_perf._history_utilities (started_at, pid, relid, utility, source);
-CREATE INDEX ON sqldi_perf._history_utilities (ended_at);
-
--- Each table's counters, as the latest snapshot found them.
-CREATE TABLE sqldi_perf._history_utility_counts (
-    relid    oid,
-    utility  text,
-    epoch    bigint NOT NULL,
-    last_at  timestamptz NOT NULL,
-    runs     bigint NOT NULL,
-    total_ms double precision,
-    PRIMARY KEY (relid, utility)
-);
-
-CREATE FUNCTION sqldi_perf._relation_name(relid oid) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi_perf._relation_name(relid oid) RETURNS text
 LANGUAGE sql STABLE
 RETURN (SELECT format('%s.%I', relnamespace::regnamespace, relname)
         FROM pg_class WHERE oid = relid);
 
-CREATE VIEW sqldi_perf._hooked_utilities AS
+CREATE OR REPLACE VIEW sqldi_perf._hooked_utilities AS
 SELECT 'hook' AS source, utility, coalesce(relid, 0) AS relid,
        sqldi_perf._relation_name(relid) AS relation, pid, started_at,
        started_at + elapsed_ms * interval '1 ms' AS ended_at, 1::bigint AS runs, elapsed_ms, cpu_ms,
@@ -76,7 +49,7 @@ WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
                   WHERE oid = relid AND relnamespace = to_regnamespace('sqldi_perf'));
 
 -- Stored rows for runs that the hook has too.
-CREATE VIEW sqldi_perf._superseded_utilities AS
+CREATE OR REPLACE VIEW sqldi_perf._superseded_utilities AS
 WITH hooked AS MATERIALIZED (
     SELECT pid, relid, started_at, ended_at FROM sqldi_perf._hooked_utilities
 ), recent AS MATERIALIZED (
@@ -90,7 +63,7 @@ SELECT row_id FROM recent u JOIN hooked h USING (relid)
 WHERE u.utility IN ('VACUUM', 'ANALYZE') AND u.source = 'counters'
   AND u.ended_at BETWEEN h.started_at AND h.ended_at + interval '10 ms';
 
-CREATE FUNCTION sqldi_perf._sample_utilities(sampled_at timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._sample_utilities(sampled_at timestamptz) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -105,7 +78,8 @@ END
 $$;
 
 -- PostgreSQL 18 added these timers.
-CREATE FUNCTION sqldi_perf._total_utility_ms(relid oid, utility text) RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._total_utility_ms(relid oid, utility text)
+RETURNS double precision
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -119,7 +93,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._store_counted_utilities(previous_at timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._store_counted_utilities(previous_at timestamptz) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -170,7 +144,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._collect_utilities(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._collect_utilities(snapshot_id bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -185,13 +159,13 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._forget_utilities(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_utilities(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_utilities WHERE ended_at < before;
 END;
 
-CREATE VIEW sqldi_perf._finished_utilities WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._finished_utilities WITH (security_barrier) AS
 SELECT * FROM (
     SELECT * FROM sqldi_perf._history_utilities u
     WHERE ctid NOT IN (TABLE sqldi_perf._superseded_utilities)
@@ -205,7 +179,7 @@ SELECT * FROM (
 ) finished
 WHERE (SELECT sqldi_perf._may_monitor());
 
-CREATE VIEW sqldi_perf.utility_history AS
+CREATE OR REPLACE VIEW sqldi_perf.utility_history AS
 WITH runs AS MATERIALIZED (
     SELECT utility, relation, started_at, ended_at, runs, elapsed_ms, cpu_ms, status,
            NULL AS phase, NULL::float8 AS pct_done, source
@@ -229,7 +203,7 @@ SELECT utility, relation, started_at, ended_at, runs, elapsed_ms, cpu_ms, status
        sqldi_perf._ratio(elapsed_ms, median_ms) AS ratio_to_median, source
 FROM runs LEFT JOIN medians USING (utility, relation)
 ORDER BY ended_at DESC;
-GRANT SELECT ON sqldi_perf.utility_history TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.utility_history');
 COMMENT ON VIEW sqldi_perf.utility_history IS
     'What maintenance ran in this database, and was it slower than usual? (Db2: SYSUTILITIES)';
 COMMENT ON COLUMN sqldi_perf.utility_history.utility IS

@@ -1,6 +1,6 @@
 -- Samples of what the active sessions wait for. Each snapshot adds them up, and removes them.
 
-CREATE FUNCTION sqldi_perf._wait_category(event_type text, event text) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi_perf._wait_category(event_type text, event text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN event_type IS NULL THEN 'running'
             WHEN event_type = 'Lock' THEN 'lock'
@@ -12,50 +12,9 @@ RETURN CASE WHEN event_type IS NULL THEN 'running'
             WHEN event = 'SyncRep' THEN 'remote commit'
             ELSE 'other' END;
 
--- Unlogged, so that a sample waits neither for the log nor for a synchronous standby.
-CREATE UNLOGGED TABLE sqldi_perf._samples (
-    sampled_at       timestamptz NOT NULL,
-    seconds          double precision NOT NULL,  -- 0 once a snapshot has counted the row
-    query_start      timestamptz,
-    waiting_since    timestamptz,
-    query_id         bigint,
-    pid              integer NOT NULL,
-    blocker_pid      integer,
-    datid            oid,
-    is_worker        boolean NOT NULL,
-    application_name text,
-    category         text NOT NULL,
-    wait_event       text,
-    resource         text
-);
-CREATE INDEX ON sqldi_perf._samples (sampled_at);
-
-CREATE TABLE sqldi_perf._history_waits (
-    ended_at         timestamptz NOT NULL,
-    seconds          double precision NOT NULL,
-    datid            oid,
-    is_worker        boolean NOT NULL,
-    application_name text,
-    category         text NOT NULL,
-    wait_event       text
-);
-CREATE INDEX ON sqldi_perf._history_waits (ended_at);
-
-CREATE TABLE sqldi_perf._history_longest_waits (
-    started_at  timestamptz,
-    ended_at    timestamptz NOT NULL,
-    longest_ms  double precision NOT NULL,
-    query_id    bigint,
-    datid       oid,
-    blocker_pid integer,
-    category    text NOT NULL,
-    resource    text
-);
-CREATE INDEX ON sqldi_perf._history_longest_waits (ended_at);
-
 -- pg_locks and pg_blocking_pids hold up all locking for a moment, so they are asked only when
 -- someone waits, and only about the longest wait in each database.
-CREATE FUNCTION sqldi_perf._describe_longest_locks(moment timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._describe_longest_locks(moment timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     UPDATE sqldi_perf._samples s
@@ -67,7 +26,7 @@ BEGIN ATOMIC
     WHERE s.sampled_at = moment AND s.pid = l.pid AND s.category = 'lock';
 END;
 
-CREATE FUNCTION sqldi_perf._sample_waits(moment timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._sample_waits(moment timestamptz) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off
 AS $$
@@ -100,7 +59,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._collect_waits(snapshot_id bigint) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._collect_waits(snapshot_id bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -129,21 +88,21 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._forget_waits(before timestamptz) RETURNS void
+CREATE OR REPLACE FUNCTION sqldi_perf._forget_waits(before timestamptz) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_waits WHERE ended_at < before;
     DELETE FROM sqldi_perf._history_longest_waits WHERE ended_at < before;
 END;
 
-CREATE VIEW sqldi_perf._visible_samples WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._visible_samples WITH (security_barrier) AS
 SELECT * FROM sqldi_perf._samples
 WHERE seconds > 0 AND sampled_at > (SELECT sqldi_perf._period_start())
   AND sampled_at <= (SELECT sqldi_perf._period_end()) AND (SELECT sqldi_perf._may_monitor());
-GRANT SELECT ON sqldi_perf._visible_samples TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._visible_samples');
 
 -- The period's samples since the last snapshot. A standby cannot even plan to read them.
-CREATE FUNCTION sqldi_perf._recent_samples() RETURNS SETOF sqldi_perf._visible_samples
+CREATE OR REPLACE FUNCTION sqldi_perf._recent_samples() RETURNS SETOF sqldi_perf._visible_samples
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -153,7 +112,7 @@ BEGIN
 END
 $$;
 
-CREATE VIEW sqldi_perf._waits_in_period WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi_perf._waits_in_period WITH (security_barrier) AS
 SELECT * FROM sqldi_perf._history_waits
 WHERE ended_at > (SELECT sqldi_perf._period_start())
   AND ended_at <= (SELECT sqldi_perf._period_end()) AND (SELECT sqldi_perf._uses_history())
@@ -162,13 +121,13 @@ SELECT statement_timestamp(), sum(seconds), datid, is_worker, application_name, 
 FROM sqldi_perf._recent_samples()
 GROUP BY datid, is_worker, application_name, category, wait_event;
 
-CREATE VIEW sqldi_perf.wait_profile AS
+CREATE OR REPLACE VIEW sqldi_perf.wait_profile AS
 SELECT application_name, category, wait_event, sum(seconds) AS seconds,
        100 * sum(seconds) / sum(sum(seconds)) OVER () AS pct
 FROM sqldi_perf._waits_in_period
 GROUP BY application_name, category, wait_event
 ORDER BY seconds DESC;
-GRANT SELECT ON sqldi_perf.wait_profile TO PUBLIC;
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf.wait_profile');
 COMMENT ON VIEW sqldi_perf.wait_profile IS
     'What do sessions wait for? From the period''s samples (Db2: class 3 suspensions)';
 COMMENT ON COLUMN sqldi_perf.wait_profile.application_name IS 'As the sessions gave it';

@@ -1,7 +1,8 @@
 -- The formulas of IBM's Db2 performance reports. They read nothing from this server. Shares go in
 -- and come out as percentages, and an unknown argument gives an unknown result.
 
-CREATE FUNCTION sqldi_perf._refuse_argument(problem text, remedy text) RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._refuse_argument(problem text, remedy text)
+RETURNS double precision
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -10,9 +11,9 @@ END
 $$;
 
 -- Returns the value. NaN sorts above every bound, so it is refused as well.
-CREATE FUNCTION sqldi_perf._within(name text, value double precision, low double precision,
-                                   high double precision DEFAULT 1e15,
-                                   but_not double precision DEFAULT NULL)
+CREATE OR REPLACE FUNCTION sqldi_perf._within(
+    name text, value double precision, low double precision, high double precision DEFAULT 1e15,
+    but_not double precision DEFAULT NULL)
 RETURNS double precision
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -26,18 +27,19 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION sqldi_perf._positive(name text, value double precision) RETURNS double precision
+CREATE OR REPLACE FUNCTION sqldi_perf._positive(name text, value double precision)
+RETURNS double precision
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN sqldi_perf._within(name, value, 0, but_not => 0);
 
-CREATE FUNCTION sqldi_perf.whatif_itr(etr double precision, busy double precision)
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_itr(etr double precision, busy double precision)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN 100 * sqldi_perf._within('etr', etr, 0) / sqldi_perf._within('busy', busy, 0, 100, 0);
 COMMENT ON FUNCTION sqldi_perf.whatif_itr(float8, float8) IS
     'Throughput if the CPUs, now busy percent of the time, were always busy. No fitted constant';
 
-CREATE FUNCTION sqldi_perf.whatif_itr(
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_itr(
     etr double precision, busy double precision, cpus double precision, new_cpus double precision,
     exponent double precision DEFAULT 0.83)
 RETURNS double precision
@@ -49,7 +51,7 @@ COMMENT ON FUNCTION sqldi_perf.whatif_itr(float8, float8, float8, float8, float8
     'Throughput of new_cpus fully busy CPUs. The exponent 0.83 is a fit to IBM''s hardware, with 2 '
     'and 8 processors under SAP';
 
-CREATE FUNCTION sqldi_perf.whatif_response_time(
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_response_time(
     users double precision, etr double precision, think_s double precision DEFAULT 10)
 RETURNS double precision
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -69,7 +71,7 @@ $$;
 COMMENT ON FUNCTION sqldi_perf.whatif_response_time IS
     'Seconds per request, by Little''s law. The think time of 10 s is a fit to IBM''s SAP runs';
 
-CREATE FUNCTION sqldi_perf.whatif_data_sharing(
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_data_sharing(
     single_itr double precision, group_itr double precision, members double precision)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
@@ -79,7 +81,7 @@ RETURN 100 * (1 - sqldi_perf._within('group_itr', group_itr, 0)
 COMMENT ON FUNCTION sqldi_perf.whatif_data_sharing IS
     'Percent of throughput that a group loses against as many lone servers. No fitted constant';
 
-CREATE FUNCTION sqldi_perf.whatif_distance(
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_distance(
     base_us double precision, km double precision, round_trips double precision DEFAULT 1)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
@@ -89,8 +91,9 @@ COMMENT ON FUNCTION sqldi_perf.whatif_distance IS
     'Microseconds per request at a distance, and so a floor for a synchronous commit. No fitted '
     'constant: 10 per km is light in fibre, there and back';
 
-CREATE FUNCTION sqldi_perf.whatif_ziip(cps double precision, cp_busy double precision,
-                                       ziips double precision, ziip_busy double precision)
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_ziip(
+    cps double precision, cp_busy double precision, ziips double precision,
+    ziip_busy double precision)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN 100 * sqldi_perf._ratio(
@@ -100,7 +103,7 @@ RETURN 100 * sqldi_perf._ratio(
 COMMENT ON FUNCTION sqldi_perf.whatif_ziip IS
     'Percent of the work that runs on zIIPs; NULL if all are idle. No fitted constant';
 
-CREATE FUNCTION sqldi_perf.whatif_zhyperlink(
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_zhyperlink(
     reads_per_txn double precision,
     OUT elapsed_saved_pct double precision, OUT extra_cpu_pct double precision)
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
@@ -112,7 +115,7 @@ COMMENT ON FUNCTION sqldi_perf.whatif_zhyperlink(float8) IS
     'Time saved and CPU added if reads spin and do not sleep. All four constants are a fit to '
     'IBM''s hardware, at 7.5 and 28 reads per transaction';
 
-CREATE FUNCTION sqldi_perf.whatif_zhyperlink(
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_zhyperlink(
     reads_per_txn double precision, spin_us double precision, avoided_us double precision,
     OUT extra_cpu_us double precision)
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
@@ -123,7 +126,8 @@ COMMENT ON FUNCTION sqldi_perf.whatif_zhyperlink(float8, float8, float8) IS
     'CPU microseconds added per transaction, if a read spins for spin_us and so avoids avoided_us '
     'of interrupt and dispatch. No fitted constant';
 
-CREATE FUNCTION sqldi_perf.whatif_wait_cut(shares double precision[], cuts double precision[])
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_wait_cut(
+    shares double precision[], cuts double precision[])
 RETURNS double precision
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -155,7 +159,7 @@ COMMENT ON FUNCTION sqldi_perf.whatif_wait_cut IS
     'Percent of elapsed time saved if waits with these shares of it fall by these percentages. No '
     'fitted constant';
 
-CREATE FUNCTION sqldi_perf.whatif_list_prefetch(
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_list_prefetch(
     pages double precision, page_kb double precision, ms_per_io double precision,
     in_flight double precision DEFAULT 1, OUT ms double precision, OUT mb_per_s double precision)
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
@@ -167,7 +171,8 @@ END;
 COMMENT ON FUNCTION sqldi_perf.whatif_list_prefetch IS
     'Time and rate of reading scattered pages, in_flight at a time. No fitted constant';
 
-CREATE FUNCTION sqldi_perf.whatif_ftb(levels double precision, data_pages double precision)
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_ftb(
+    levels double precision, data_pages double precision)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN 100 * (sqldi_perf._within('levels', levels, 1) - 1)
@@ -175,7 +180,8 @@ RETURN 100 * (sqldi_perf._within('levels', levels, 1) - 1)
 COMMENT ON FUNCTION sqldi_perf.whatif_ftb IS
     'Percent of a lookup''s getpages saved if it went straight to the leaf. No fitted constant';
 
-CREATE FUNCTION sqldi_perf.whatif_huffman(old_saved double precision, new_saved double precision)
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_huffman(
+    old_saved double precision, new_saved double precision)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN 100 * (1 - (100 - sqldi_perf._within('new_saved', new_saved, 0, 100))
@@ -184,7 +190,7 @@ COMMENT ON FUNCTION sqldi_perf.whatif_huffman IS
     'Percent of the remaining pages saved if compression saves new_saved percent in place of '
     'old_saved. No fitted constant';
 
-CREATE FUNCTION sqldi_perf.whatif_encryption(
+CREATE OR REPLACE FUNCTION sqldi_perf.whatif_encryption(
     reads_per_s double precision, writes_per_s double precision, page_kb double precision,
     cpus double precision)
 RETURNS double precision

@@ -96,8 +96,8 @@ def test_a_database_without_sqldi(server, run_cli):
 
 
 def test_a_catalog_of_another_version(db, dsn):
-    db.execute("CREATE OR REPLACE FUNCTION sqldi.schema_version() RETURNS integer RETURN 2")
-    with pytest.raises(InputError, match="version 2"):
+    db.execute("CREATE OR REPLACE FUNCTION sqldi.schema_version() RETURNS integer RETURN 99")
+    with pytest.raises(InputError, match="version 99"):
         train(dsn, "purchases")
 
 

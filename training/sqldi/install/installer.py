@@ -20,7 +20,7 @@ from sqldi.server.sources import source_root
 
 _PORTABLE_MANIFEST = "sql/portable.manifest"
 _PERF_MANIFEST = "sql/perf.manifest"
-_PERF_VERSION = 1
+_PERF_VERSION = 2
 _INSTALLATION_LOCK = 0x7371_6469_696E_7374  # "sqdiinst" in ASCII
 
 # As under CREATE EXTENSION, no name in a script may resolve to something of the user's.
@@ -94,7 +94,8 @@ def run_manifest(connection: Connection, manifest: str) -> None:
     root = source_root()
     configure(connection, _SCRIPT_SETTINGS)
     vector_schema = _pgvector_schema(connection)
-    for line in (root / manifest).read_text("utf-8").splitlines():
+    listed = (root / manifest).read_text("utf-8").splitlines()
+    for line in ["sql/setup/begin.sql", *listed, "sql/setup/finish.sql"]:
         if name := line.partition("#")[0].strip():
             script = (root / name).read_text("utf-8")
             if vector_schema:

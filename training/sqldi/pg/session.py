@@ -18,7 +18,7 @@ from sqldi.pg.errors import Hints, own_errors
 
 Connection: TypeAlias = psycopg.Connection[TupleRow]
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 # Timeouts that are meant for a role's queries would end a training run or a load midway.
 NO_TIMEOUTS = {

@@ -1,8 +1,9 @@
 -- The catalog: the only contract between the trainer and the scoring functions.
+-- Released, so change it only through a later step.
 --
 -- There are no foreign keys, because they lose rows in a parallel restore. Every row carries its
 -- object, which decides who may write it, so every join between these tables must match the object
--- as well as the model. identity.sql explains the generated columns.
+-- as well as the model. catalog/identity.sql explains the generated columns.
 
 CREATE TABLE sqldi._objects (
     object         regclass PRIMARY KEY,
@@ -73,3 +74,71 @@ CREATE INDEX ON sqldi._columns (object, model_id, column_name);
 -- The models of dropped objects, until a role that may drop their vector tables has done so.
 CREATE TABLE sqldi._orphans (model_id uuid PRIMARY KEY);
 GRANT SELECT ON sqldi._orphans TO PUBLIC;
+
+GRANT INSERT ON sqldi._models TO PUBLIC;
+
+-- The database's owner must be able to dump the catalog, and to restore their own objects' rows.
+GRANT SELECT, INSERT ON sqldi._objects, sqldi._models, sqldi._columns TO pg_database_owner;
+
+CREATE TABLE sqldi._jobs (
+    job_id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    object            regclass NOT NULL,
+    task              text NOT NULL DEFAULT 'train' CHECK (task IN ('train', 'refresh')),
+    state             text NOT NULL
+        CHECK (state IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')),
+    options           jsonb NOT NULL,
+    phase             text,
+    percent           real,
+    version           integer,
+    requested_by      name NOT NULL DEFAULT current_user,
+    queued_at         timestamptz NOT NULL DEFAULT now(),
+    started_at        timestamptz,
+    finished_at       timestamptz,
+    phase_seconds     jsonb,
+    cpu_seconds       real,
+    peak_memory_bytes bigint,
+    error             text,
+    cancel_requested  boolean NOT NULL DEFAULT false,
+    attempts          integer NOT NULL DEFAULT 0,
+    retry_at          timestamptz,
+    worker_id         uuid,
+    -- New with each claim, so that an attempt which was given up on can write nothing.
+    claim             uuid,
+    lease_until       timestamptz,
+    backend_pid       integer
+);
+CREATE INDEX ON sqldi._jobs (object);
+CREATE INDEX ON sqldi._jobs (job_id) WHERE state IN ('queued', 'running');
+
+GRANT SELECT, INSERT ON sqldi._jobs TO pg_database_owner;
+GRANT SELECT, UPDATE ON SEQUENCE sqldi._jobs_job_id_seq TO pg_database_owner;
+
+CREATE TABLE sqldi._workers (
+    worker_id    uuid PRIMARY KEY,
+    role         name NOT NULL DEFAULT session_user,
+    host         text NOT NULL,
+    pid          integer NOT NULL,
+    version      text NOT NULL,
+    started_at   timestamptz NOT NULL DEFAULT now(),
+    heartbeat_at timestamptz NOT NULL DEFAULT now(),
+    lease_until  timestamptz NOT NULL
+);
+GRANT SELECT ON sqldi._workers TO pg_database_owner;
+
+-- extension/src/model/column.c reads these fields by name.
+CREATE TYPE sqldi._model_column AS (
+    model_id       uuid,
+    vector_table   regclass,
+    dimensions     integer,
+    source_rows    bigint,
+    column_id      smallint,
+    kind           text,
+    column_type    regtype,
+    tokens         bigint,
+    centroid       real[],
+    origin         numeric,
+    cuts           double precision[],
+    bucket_tokens  text[],
+    null_positions double precision[],
+    null_tokens    text[]
+);

@@ -1,0 +1,62 @@
+-- Runs before the files of a manifest, in an installation and in an upgrade. finish.sql drops all
+-- that is made here.
+--
+-- Rights are set only on what this run creates. On an older object, a GRANT would undo an
+-- administrator's REVOKE. In an extension's script it would also record their own grants as the
+-- extension's, which pg_dump then leaves out.
+
+-- The relations, columns, functions and types in our schemas.
+CREATE TEMPORARY VIEW our_objects AS
+SELECT d.classid, d.objid, part.objsubid, n.nspowner AS schema_owner
+FROM pg_depend d
+JOIN pg_namespace n ON d.refclassid = 'pg_namespace'::regclass AND n.oid = d.refobjid
+CROSS JOIN LATERAL (
+    SELECT 0
+    UNION ALL
+    SELECT attnum FROM pg_attribute
+    WHERE d.classid = 'pg_class'::regclass AND attrelid = d.objid AND attnum > 0
+) AS part (objsubid)
+WHERE n.nspname IN ('sqldi', 'sqldi_perf') AND d.deptype = 'n';
+
+CREATE TEMPORARY TABLE older_objects AS SELECT classid, objid, objsubid FROM pg_temp.our_objects;
+
+CREATE FUNCTION pg_temp.is_new(classid regclass, objid oid, objsubid integer DEFAULT 0)
+RETURNS boolean
+LANGUAGE sql
+AS 'SELECT ($1::oid, $2, $3) NOT IN (TABLE pg_temp.older_objects)';
+
+-- Grants on a relation if it is new, or on those of the columns that are.
+CREATE PROCEDURE pg_temp.grant_once(
+    privileges text, relation regclass, grantee text DEFAULT 'PUBLIC', columns name[] DEFAULT NULL)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    column_name name;
+BEGIN
+    IF columns IS NULL AND pg_temp.is_new('pg_class', relation) THEN
+        EXECUTE format('GRANT %s ON %s TO %s', privileges, relation, grantee);
+    END IF;
+    FOREACH column_name IN ARRAY coalesce(columns, '{}') LOOP
+        IF NOT EXISTS (SELECT FROM pg_attribute
+                       WHERE attrelid = relation AND attname = column_name
+                         AND NOT pg_temp.is_new('pg_class', relation, attnum))
+        THEN
+            EXECUTE format('GRANT %s (%I) ON %s TO %s', privileges, column_name, relation, grantee);
+        END IF;
+    END LOOP;
+END
+$$;
+
+-- Leaves a new function to its owner, and to the grantee if there is one.
+CREATE PROCEDURE pg_temp.restrict_once(function regproc, grantee text DEFAULT NULL)
+LANGUAGE plpgsql
+AS $$
+BEGIN
+    IF pg_temp.is_new('pg_proc', function) THEN
+        EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', function::regprocedure);
+        IF grantee IS NOT NULL THEN
+            EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %s', function::regprocedure, grantee);
+        END IF;
+    END IF;
+END
+$$;

@@ -1,0 +1,2 @@
+-- What 0.2.0 changes in the tables and types of the schema sqldi, and the functions and views that
+-- it removes. A new database runs this too, so write DROP ... IF EXISTS. See docs/development.md.
