@@ -11,8 +11,8 @@ from benchmarks.hardware import describe_hardware
 from benchmarks.report import Row, Table, progress
 from benchmarks.server import private_server, reusable_database
 from benchmarks.timing import time_once
-from sqldi.explore.geometry import unit_length
 from sqldi.model.arrays import Vectors
+from sqldi.model.geometry import unit_length
 
 _KEYS_AT_FULL_SCALE = 1_000_000
 

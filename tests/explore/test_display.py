@@ -7,7 +7,6 @@ import pytest
 from matplotlib.text import Text
 
 import sqldi
-from sqldi import explore
 from support.databases import fresh_database
 
 # Drawing this as mathtext raises.
@@ -96,9 +95,9 @@ def test_html_is_escaped(database, model):
     [("faiss", "duplicates", "faiss-cpu"), ("matplotlib", "plot_map", "matplotlib")],
 )
 def test_a_missing_extra_says_what_to_install(monkeypatch, model, library, method, package):
-    for module in ("geometry", "groups", "plots", "model_plots"):
-        monkeypatch.delitem(sys.modules, f"sqldi.explore.{module}", raising=False)
-        monkeypatch.delattr(explore, module, raising=False)
+    for module in ("sqldi.model.geometry", "sqldi.api.groups", "sqldi.explore.plots"):
+        monkeypatch.delitem(sys.modules, module, raising=False)
+        monkeypatch.delattr(module, raising=False)
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(sqldi.SqldiError, match=f"pip install {package}"):
         getattr(model, method)()

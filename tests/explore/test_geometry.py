@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sqldi.errors import InputError
-from sqldi.explore import geometry
+from sqldi.model import geometry
 
 
 @pytest.mark.parametrize("min_score", [0.3, 0.9, 0.99, 1])

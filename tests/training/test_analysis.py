@@ -2,7 +2,7 @@
 
 import pytest
 
-from sqldi.config import read_config
+from sqldi.api.config import read_config
 from sqldi.engines import analysis
 from sqldi.engines.analysis import analyze
 from sqldi.options import TrainOptions

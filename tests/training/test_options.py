@@ -2,7 +2,7 @@
 
 import pytest
 
-from sqldi.config import read_config
+from sqldi.api.config import read_config
 from sqldi.errors import InputError
 from sqldi.options import TrainOptions
 from support.models import column_of, train_quickly, value_of

@@ -1,5 +1,8 @@
 """The errors that sqldi reports to its users."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SqldiError(Exception):
     """A failure that the user can act on: `message` says what happened, `hint` what to do."""
@@ -48,3 +51,13 @@ class CancelledError(SqldiError):
 
 class ClusterError(SqldiError):
     """Spark cannot be started, or a job on it has failed."""
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    """Turn the operating system's refusals, such as a missing file, into `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        reason = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        raise InputError(reason) from error

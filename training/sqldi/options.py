@@ -63,6 +63,11 @@ class RunOptions:
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> Self:
+        cls._require_known(values)
+        return cls(**values)
+
+    @classmethod
+    def _require_known(cls, values: Mapping[str, Any]) -> None:
         known = [option.name for option in fields(cls)]
         for name in values:
             if name not in known:
@@ -70,7 +75,6 @@ class RunOptions:
                 raise InputError(
                     f'There is no option "{name}".', f"{guess}The options are {', '.join(known)}."
                 )
-        return cls(**values)
 
     def thread_count(self) -> int:
         """Return `threads`, or by default the number of cores that this process may use."""
@@ -140,6 +144,7 @@ class TrainOptions(RunOptions):
 
     def overridden_by(self, given: Mapping[str, Any]) -> "TrainOptions":
         """Replace these options, but keep the kinds and null values of columns that they omit."""
+        self._require_known(given)
         columns = {name: given[name] for name in ("key", *_KIND_OPTIONS) if name in given}
         named = TrainOptions.from_mapping(columns).given_kinds()
         kinds = {

@@ -19,6 +19,11 @@ class Target:
     embedded: EmbeddedServer | None = None
 
 
+def embedded_server(on_progress: Callable[[str], None] | None = None) -> EmbeddedServer:
+    """Return the server in SQLDI_HOME, which need not exist yet, to start, stop or inspect."""
+    return EmbeddedServer(default_home(), on_progress=on_progress)
+
+
 def resolve_target(
     dsn: str | None = None, on_progress: Callable[[str], None] | None = None
 ) -> Target:
@@ -33,6 +38,6 @@ def resolve_target(
     if triggers := [name for name in _LIBPQ_TRIGGERS if os.environ.get(name)]:
         return Target("", f"{describe_dsn('')} (from {', '.join(triggers)})")
 
-    server = EmbeddedServer(default_home(), on_progress=on_progress)
+    server = embedded_server(on_progress)
     server.start(with_worker=True)
     return Target(server.dsn(), f"the embedded server in {server.home}", server)

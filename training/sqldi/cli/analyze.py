@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.filesize import decimal
 
+from sqldi.api.config import write_config
 from sqldi.cli.common import DsnOption, connect, stderr, stdout
 from sqldi.cli.run_options import JsonOption, TableArgument
 from sqldi.cli.tables import plain_table
-from sqldi.config import write_config
 from sqldi.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,12 +33,11 @@ def analyze(
     dsn: DsnOption = None,
 ) -> None:
     """Describe each column, suggest its kind, and estimate what training would take."""
-    # Not at the top: this loads the numeric libraries, which other commands can do without.
-    from sqldi.engines import analysis
+    from sqldi.api import tables
 
     if config is not None and config.exists() and not replace:
         raise InputError(f"{config} exists already.", "Name another file, or add --replace.")
-    found = analysis.analyze(connect(dsn).dsn, table)
+    found = tables.analyze(connect(dsn), table)
     if as_json:
         stdout.print(json.dumps(asdict(found), indent=2))
     else:

@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from sqldi.api.target import Target, resolve_target
-from sqldi.pg.connection import open_connection
+from sqldi.api.session import Session
 
 # Names and values come from users' data, so nothing is read as markup. Soft wrapping keeps paths
 # and commands on one line, fit to be copied.
@@ -29,9 +28,8 @@ def report_progress(step: str) -> None:
     stderr.print(f"{step}...", style="dim")
 
 
-def connect(dsn: str | None) -> Target:
+def connect(dsn: str | None) -> Session:
     """Find the database, check that it answers, and say on stderr which one it is."""
-    target = resolve_target(dsn, on_progress=report_progress)
-    open_connection(target.dsn).close()
-    stderr.print(f"Connected to {target.description}", style="dim")
-    return target
+    session = Session(dsn, report_progress)
+    stderr.print(f"Connected to {session.target.description}", style="dim")
+    return session

@@ -53,11 +53,11 @@ def install(
             "--pg-config, --sql-only and --to-native are separate steps.", "Give one of them."
         )
     if sql_only:
-        target = connect(dsn).dsn
+        target = connect(dsn).target.dsn
         _tell("The portable edition of sqldi is", is_new=install_portable(target))
         _tell("The performance views, sqldi_perf, are", is_new=install_perf(target))
     elif to_native:
-        _tell("The native edition of sqldi is", is_new=switch_to_native(connect(dsn).dsn))
+        _tell("The native edition of sqldi is", is_new=switch_to_native(connect(dsn).target.dsn))
     elif dsn:
         raise InputError(
             "Building the extension takes no database.", "Leave out --dsn, or add --sql-only."

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.progress import Progress
 
-from sqldi.cli.common import DsnOption, connect, report_progress, stderr, stdout
+from sqldi.cli.common import DsnOption, connect, stderr, stdout
+from sqldi.cli.progress import progress_bar
 from sqldi.cli.run_options import JsonOption
 from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
@@ -56,7 +56,7 @@ def load(
     dsn: DsnOption = None,
 ) -> None:
     """Load a file into a table, all or nothing. Types are chosen from all of its rows."""
-    from sqldi.ingest import loading  # Not at the top: it loads pyarrow and pandas.
+    from sqldi.api import tables
 
     options = LoadOptions(
         replace=replace,
@@ -73,16 +73,9 @@ def load(
         types=dict(map(_column_type, types or [])),
         max_rows=max_rows,
     )
-    target = connect(dsn)
-    with Progress(
-        console=stderr, transient=True, redirect_stdout=False, disable=not stderr.is_interactive
-    ) as bar:
-        if bar.disable:
-            report_progress(f"Loading {file}")
-        task = bar.add_task("Loading", total=1)
-        result = loading.load(
-            target.dsn, file, table, options, lambda done: bar.update(task, completed=done)
-        )
+    session = connect(dsn)
+    with progress_bar() as advance:
+        result = tables.load(session, file, table, options, advance)
     if as_json:
         print(json.dumps(asdict(result) | {"columns": [c._asdict() for c in result.columns]}))
     else:

@@ -4,7 +4,6 @@ import sys
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
-import psycopg
 import typer
 from rich.text import Text
 
@@ -20,7 +19,7 @@ from sqldi.cli.report import report
 from sqldi.cli.train import train
 from sqldi.cli.translate import translate
 from sqldi.cli.worker import worker
-from sqldi.errors import SqldiError
+from sqldi.errors import SqldiError, file_errors
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
@@ -60,13 +59,10 @@ def _root(
 def main() -> None:
     # typer itself ends quietly on Ctrl-C (status 130) and on a closed pipe (status 1).
     try:
-        app(prog_name="sqldi")
+        with file_errors():
+            app(prog_name="sqldi")
     except SqldiError as error:
         _fail(error.message, error.hint)
-    except psycopg.Error as error:
-        _fail(error.diag.message_primary or str(error), error.diag.message_hint)
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         _fail("Out of memory.")
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from sqldi.api.target import Target
-from sqldi.server import default_home
 
 _ADDRESS_VARIABLES = ("PGSERVICE", "PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER")
 
 
 def psql_command(target: Target) -> str:
     """Secrets are left out; psql asks for a password when it needs one."""
-    variables = {"SQLDI_HOME": str(default_home().resolve())} if os.getenv("SQLDI_HOME") else {}
+    home = os.getenv("SQLDI_HOME")
+    variables = {"SQLDI_HOME": str(Path(home).expanduser().resolve())} if home else {}
     words = [*_program(), "psql"]
     if not target.embedded:
         variables |= {name: os.environ[name] for name in _ADDRESS_VARIABLES if os.getenv(name)}
@@ -33,7 +33,7 @@ def psql_command(target: Target) -> str:
 
 
 def _program() -> list[str]:
-    """This installation's `sqldi`, which need not be the one on the PATH."""
+    """Name this installation's `sqldi`, which need not be the one on the PATH."""
     script = Path(sysconfig.get_path("scripts")) / "sqldi"
     if not script.is_file():
         return [sys.executable, "-m", "sqldi"]

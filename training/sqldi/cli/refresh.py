@@ -1,5 +1,7 @@
 """`sqldi refresh`: bring a model up to date without learning it again."""
 
+from functools import partial
+
 from sqldi.cli.common import DsnOption, connect
 from sqldi.cli.run_options import (
     EngineOption,
@@ -24,8 +26,8 @@ def refresh(
     dsn: DsnOption = None,
 ) -> None:
     """Make a new model version from the current rows, with what the last training learned."""
-    # Not at the top: this loads the numeric libraries, which other commands can do without.
-    from sqldi.cli.training_display import refresh_with_display, show_result
+    from sqldi.api import training
+    from sqldi.cli.training_display import show_result, show_run
 
     options = RunOptions(
         threads=threads,
@@ -34,5 +36,6 @@ def refresh(
         engine=engine or "local",
         master=master,
     )
-    target = connect(dsn)
-    show_result(target.dsn, refresh_with_display(target.dsn, table, options), as_json=as_json)
+    session = connect(dsn)
+    trained = show_run("Refreshing", partial(training.refresh, session, table, options))
+    show_result(session, trained, as_json=as_json)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import asdict
 from typing import Annotated
 
@@ -11,10 +10,10 @@ import typer
 from rich.cells import cell_len
 from rich.text import Text
 
+from sqldi.api.performance import diagnose
 from sqldi.cli.common import DsnOption, connect, stdout
 from sqldi.cli.run_options import JsonOption
-from sqldi.perf.findings import Finding, Prerequisite, Report, read_report
-from sqldi.pg.connection import open_connection
+from sqldi.perf.findings import Diagnosis, Finding, Prerequisite
 
 _SEVERITIES = {3: ("Urgent", "bold red"), 2: ("Warning", "bold yellow"), 1: ("Hint", "bold")}
 _MOST_COMMAND_ROWS = 4
@@ -30,8 +29,7 @@ def report(
     dsn: DsnOption = None,
 ) -> None:
     """Show what needs attention, worst first. It prints commands, and never runs them."""
-    with closing(open_connection(connect(dsn).dsn)) as connection:
-        found = read_report(connection)
+    found = diagnose(connect(dsn))
     if as_json:
         print(json.dumps(asdict(found), indent=2))
     else:
@@ -39,12 +37,12 @@ def report(
             stdout.print(line)
 
 
-def _in_full(found: Report) -> list[Text]:
+def _in_full(found: Diagnosis) -> list[Text]:
     findings = [line for finding in found.findings for line in _finding_lines(finding)]
     return [_shown(found.headline), *findings, *_missing_lines(found.missing, with_uses=True)]
 
 
-def _on_one_screen(found: Report) -> list[Text]:
+def _on_one_screen(found: Diagnosis) -> list[Text]:
     """Findings have first claim on the room, and the worst is shown on any screen."""
     room = stdout.height - 2  # The line that says where it connected, and the next prompt.
     names = ", ".join(each.item for each in found.missing)

@@ -1,12 +1,12 @@
 """`sqldi server`: the embedded server."""
 
 import json
-from typing import Annotated
 
 import typer
 
+from sqldi.api.target import embedded_server
 from sqldi.cli.common import report_progress, stderr, stdout
-from sqldi.server import EmbeddedServer, default_home
+from sqldi.cli.run_options import JsonOption
 
 # The status that pg_ctl and init scripts use for "not running".
 _EXIT_NOT_RUNNING = 3
@@ -14,14 +14,10 @@ _EXIT_NOT_RUNNING = 3
 app = typer.Typer(no_args_is_help=True, help="Manage the embedded PostgreSQL server.")
 
 
-def _server() -> EmbeddedServer:
-    return EmbeddedServer(default_home(), on_progress=report_progress)
-
-
 @app.command()
 def start() -> None:
     """Start the server and its worker, creating it first if need be."""
-    server = _server()
+    server = embedded_server(report_progress)
     server.start(with_worker=True)
     stderr.print(f"The embedded server in {server.home} is running. Open it with: sqldi psql")
 
@@ -29,18 +25,16 @@ def start() -> None:
 @app.command()
 def stop() -> None:
     """Stop the server and its worker. The data stays."""
-    server = _server()
+    server = embedded_server(report_progress)
     outcome = "has stopped" if server.status().running else "was not running"
     server.stop()
     stderr.print(f"The embedded server in {server.home} {outcome}.")
 
 
 @app.command()
-def status(
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-) -> None:
+def status(as_json: JsonOption = False) -> None:
     """Say whether the server is running. The exit status is 3 if it is not."""
-    server = _server()
+    server = embedded_server(report_progress)
     found = server.status()
     report = {
         "state": "running" if found.running else "stopped" if found.created else "not created",
@@ -64,6 +58,6 @@ def status(
 @app.command()
 def dsn() -> None:
     """Print the server's connection string, starting it first if need be."""
-    server = _server()
+    server = embedded_server(report_progress)
     server.start(with_worker=True)
     stdout.print(server.dsn())

@@ -1,11 +1,13 @@
 """`sqldi train`: learn a model of a table or view."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from sqldi.api.config import read_config
 from sqldi.cli.common import DsnOption, connect
 from sqldi.cli.run_options import (
     EngineOption,
@@ -16,7 +18,6 @@ from sqldi.cli.run_options import (
     TableArgument,
     ThreadsOption,
 )
-from sqldi.config import read_config
 from sqldi.errors import InputError
 from sqldi.options import TrainOptions
 
@@ -74,15 +75,12 @@ def train(
     dsn: DsnOption = None,
 ) -> None:
     """Learn a model of a table or view. Columns that are not named get a kind automatically."""
-    # Not at the top: these load the numeric libraries, which other commands can do without.
-    from sqldi.cli.training_display import show_result, train_with_display
-    from sqldi.pg.relation import describe_columns, find_relation
-    from sqldi.pg.session import training_session
+    from sqldi.api import tables, training
+    from sqldi.cli.training_display import show_result, show_run
 
     configured = _DEFAULTS if config is None else read_config(config)
-    target = connect(dsn)
-    with training_session(target.dsn) as connection:
-        stored = describe_columns(connection, find_relation(connection, table))
+    session = connect(dsn)
+    stored = tables.column_names(session, table)
     given = {
         "key": _key(_column_names(key, stored)),
         "categorical": _column_names(categorical, stored),
@@ -100,7 +98,8 @@ def train(
         "deploy": False if no_deploy else None,
     }
     options = configured.overridden_by({k: v for k, v in given.items() if v is not None})
-    show_result(target.dsn, train_with_display(target.dsn, table, options), as_json=as_json)
+    trained = show_run("Training", partial(training.train, session, table, options))
+    show_result(session, trained, as_json=as_json)
 
 
 def _key(names: list[str]) -> str | None:
@@ -122,7 +121,7 @@ def _column_names(arguments: list[str] | None, stored: Collection[str]) -> list[
 
 
 def _null_values(arguments: list[str], stored: Collection[str]) -> dict[str, Any]:
-    """A name before = that is no column's is kept, and refused later with a suggestion."""
+    """Read X,Y and COL=X,Y. An unknown COL is kept, so that training refuses it with a guess."""
     general: list[str] = []
     by_column: dict[str, list[str]] = {}
     for argument in arguments:

@@ -1,11 +1,6 @@
-"""`sqldi models`, `deploy`, `drop`, `export` and `import`.
-
-Each command imports the library itself, so that `sqldi --help` need not load it.
-"""
+"""`sqldi models`, `deploy`, `drop`, `export` and `import`."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -14,16 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.filesize import decimal
 
+from sqldi.api.values import LARGEST_INTEGER
 from sqldi.cli.common import DsnOption, connect, stderr, stdout
 from sqldi.cli.run_options import JsonOption, NoDeployOption, TableArgument
 from sqldi.cli.tables import plain_table
-from sqldi.pg.session import Connection, training_session
 
 if TYPE_CHECKING:
-    from sqldi.pg.relation import Relation
     from sqldi.store.versions import ModelVersion
 
-_LAST_VERSION = 2**31 - 1
 _HEADERS = ("table", "version", "deployed", "trained", "refresh of", "rows", "vectors", "size")
 _NUMBERS = ("version", "refresh of", "rows", "vectors", "size")
 
@@ -38,12 +31,9 @@ def models(
     dsn: DsnOption = None,
 ) -> None:
     """List model versions."""
-    from sqldi.pg.relation import find_relation
-    from sqldi.store.versions import list_versions
+    from sqldi.api.models import list_models
 
-    with training_session(connect(dsn).dsn) as connection:
-        relation = None if table is None else find_relation(connection, table)
-        versions = list_versions(connection, relation)
+    versions = list_models(connect(dsn), table)
     if as_json:
         print(json.dumps([asdict(version) for version in versions], default=_as_text, indent=2))
     elif versions:
@@ -55,16 +45,16 @@ def models(
 def deploy(
     table: TableArgument,
     version: Annotated[
-        int, typer.Argument(metavar="VERSION", min=1, max=_LAST_VERSION, help="See `sqldi models`.")
+        int,
+        typer.Argument(metavar="VERSION", min=1, max=LARGEST_INTEGER, help="See `sqldi models`."),
     ],
     dsn: DsnOption = None,
 ) -> None:
     """Serve another version of a model, newer or older."""
-    from sqldi.store.versions import deploy_version
+    from sqldi.api import models
 
-    with _opened(dsn, table) as (connection, relation):
-        deploy_version(connection, relation, version)
-    stdout.print(f"Deployed version {version} of the model of {relation.name}.")
+    name = models.deploy(connect(dsn), table, version)
+    stdout.print(f"Deployed version {version} of the model of {name}.")
 
 
 def drop(
@@ -72,21 +62,20 @@ def drop(
     version: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, max=_LAST_VERSION, help="Only this version, which is not deployed."
+            metavar="N",
+            min=1,
+            max=LARGEST_INTEGER,
+            help="Only this version, which is not deployed.",
         ),
     ] = None,
     dsn: DsnOption = None,
 ) -> None:
     """Drop a table's model, in all its versions. The table stays."""
-    from sqldi.store.versions import drop_all_versions, drop_version
+    from sqldi.api import models
 
-    with _opened(dsn, table) as (connection, relation):
-        if version is None:
-            drop_all_versions(connection, relation)
-        else:
-            drop_version(connection, relation, version)
+    name = models.drop(connect(dsn), table, version)
     dropped = "every version" if version is None else f"version {version}"
-    stdout.print(f"Dropped {dropped} of the model of {relation.name}.")
+    stdout.print(f"Dropped {dropped} of the model of {name}.")
 
 
 def export(
@@ -98,11 +87,10 @@ def export(
     dsn: DsnOption = None,
 ) -> None:
     """Write a model version to a file. The file holds the table's values."""
-    from sqldi.store.exporting import export_model
+    from sqldi.api.models import export_model
 
-    with _opened(dsn, table) as (connection, relation):
-        exported = export_model(connection, relation, file, version)
-    stdout.print(f"Wrote version {exported.version} of the model of {relation.name} to {file}.")
+    name, written = export_model(connect(dsn), table, file, version)
+    stdout.print(f"Wrote version {written} of the model of {name} to {file}.")
 
 
 def import_(
@@ -112,22 +100,11 @@ def import_(
     dsn: DsnOption = None,
 ) -> None:
     """Make an exported model the next version of a table that has the same columns."""
-    from sqldi.store.importing import import_model
+    from sqldi.api.models import import_model
 
-    with _opened(dsn, table) as (connection, relation):
-        version = import_model(connection, relation, file, deploy=not no_deploy)
+    name, version = import_model(connect(dsn), table, file, deploy=not no_deploy)
     outcome = "It is not deployed" if no_deploy else "It is deployed"
-    stdout.print(
-        f"Imported {file} as version {version} of the model of {relation.name}. {outcome}."
-    )
-
-
-@contextmanager
-def _opened(dsn: str | None, table: str) -> Iterator[tuple[Connection, "Relation"]]:
-    from sqldi.pg.relation import find_relation
-
-    with training_session(connect(dsn).dsn) as connection:
-        yield connection, find_relation(connection, table)
+    stdout.print(f"Imported {file} as version {version} of the model of {name}. {outcome}.")
 
 
 def _as_text(value: object) -> str:

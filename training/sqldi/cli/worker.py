@@ -8,11 +8,7 @@ import typer
 
 from sqldi.cli.common import DsnOption, connect
 from sqldi.cli.run_options import MasterOption
-from sqldi.errors import SqldiError
-from sqldi.pg.session import training_session
-from sqldi.service.history import keeping_history
-from sqldi.service.worker import DEFAULT_LEASE_SECONDS, Worker
-from sqldi.store.queue import has_live_worker
+from sqldi.service.worker import DEFAULT_LEASE_SECONDS
 
 
 def worker(
@@ -32,19 +28,18 @@ def worker(
     dsn: DsnOption = None,
 ) -> None:
     """Run the queued jobs on this role's tables and views, and keep sqldi_perf's history."""
-    target = connect(dsn)
+    from sqldi.api import jobs
+
+    session = connect(dsn)
     if check:
-        with training_session(target.dsn) as connection:
-            if not has_live_worker(connection):
-                raise SqldiError("No worker of this role is alive here.", "Run: sqldi worker")
+        jobs.require_live_worker(session)
         return
 
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     logging.getLogger("sqldi").addHandler(handler)
     logging.getLogger("sqldi").setLevel(logging.INFO)
-    running = Worker(target.dsn, lease, master)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: running.stop())
-    with keeping_history(target.dsn):
+    with jobs.worker(session, lease, master) as running:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: running.stop())
         running.run()

@@ -1,26 +1,30 @@
 """A database to load tables into, train and query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import pandas as pd
-from psycopg.pq import TransactionStatus
 
-from sqldi.api.target import resolve_target
+from sqldi.api import jobs, models, tables
+from sqldi.api.config import read_config
+from sqldi.api.performance import diagnose
+from sqldi.api.questions import summarize
+from sqldi.api.values import Params, Table
 from sqldi.errors import InputError
-from sqldi.explore.display import Card, ShownAsCard, progress_bar, show
-from sqldi.explore.frames import as_params, to_frame
+from sqldi.explore.display import Card, ShownAsCard, progress_bar
+from sqldi.explore.frames import as_params, records_frame, to_frame
 from sqldi.explore.model import Model
-from sqldi.explore.session import Session, keyword_hints
+from sqldi.explore.session import PythonSession, as_options
 from sqldi.explore.summaries import Analysis, LoadedTable, Report
+from sqldi.ingest.options import LoadOptions
 from sqldi.options import TrainOptions
-from sqldi.perf.findings import read_report
-from sqldi.pg.errors import own_errors
-from sqldi.pg.relation import find_relation
+from sqldi.store.versions import ModelVersion
+
+_Path: TypeAlias = str | PathLike[str]
 
 _COLUMN_LISTS = ("categorical", "numeric", "text", "ignore")
 
@@ -30,11 +34,8 @@ def connect(dsn: str | None = None, *, quiet: bool = False) -> "Database":
 
     The embedded server is created and started if need be. `quiet` hides progress and notices.
     """
-    with own_errors():
-        target = resolve_target(dsn, lambda step: show(Card(f"{step}..."), quiet=quiet))
-    session = Session(target, quiet=quiet)
-    session.dsn()
-    show(Card(f"Connected to {target.description}"), quiet=quiet)
+    session = PythonSession(dsn, quiet=quiet)
+    session.show(Card(f"Connected to {session.target.description}"))
     return Database(session)
 
 
@@ -44,12 +45,12 @@ class Database(ShownAsCard):
     Tables are named as in SQL, and columns as they are stored.
     """
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: PythonSession) -> None:
         self._session = session
 
     def load(
         self,
-        source: str | PathLike[str] | pd.DataFrame,
+        source: _Path | pd.DataFrame,
         table: str | None = None,
         *,
         replace: bool = False,
@@ -60,30 +61,19 @@ class Database(ShownAsCard):
         `table` defaults to the file's name. `options` are those of `sqldi load`, such as
         `date_order="dmy"`, `sheet="2024"` or `types={"zip": "text"}`.
         """
-        from sqldi.ingest.loading import LoadOptions, load
-
-        known = [option.name for option in fields(LoadOptions)]
-        if unknown := [name for name in options if name not in known]:
-            raise InputError(
-                f'There is no option "{unknown[0]}".', f"The options are {', '.join(known)}."
-            )
         given = Path(source) if isinstance(source, PathLike) else source
-        dsn, quiet = self._session.dsn(), self._session.quiet
-        with keyword_hints(), progress_bar(quiet=quiet) as advance:
-            chosen = LoadOptions(replace=replace, **options)
-            result = load(dsn, given, table, chosen, partial(advance, "Loading"))
+        chosen = as_options(_load_options, {"replace": replace, **options})
+        with progress_bar(quiet=self._session.quiet) as advance:
+            result = tables.load(self._session, given, table, chosen, advance)
         for notice in result.notices:
-            show(Card(notice), quiet=quiet)
-        columns = pd.DataFrame(list(result.columns), columns=["header", "column", "type"])
+            self._session.show(Card(notice))
+        columns = to_frame(Table.of_rows(("header", "column", "type"), result.columns))
         return LoadedTable(result.table, result.rows, columns, result.notices)
 
     def analyze(self, table: str, **options: Any) -> Analysis:
         """Describe each column, and estimate what `train` would take with the same options."""
-        from sqldi.engines.analysis import analyze
-
-        with keyword_hints():
-            found = analyze(self._session.dsn(), self._full_name(table), _train_options(options))
-        return Analysis._of(found)
+        chosen = as_options(_train_options, options)
+        return Analysis._of(tables.analyze(self._session, table, chosen))
 
     def train(self, table: str, **options: Any) -> Model:
         """Learn and deploy a new model of a table or view.
@@ -91,43 +81,72 @@ class Database(ShownAsCard):
         Columns get their kinds automatically, except those named in `key`, `categorical`,
         `numeric`, `text` and `ignore`. The other options are `null_values`, `column_null_values`,
         `dimensions`, `epochs`, `seed`, `threads`, `memory`, `deploy`, `engine` and `master`.
+        `config` names a TOML file of them, which the keywords override.
         """
-        from sqldi.explore.runs import run_and_show
+        from sqldi.api.training import train  # This is slow to load.
 
-        name = self._full_name(table)
-        run_and_show(self._session, name, _train_options(options))
+        name = tables.full_name(self._session, table)
+        run = partial(train, self._session, name, as_options(_train_options, options))
+        self._session.show_run(run, with_kinds=True)
         return Model(self._session, name)
 
     def model(self, table: str) -> Model:
         """Return the model of a table or view that has been trained."""
-        name = self._full_name(table)
-        with self._session.deployed(name):
-            return Model(self._session, name)
+        name = tables.full_name(self._session, table)
+        summarize(self._session, name)  # This raises if there is no model that the caller may use.
+        return Model(self._session, name)
+
+    def models(self, table: str | None = None) -> pd.DataFrame:
+        """Return a row for each version of a table's model, or of all that you may use."""
+        return records_frame(ModelVersion, models.list_models(self._session, table))
+
+    def deploy(self, table: str, version: int) -> Model:
+        """Serve another version of a table's model, newer or older."""
+        models.deploy(self._session, table, version)
+        return Model(self._session, tables.full_name(self._session, table))
+
+    def drop_model(self, table: str, version: int | None = None) -> None:
+        """Drop every version of a table's model, or one that is not deployed. The table stays."""
+        models.drop(self._session, table, version)
+
+    def export_model(self, table: str, path: _Path, version: int | None = None) -> int:
+        """Write a version to a file, and return its number. The file holds the table's values.
+
+        The default is the deployed version, or else the latest.
+        """
+        return models.export_model(self._session, table, _file(path), version)[1]
+
+    def import_model(self, table: str, path: _Path, *, deploy: bool = True) -> int:
+        """Store an exported model as a table's next version, and return its number."""
+        return models.import_model(self._session, table, _file(path), deploy=deploy)[1]
+
+    def share(self, table: str, role: str) -> None:
+        """Let a role, or "public", use a table's model, and so see every trained value."""
+        models.share(self._session, table, role)
+
+    def unshare(self, table: str, role: str) -> None:
+        """Undo `share`."""
+        for warning in models.unshare(self._session, table, role):
+            self._session.show(Card(f"Warning: {warning}"))
+
+    def jobs(self, table: str | None = None) -> pd.DataFrame:
+        """Return the trainings and refreshes of a table, or of all that you own, oldest first."""
+        return to_frame(jobs.list_jobs(self._session, table))
+
+    def cancel_job(self, job_id: int) -> bool:
+        """Stop a queued or running job. Return False if it had ended."""
+        return jobs.cancel_job(self._session, job_id)
 
     def report(self) -> Report:
         """Return what needs attention, as `sqldi report` finds it. No command is run."""
-        with self._session.connection() as connection:
-            return Report._of(read_report(connection))
+        return Report._of(diagnose(self._session))
 
-    def sql(
-        self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None
-    ) -> pd.DataFrame:
+    def sql(self, query: str, params: Params = None) -> pd.DataFrame:
         """Run and commit SQL, and return the last statement's rows.
 
         `params` are bound to `%s` or `%(name)s`. With them, write a percent sign as `%%`.
         """
-        with self._session.connection() as connection, connection.cursor() as cursor:
-            cursor.execute(query, as_params(params))
-            if connection.info.transaction_status != TransactionStatus.IDLE:
-                raise InputError(
-                    "The SQL left a transaction open, so it has been rolled back.",
-                    "Put BEGIN and COMMIT in one call.",
-                )
-            while cursor.nextset():
-                pass
-            if cursor.description is None:
-                return pd.DataFrame()
-            return to_frame([column.name for column in cursor.description], cursor.fetchall())
+        return to_frame(tables.run_sql(self._session, query, as_params(params)))
 
     def close(self) -> None:
         """Close the connection. A later call opens a new one; the server keeps running."""
@@ -139,20 +158,27 @@ class Database(ShownAsCard):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _full_name(self, table: str) -> str:
-        """With its schema, since training has its own connections and so its own search path."""
-        if not isinstance(table, str):
-            raise InputError(
-                f"A table's name is needed here, not a {type(table).__name__}.",
-                'Load the data first, and pass the name: db.load(data, "orders").table',
-            )
-        with self._session.connection() as connection:
-            return find_relation(connection, table).identifier.as_string(connection)
-
     def _card(self) -> Card:
         return Card(f"sqldi database: {self._session.target.description}")
 
 
+def _load_options(options: Mapping[str, Any]) -> LoadOptions:
+    known = [option.name for option in fields(LoadOptions)]
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(
+            f'There is no option "{unknown[0]}".', f"The options are {', '.join(known)}."
+        )
+    return LoadOptions(**options)
+
+
 def _train_options(options: Mapping[str, Any]) -> TrainOptions:
     single = {name: [options[name]] for name in _COLUMN_LISTS if isinstance(options.get(name), str)}
-    return TrainOptions.from_mapping({**options, **single})
+    given = {**options, **single}
+    config = given.pop("config", None)
+    if config is None:
+        return TrainOptions.from_mapping(given)
+    return read_config(_file(config)).overridden_by(given)
+
+
+def _file(path: _Path) -> Path:
+    return Path(path).expanduser()

@@ -1,18 +1,16 @@
 """What a notebook or a terminal shows: summaries of objects, and the progress of long work."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
-from typing import TypeAlias
 
 import pandas as pd
 from rich import progress
 from rich.console import Console
 
-# Takes the activity, and the share of the work that is done.
-Advance: TypeAlias = Callable[[str, float], None]
+from sqldi.api.values import Advance
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,7 @@ class ShownAsCard:
         return self._card()._repr_html_()
 
 
-def show(card: Card, *, quiet: bool) -> None:
-    if quiet:
-        return
+def show(card: Card) -> None:
     if _in_notebook():
         from IPython.display import display
 
@@ -70,7 +66,7 @@ def progress_bar(*, quiet: bool) -> Iterator[Advance]:
 
 @contextmanager
 def _notebook_bar() -> Iterator[Advance]:
-    """Plain HTML that is updated in place, which needs no widget extension."""
+    """Update plain HTML in place, which needs no widget extension."""
     from IPython.display import display
 
     handle = display({"text/plain": ""}, raw=True, display_id=True)

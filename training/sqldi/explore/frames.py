@@ -1,47 +1,27 @@
 """Between PostgreSQL's values and pandas'."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from decimal import Decimal
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from psycopg import sql
 
+from sqldi.api.values import Params, Table
 from sqldi.errors import InputError
-from sqldi.query import describing
-from sqldi.query.deployed import Deployed, TrainedColumn
-
-_LARGEST_COUNT = 2**31 - 1
 
 
-def to_frame(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    frame = pd.DataFrame(dict(enumerate(map(_to_series, columns))))
-    frame.columns = list(names)
+def to_frame(table: Table) -> pd.DataFrame:
+    frame = pd.DataFrame(dict(enumerate(map(_to_series, table.columns))))
+    frame.columns = list(table.names)
     return frame
 
 
-def describe(
-    model: Deployed, column: TrainedColumn, tokens: Sequence[str], condition: sql.Composable | None
-) -> tuple[list[int], pd.DataFrame]:
-    """Return each token's number of rows, and a frame of its value and its typical cells."""
-    names, rows = describing.typical_rows(model, column, tokens, condition)
-    by_token = {row[0]: row for row in rows}
-    gone = (None, 0, *[None] * len(names))
-    found = [by_token.get(token, gone) for token in tokens]
-    values = describing.typed_values(model, column, tokens)
-    cells = [(value, *row[2:]) for value, row in zip(values, found, strict=True)]
-    return [row[1] for row in found], to_frame([column.name, *names], cells)
-
-
-def with_figures(cells: pd.DataFrame, figures: Mapping[str, Any]) -> pd.DataFrame:
-    """Put the figures after the value. A source column of the same name makes way."""
-    answer = cells.set_axis(_making_way(cells.columns, figures), axis="columns")
-    for place, (name, values) in enumerate(figures.items(), 1):
-        answer.insert(place, name, values)
-    return answer
+def records_frame(kind: Any, records: Sequence[Any]) -> pd.DataFrame:
+    """Make a row of each record, which is an instance of the dataclass `kind`."""
+    names = [field.name for field in fields(kind)]
+    return to_frame(Table(names, [[getattr(each, name) for each in records] for name in names]))
 
 
 def as_text(value: object) -> str:
@@ -66,7 +46,7 @@ def as_texts(values: object) -> list[str]:
     return [as_text(values)]
 
 
-def as_params(params: object) -> Any:
+def as_params(params: object) -> Params:
     """Turn what comes out of a DataFrame into what the driver can bind."""
     if params is None:
         return None
@@ -80,12 +60,6 @@ def as_params(params: object) -> Any:
     )
 
 
-def as_count(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} cannot be {value!r}.", f"Give a whole number from {least} up.")
-    return min(int(value), _LARGEST_COUNT)
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, list | pd.Series | pd.Index | np.ndarray):
         return [_plain(item) for item in value]
@@ -94,16 +68,9 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
-def _making_way(names: Collection[str], reserved: Collection[str]) -> list[str]:
-    def free(name: str) -> str:
-        while name in reserved or name in names:
-            name = f"source_{name}"
-        return name
-
-    return [free(name) if name in reserved else name for name in names]
-
-
-def _to_series(values: Sequence[Any]) -> pd.Series:
+def _to_series(values: Any) -> pd.Series:
+    if isinstance(values, np.ndarray):
+        return pd.Series(values)
     types = set(map(type, values))
     present = types - {type(None)}
     if present in ({int}, {bool}) and present != types:
@@ -115,7 +82,7 @@ def _to_series(values: Sequence[Any]) -> pd.Series:
 
 
 def _fits_a_float(number: Decimal | None) -> bool:
-    """A fraction, such as an average, may be rounded. A whole number may be an identifier."""
+    """Rounding a fraction does no harm, but a number beyond 2^53 may be an identifier."""
     if number is None or not number.is_finite():
         return True
     return abs(number) <= 2**53

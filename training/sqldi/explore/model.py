@@ -1,38 +1,23 @@
 """The questions that a model answers."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
-from psycopg import sql
 
+from sqldi.api.questions import Values, summarize, values_of
+from sqldi.api.values import Params
 from sqldi.errors import InputError, SqldiError
 from sqldi.explore.display import Card, ShownAsCard, progress_bar
 from sqldi.explore.extras import needing
-from sqldi.explore.frames import (
-    as_count,
-    as_params,
-    as_text,
-    as_texts,
-    describe,
-    to_frame,
-    with_figures,
-)
-from sqldi.explore.session import Session
+from sqldi.explore.frames import as_params, as_text, as_texts, to_frame
+from sqldi.explore.session import PythonSession, as_options
 from sqldi.options import RunOptions
-from sqldi.query import describing, ranking
-from sqldi.query.deployed import Deployed, TrainedColumn, bound_condition
-from sqldi.query.ranking import Ranked, look_up
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Params: TypeAlias = Sequence[Any] | Mapping[str, Any] | None
-
-_SIMILARITY_PARTS = ("source_column", "contribution", "a_values", "b_values")
-_COMMONALITY_PARTS = ("source_column", "share", "usual_share", "row_values")
 
 
 class Model(ShownAsCard):
@@ -46,7 +31,7 @@ class Model(ShownAsCard):
     the commonest value of any other.
     """
 
-    def __init__(self, session: Session, table: str) -> None:
+    def __init__(self, session: PythonSession, table: str) -> None:
         self._session = session
         self._table = table
 
@@ -58,14 +43,12 @@ class Model(ShownAsCard):
     @property
     def version(self) -> int:
         """The deployed version's number."""
-        with self._session.deployed(self._table) as model:
-            return model.version
+        return summarize(self._session, self._table).version
 
     @property
     def columns(self) -> pd.DataFrame:
         """The trained columns: kind, number of vectors, and rows with a value."""
-        with self._session.deployed(self._table) as model:
-            return _column_frame(model)
+        return to_frame(summarize(self._session, self._table).columns)
 
     def most_similar(
         self,
@@ -78,17 +61,8 @@ class Model(ShownAsCard):
         params: Params = None,
     ) -> pd.DataFrame:
         """Return the k values most like this one, from its column or from the column `among`."""
-        k = as_count("k", k, least=0)
-        with self._session.deployed(self._table) as model:
-            (known,) = look_up(model, model.column(column), [as_text(value)])
-            candidates = known.column if among is None else model.column(among)
-            condition = _condition(model, where, params)
-            if condition is None:
-                answer = _answer(model, candidates, ranking.nearest(model, known, candidates, k))
-                if answer["rows"].all():
-                    return answer
-            best = ranking.rank(model, ranking.similarity(known, candidates), k, condition)
-            return _answer(model, candidates, best, condition)
+        with self._values(column, where, params) as values:
+            return to_frame(values.most_similar(as_text(value), k, among))
 
     def cluster(
         self,
@@ -100,11 +74,8 @@ class Model(ShownAsCard):
         params: Params = None,
     ) -> pd.DataFrame:
         """Return the k other values that best belong with these."""
-        if not (texts := as_texts(values)):
-            raise InputError("A cluster needs at least one value.")
-        with self._session.deployed(self._table) as model:
-            question = ranking.cluster(look_up(model, model.column(column), texts))
-            return _ask(model, question, k, _condition(model, where, params))
+        with self._values(column, where, params) as candidates:
+            return to_frame(candidates.cluster(as_texts(values), k))
 
     def analogy(
         self,
@@ -122,12 +93,9 @@ class Model(ShownAsCard):
 
         The sources are values of `column`, and the targets of `among`, which defaults to it.
         """
-        with self._session.deployed(self._table) as model:
-            first, second = look_up(model, model.column(column), as_texts([source1, source2]))
-            targets = first.column if among is None else model.column(among)
-            (target,) = look_up(model, targets, [as_text(target1)])
-            question = ranking.analogy(first, target, second)
-            return _ask(model, question, k, _condition(model, where, params))
+        given = as_text(source1), as_text(target1), as_text(source2)
+        with self._values(column, where, params) as values:
+            return to_frame(values.analogy(*given, k, among))
 
     def outliers(
         self,
@@ -139,10 +107,8 @@ class Model(ShownAsCard):
         params: Params = None,
     ) -> pd.DataFrame:
         """Return the k least typical values, of those trained on at least `min_rows` rows."""
-        with self._session.deployed(self._table) as model:
-            question = ranking.commonality(model, model.column(column))
-            condition = _condition(model, where, params)
-            return _ask(model, question, k, condition, as_count("min_rows", min_rows))
+        with self._values(column, where, params) as values:
+            return to_frame(values.outliers(k, min_rows))
 
     def explain(
         self, a: object, b: object = None, *, column: str | None = None, among: str | None = None
@@ -152,16 +118,9 @@ class Model(ShownAsCard):
         With two, the contributions add up to their similarity; `among` names b's column if it is
         another. With one, the shares add up to 1. `attrs["score"]` holds the score.
         """
-        with self._session.deployed(self._table) as model:
-            (first,) = look_up(model, model.column(column), [as_text(a)])
-            other = None
-            if b is not None:
-                of_b = first.column if among is None else model.column(among)
-                other = (look_up(model, of_b, [as_text(b)])[0].text, of_b.name)
-            elif among is not None:
-                raise InputError("among names the column of a second value, and there is none.")
-            rows, score = describing.explanation(model, first.column.name, first.text, other)
-        answer = to_frame(_COMMONALITY_PARTS if other is None else _SIMILARITY_PARTS, rows)
+        with self._values(column) as values:
+            parts, score = values.explain(as_text(a), None if b is None else as_text(b), among)
+        answer = to_frame(parts)
         answer.attrs["score"] = score
         return answer
 
@@ -183,23 +142,27 @@ class Model(ShownAsCard):
         Needs faiss.
         """
         with needing("faiss"):
-            from sqldi.explore import groups
-        if not isinstance(min_score, Real) or not -1 <= float(min_score) <= 1:
-            raise InputError(f"min_score cannot be {min_score!r}.", "Give a number from -1 to 1.")
+            from sqldi.api import groups
         with (
-            self._session.deployed(self._table) as model,
+            self._values(column, where, params) as values,
             progress_bar(quiet=self._session.quiet) as advance,
         ):
-            return groups.duplicates(
-                model,
-                model.column(column),
-                _condition(model, where, params),
-                min_score=float(min_score),
+            found = groups.duplicates(
+                values,
+                min_score=min_score,
                 same=as_texts(same),
-                min_rows=as_count("min_rows", min_rows),
-                max_pairs=as_count("max_pairs", max_pairs),
+                min_rows=min_rows,
+                max_pairs=max_pairs,
                 advance=advance,
             )
+        sides = {
+            f"{name}_{side}": cells.array.take(places)
+            for name, cells in to_frame(found.values).items()
+            for side, places in zip("ab", found.pairs.T, strict=True)
+        }
+        answer = pd.DataFrame(sides, copy=False)
+        answer.insert(2, "score", found.scores)
+        return answer
 
     def segments(
         self,
@@ -216,37 +179,30 @@ class Model(ShownAsCard):
         by its most over-represented values, and its `score` against the segment's centre.
         """
         with needing("faiss"):
-            from sqldi.explore import groups
-        count, seed = as_count("k", k), as_count("seed", seed, least=0)
-        with self._session.deployed(self._table) as model:
-            condition = _condition(model, where, params)
-            return groups.segments(model, model.column(column), condition, count, seed)
+            from sqldi.api import groups
+        with self._values(column, where, params) as values:
+            return to_frame(groups.segments(values, k, seed))
 
     def embeddings(
         self, *, column: str | None = None, where: str | None = None, params: Params = None
     ) -> pd.DataFrame:
         """Return every value with its `embedding`. `numpy.stack` makes a matrix of that column."""
-        with self._session.deployed(self._table) as model:
-            trained, condition = model.column(column), _condition(model, where, params)
-            tokens, vectors = describing.read_vectors(model, trained, condition)
-            rows, cells = describe(model, trained, tokens, condition)
-        return with_figures(cells, {"embedding": list(vectors), "rows": rows})
+        with self._values(column, where, params) as values:
+            return to_frame(values.embeddings())
 
     def rows(self, values: object, *, column: str | None = None) -> pd.DataFrame:
         """Return the table's own rows for a value or a list of values, in that order."""
-        with self._session.deployed(self._table) as model:
-            trained = model.column(column)
-            known = look_up(model, trained, as_texts(values))
-            tokens = [token for value in known for token in value.tokens]
-            names = {trained.name: None} | model.source_columns
-            found = to_frame(list(names), describing.source_rows(model, trained, tokens))
-            return found[list(model.source_columns)]
+        with self._values(column) as known:
+            return to_frame(known.source_rows(as_texts(values)))
 
     def refresh(self, **options: Any) -> "Model":
         """Take in the current rows without learning anew. Takes `sqldi refresh`'s options."""
-        from sqldi.explore.runs import run_and_show
+        from sqldi.api.training import refresh  # This is slow to load.
 
-        run_and_show(self._session, self._table, RunOptions.from_mapping(options))
+        run = partial(
+            refresh, self._session, self._table, as_options(RunOptions.from_mapping, options)
+        )
+        self._session.show_run(run, with_kinds=False)
         return self
 
     def plot_map(
@@ -264,11 +220,18 @@ class Model(ShownAsCard):
         `color` is a column's name, or a Series indexed by value. Past `max_points`, it samples.
         """
         with needing("matplotlib"):
-            from sqldi.explore import model_plots
-        most, seed = as_count("max_points", max_points), as_count("seed", seed, least=0)
-        with self._session.deployed(self._table) as model:
-            condition = _condition(model, where, params)
-            return model_plots.value_map(model, model.column(column), condition, color, most, seed)
+            from sqldi.api import charts
+            from sqldi.explore import plots
+        with self._values(column, where, params) as values:
+            _check_color(color, list(values.model.source_columns))
+            found = charts.value_map(values, max_points, seed)
+        cells = to_frame(found.cells)
+        names = cells.iloc[:, 0]
+        if isinstance(color, str):
+            colors = cells[color].astype("category") if color in found.categorical else cells[color]
+        else:
+            colors = None if color is None else color.reindex(names)
+        return plots.scatter(found.points, list(names), colors, found.title)
 
     def plot_explanation(
         self, a: object, b: object = None, *, column: str | None = None, among: str | None = None
@@ -284,55 +247,36 @@ class Model(ShownAsCard):
     def plot_buckets(self, column: str) -> "Figure":
         """Draw a numeric column's buckets over the histogram of its current rows."""
         with needing("matplotlib"):
-            from sqldi.explore import model_plots
-        with self._session.deployed(self._table) as model:
-            return model_plots.bucket_histogram(model, model.column(column))
+            from sqldi.api import charts
+            from sqldi.explore import plots
+        with self._values(column) as values:
+            found = charts.bucket_histogram(values)
+        return plots.buckets(found.title, found.counts, found.buckets)
+
+    def _values(
+        self, column: str | None, where: str | None = None, params: Params = None
+    ) -> AbstractContextManager[Values]:
+        return values_of(self._session, self._table, column, where, as_params(params))
 
     def _card(self) -> Card:
         try:
-            with self._session.deployed(self._table) as model:
-                about = (
-                    f"Version {model.version}, from {model.source_rows:,} rows, "
-                    f"trained {model.trained_at:%Y-%m-%d %H:%M %Z}"
-                )
-                return Card(f"Model of {model.relation.name}", [about], _column_frame(model))
+            model = summarize(self._session, self._table)
         except SqldiError as error:
             return Card(f"Model of {self._table}", [error.message])
-
-
-def _condition(model: Deployed, where: str | None, params: Params) -> sql.Composed | None:
-    if where is None and params is None:
-        return None
-    if not isinstance(where, str) or not where.strip():
-        raise InputError(
-            "where must be a condition in SQL, and params needs one.",
-            'For example: where="amount > %s", params=[100].',
+        about = (
+            f"Version {model.version}, from {model.source_rows:,} rows, "
+            f"trained {model.trained_at:%Y-%m-%d %H:%M %Z}"
         )
-    return bound_condition(model.connection, where, as_params(params))
+        return Card(f"Model of {model.table}", [about], to_frame(model.columns))
 
 
-def _ask(
-    model: Deployed,
-    question: ranking.Question,
-    k: int,
-    condition: sql.Composable | None,
-    min_rows: int = 1,
-) -> pd.DataFrame:
-    best = ranking.rank(model, question, as_count("k", k, least=0), condition, min_rows)
-    return _answer(model, question.column, best, condition)
-
-
-def _answer(
-    model: Deployed,
-    column: TrainedColumn,
-    best: Sequence[Ranked],
-    condition: sql.Composable | None = None,
-) -> pd.DataFrame:
-    rows, cells = describe(model, column, [each.token for each in best], condition)
-    scores = np.array([each.score for each in best], float)
-    return with_figures(cells, {"score": scores, "rows": np.array(rows, np.int64)})
-
-
-def _column_frame(model: Deployed) -> pd.DataFrame:
-    rows = [(c.name, c.kind.value, c.tokens, c.rows) for c in model.columns.values()]
-    return to_frame(("column", "kind", "vectors", "rows"), rows)
+def _check_color(color: object, columns: Sequence[str]) -> None:
+    if isinstance(color, pd.Series):
+        is_valid = color.index.is_unique
+    else:
+        is_valid = color is None or (isinstance(color, str) and color in columns)
+    if not is_valid:
+        raise InputError(
+            "color must be a column's name, or a Series whose index holds each value once.",
+            f"The columns are {', '.join(columns)}.",
+        )

@@ -19,7 +19,7 @@ _PALETTE = [color for name, color in TABLEAU_COLORS.items() if name != "tab:gray
 _MOST_BARS = 25
 _MOST_NAMED_POINTS = 120
 
-# Texts take these settings when they are made. `_plain` relies on the first two.
+# A text takes these settings when it is made. `_plain` needs the first two for its escapes to work.
 _STYLE: Any = {
     "text.usetex": False,
     "text.parse_math": True,
@@ -52,7 +52,7 @@ def scatter(
         axes.scatter(x, y, color=_BLUE, **style)
     elif (amounts := _as_amounts(colors)) is not None:
         known = np.isfinite(amounts)
-        # A few extreme values would leave all others one colour.
+        # The scale leaves out the extremes, or a few of them would give all others one colour.
         low, high = np.quantile(amounts[known], [0.02, 0.98])
         axes.scatter(x[~known], y[~known], color=_GREY, **style)
         dots = axes.scatter(x[known], y[known], c=amounts[known], vmin=low, vmax=high, **style)
@@ -75,7 +75,7 @@ def similarity_bars(parts: pd.DataFrame, a: str, b: str) -> Figure:
     title = f"Why {_plain(a)} and {_plain(b)} score {parts.attrs['score']:.3f}"
     figure, axes = _bar_chart(shown["source_column"], title, len(parts))
     colors = np.where(shown["contribution"] < 0, _ORANGE, _BLUE)
-    # The constant comes last.
+    # The last part is the constant, which belongs to no column.
     colors[shown.index == len(parts) - 1] = _GREY
     axes.barh(range(len(shown)), shown["contribution"], color=list(colors))
     axes.axvline(0, color="black", linewidth=0.6)
@@ -110,13 +110,13 @@ def commonality_bars(parts: pd.DataFrame, value: str) -> Figure:
 
 
 @mpl.rc_context(_STYLE)
-def buckets(title: str, counts: Sequence[int], ticks: Sequence[str], bins_each: int) -> Figure:
+def buckets(title: str, counts: Sequence[int], ticks: Sequence[str]) -> Figure:
     """Give each bucket the same width, since they span from cents to millions."""
     figure = _Picture((8, 4), layout="constrained")
     axes = figure.subplots()
     for number in range(0, len(ticks), 2):
         axes.axvspan(number, number + 1, color=_GREY, alpha=0.25, linewidth=0)
-    axes.stairs(counts, np.arange(len(counts) + 1) / bins_each, fill=True, color=_BLUE)
+    axes.stairs(counts, np.linspace(0, len(ticks), len(counts) + 1), fill=True, color=_BLUE)
     labels = [_plain(tick, 44) for tick in ticks]
     axes.set_xticks(
         np.arange(len(ticks)) + 0.5, labels, rotation=45, ha="right", rotation_mode="anchor"
@@ -177,7 +177,7 @@ def _scatter_by_label(
     commonest = sorted(
         colors.dropna().astype(object).value_counts().index[: len(_PALETTE)], key=str
     )
-    # One call, so that no label's dots all lie on top of another's.
+    # All dots are drawn in one call, so that no label's dots all lie on top of another's.
     color_of = dict(zip(commonest, _PALETTE, strict=False))
     x, y = points.T
     axes.scatter(x, y, c=[color_of.get(label, _GREY) for label in colors], **style)
@@ -187,7 +187,7 @@ def _scatter_by_label(
     handles = [axes.scatter([], [], color=color) for _, color in entries]
     title = _plain(colors.name or "")
     legend = axes.legend(handles, ["-"] * len(handles), title=title, loc=(1.02, 0.3))
-    # Set afterwards: a legend passes over labels that start with an underscore.
+    # The labels are set afterwards, because a legend skips those that start with an underscore.
     for text, (label, _) in zip(legend.get_texts(), entries, strict=True):
         text.set_text(label)
 

@@ -1,80 +1,63 @@
-"""A connection for a long interactive session, and one kind of error from it."""
+"""An `api` session as Python's users meet it: hints in Python's words, and progress as cards."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import psycopg
-from psycopg.pq import TransactionStatus
+from sqldi.api.session import Session
+from sqldi.api.values import Table
+from sqldi.explore.display import Card, progress_bar, show
+from sqldi.explore.frames import to_frame
+from sqldi.spelling import spelled
 
-from sqldi.api.target import Target
-from sqldi.errors import SqldiError
-from sqldi.pg.errors import own_errors
-from sqldi.pg.session import Connection, open_for_answers, require_catalog
-from sqldi.query.deployed import Deployed, find_deployed
+if TYPE_CHECKING:
+    from sqldi.api.training import Listener, Trained
+
+_Options = TypeVar("_Options")
 
 
-class Session:
-    def __init__(self, target: Target, *, quiet: bool) -> None:
-        self.target = target
+class _PythonSpelling:
+    def option(self, name: str, value: object) -> str:
+        return f"{name}=" if value is None else f"{name}={value!r}"
+
+    def command(self, name: str, table: str | None) -> str:
+        argument = "..." if table is None else repr(table)
+        if name == "refresh":
+            return f"db.model({argument}).refresh()"
+        method = f"{name}_model" if name in ("export", "import", "drop") else name
+        return f"db.{method}({argument})"
+
+
+_PYTHON = _PythonSpelling()
+
+
+class PythonSession(Session):
+    def __init__(self, dsn: str | None, *, quiet: bool) -> None:
         self.quiet = quiet
-        self._lock = threading.RLock()
-        self._connection: Connection | None = None
+        super().__init__(
+            dsn, lambda step: self.show(Card(f"{step}...")), spelling=_PYTHON, stays_open=True
+        )
 
-    @contextmanager
-    def connection(self) -> Iterator[Connection]:
-        """Yield a live, idle autocommit connection. No statement is ever sent twice."""
-        with self._lock, own_errors():
-            connection = self._live_connection()
-            try:
-                yield connection
-            finally:
-                if connection.info.transaction_status != TransactionStatus.IDLE:
-                    self.close()
+    def show(self, card: Card) -> None:
+        if not self.quiet:
+            show(card)
 
-    @contextmanager
-    def deployed(self, table: str) -> Iterator[Deployed]:
-        """Yield the table's model. Within the block, neither it nor the rows change."""
-        with self.connection() as connection, connection.transaction():
-            connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            connection.execute("SET LOCAL jit = off")
-            require_catalog(connection)
-            yield find_deployed(connection, table)
+    def show_run(self, run: "Callable[[Listener], Trained]", *, with_kinds: bool) -> None:
+        """Run a training or a refresh, and show its progress and its outcome."""
+        from sqldi.api.training import Listener  # This is slow to load.
 
-    def dsn(self) -> str:
-        """Return the address, for work that makes its own connections, once it answers."""
-        with self.connection():
-            return self.target.dsn
+        def show_kinds(table: str, kinds: Table) -> None:
+            if with_kinds:
+                self.show(Card(f"Training {table} with these column kinds:", (), to_frame(kinds)))
 
-    def close(self) -> None:
-        with self._lock:
-            if self._connection is not None:
-                self._connection.close()
-            self._connection = None
-
-    def _live_connection(self) -> Connection:
-        if self._connection is not None:
-            try:
-                self._connection.execute("")
-            except psycopg.Error:
-                self.close()
-            else:
-                return self._connection
-        server = self.target.embedded
-        if server is not None and not server.status().running:
-            server.start(with_worker=True)
-        connection = open_for_answers(self.target.dsn)
-        self._connection = connection
-        return connection
+        with progress_bar(quiet=self.quiet) as advance:
+            trained = run(Listener(show_kinds, advance))
+        lines = [f"{trained.summary}.", *trained.notices, *trained.index_advice]
+        self.show(Card(trained.headline, lines))
 
 
-@contextmanager
-def keyword_hints() -> Iterator[None]:
-    """For the work that is shared with the command line, whose messages name its options."""
-    try:
-        with own_errors():
-            yield
-    except SqldiError as error:
-        if error.hint and " --" in f" {error.message} {error.hint}":
-            error.hint += " In Python, options are keywords, as in replace=True or key='id'."
-        raise
+def as_options(
+    make: Callable[[Mapping[str, Any]], _Options], keywords: Mapping[str, Any]
+) -> _Options:
+    """Check keyword arguments, so that a refusal speaks of keywords."""
+    with spelled(_PYTHON):
+        return make(keywords)

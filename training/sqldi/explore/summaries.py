@@ -1,6 +1,6 @@
 """What `Database.load`, `analyze` and `report` return."""
 
-from dataclasses import asdict, astuple, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
@@ -8,13 +8,13 @@ from rich.filesize import decimal
 
 from sqldi.explore.display import Card, ShownAsCard
 from sqldi.explore.extras import needing
-from sqldi.explore.frames import to_frame
-from sqldi.perf import findings as stored
+from sqldi.explore.frames import records_frame
+from sqldi.perf.findings import Diagnosis, Finding, Prerequisite
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from sqldi.engines import analysis
+    from sqldi.engines.analysis import Analysis as TableProfile
 
 _SHOWN = ["column", "type", "kind", "reason", "distinct", "nulls", "influence", "discriminator"]
 _MOST_FINDINGS = 20
@@ -49,7 +49,7 @@ class Analysis(ShownAsCard):
     memory_bytes: int
 
     @classmethod
-    def _of(cls, found: "analysis.Analysis") -> Self:
+    def _of(cls, found: "TableProfile") -> Self:
         columns = pd.DataFrame([asdict(c) | {"kind": c.kind.value} for c in found.columns])
         return cls(
             found.table,
@@ -86,11 +86,11 @@ class Report(ShownAsCard):
     monitoring: pd.DataFrame
 
     @classmethod
-    def _of(cls, found: stored.Report) -> Self:
+    def _of(cls, found: Diagnosis) -> Self:
         return cls(
             found.headline,
-            to_frame([f.name for f in fields(stored.Finding)], list(map(astuple, found.findings))),
-            pd.DataFrame(found.monitoring),
+            records_frame(Finding, found.findings),
+            records_frame(Prerequisite, found.monitoring),
         )
 
     def _card(self) -> Card:

@@ -9,6 +9,7 @@ from sqldi.errors import InputError
 from sqldi.ingest.names import MAX_NAME_BYTES
 from sqldi.ingest.plan import PlannedColumn
 from sqldi.pg.session import Connection, fetch_row
+from sqldi.spelling import option
 
 # New values that an old column holds without loss, so that it need not change.
 _HELD_BY = {"integer": ("bigint", "numeric"), "bigint": ("numeric",), "date": ("timestamp",)}
@@ -60,7 +61,7 @@ def find_destination(connection: Connection, table: str, *, replace: bool) -> De
     if not replace:
         raise InputError(
             f"The table {table} exists already.",
-            "Give --replace to replace its rows, or choose another --table.",
+            f"Give {option('replace', True)} to replace its rows, or another {option('table')}.",
         )
     return Destination(identifier, oid)
 

@@ -33,7 +33,7 @@ class Prerequisite:
 
 
 @dataclass(frozen=True)
-class Report:
+class Diagnosis:
     database: str
     findings: list[Finding]
     monitoring: list[Prerequisite]
@@ -50,7 +50,7 @@ class Report:
         return [each for each in self.monitoring if not each.ok]
 
 
-def read_report(connection: Connection) -> Report:
+def read_diagnosis(connection: Connection) -> Diagnosis:
     database = connection.info.dbname
     # JIT is off because compiling the views' many expressions takes longer than running them.
     settings = {"jit": "off", "search_path": "pg_catalog, pg_temp"}
@@ -64,4 +64,4 @@ def read_report(connection: Connection) -> Report:
             )
         findings = connection.cursor(row_factory=class_row(Finding)).execute(_FINDINGS)
         monitoring = connection.cursor(row_factory=class_row(Prerequisite)).execute(_MONITORING)
-        return Report(database, findings.fetchall(), monitoring.fetchall())
+        return Diagnosis(database, findings.fetchall(), monitoring.fetchall())

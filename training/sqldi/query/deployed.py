@@ -13,6 +13,7 @@ from sqldi.errors import InputError
 from sqldi.model.columns import Kind
 from sqldi.pg.relation import Relation, SourceColumn, describe_columns, find_relation
 from sqldi.pg.session import Connection, fetch_row
+from sqldi.spelling import command, option
 
 _VERSION = """
 SELECT version, trained_at, source_rows FROM sqldi.models WHERE object = $1::oid AND deployed
@@ -68,7 +69,7 @@ class Deployed:
                 return key
             raise InputError(
                 f"The model of {self.relation.name} has no key, so say which column you mean.",
-                f"Pass its name, as in column={next(iter(self.columns))!r}. {listed}",
+                f"Name it, as in {option('column', next(iter(self.columns)))}. {listed}",
             )
         if not isinstance(name, str) or name not in self.columns:
             guess = get_close_matches(str(name).lower(), self.columns, 1)
@@ -128,7 +129,8 @@ def find_deployed(connection: Connection, table: str) -> Deployed:
     oid = relation.oid
     if not fetch_row(connection, "SELECT sqldi._has_model(%s::oid)", [oid])[0]:
         raise InputError(
-            f"{relation.name} has no deployed model.", f"Train one: db.train({relation.name!r})"
+            f"{relation.name} has no deployed model.",
+            f"Train one: {command('train', relation.name)}",
         )
     columns = {
         name: TrainedColumn(name, Kind(kind), *rest)

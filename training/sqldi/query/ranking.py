@@ -11,6 +11,7 @@ from sqldi.errors import InputError
 from sqldi.model.arrays import Doubles
 from sqldi.model.kinds import Family
 from sqldi.query.deployed import Deployed, TrainedColumn
+from sqldi.spelling import command, option
 
 _LOOK_UP = """
 SELECT sqldi._tokens_in(model, value), (sqldi._vectors_of(model, value))[1]::real[]
@@ -70,7 +71,7 @@ def look_up(model: Deployed, column: TrainedColumn, texts: Sequence[str]) -> lis
     except DataError as error:
         raise InputError(
             f"That is no value for column {column.name}: {error.diag.message_primary or error}",
-            "For another column's value, name the column, as in column='...'. "
+            f"For another column's value, name the column with {option('column')}. "
             f"The trained columns are {', '.join(model.columns)}.",
         ) from None
     for text, (_, vector) in zip(texts, found, strict=True):
@@ -80,7 +81,8 @@ def look_up(model: Deployed, column: TrainedColumn, texts: Sequence[str]) -> lis
             raise InputError(
                 f"The model knows no {text!r} in column {column.name}.",
                 (f"Did you mean {guesses}? " if guesses else "Case and blanks count. ")
-                + "For another column's value, name the column; for a new one, call refresh().",
+                + "For another column's value, name the column; for a new one, run "
+                + f"{command('refresh', model.relation.name)}.",
             )
     return [
         Known(column, text, tokens, np.array(vector))

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import tomli_w
 
-from sqldi.errors import InputError
+from sqldi.errors import InputError, file_errors
 from sqldi.options import TrainOptions
 
 
+@file_errors()
 def read_config(path: Path) -> TrainOptions:
     """The keys are the command's options, with dashes or underscores."""
     data = path.read_bytes()
@@ -30,6 +31,7 @@ def read_config(path: Path) -> TrainOptions:
         raise InputError(f"{path}: {error.message}", error.hint) from None
 
 
+@file_errors()
 def write_config(path: Path, options: TrainOptions) -> None:
     """TOML has no null, so an option that is unset is left out."""
     values = {name: value for name, value in asdict(options).items() if value is not None}

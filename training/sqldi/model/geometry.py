@@ -11,24 +11,22 @@ from numpy.typing import NDArray
 
 from sqldi.errors import InputError
 from sqldi.model.arrays import Doubles, Vectors
-from sqldi.options import RunOptions
+from sqldi.spelling import option
 from sqldi.threads import map_in_order
 
-# Even if every pair of a block is close, its answer takes only some 200 MB.
+# Pairs are searched in blocks of this shape. If all in a block are close, they take some 200 MB.
 _QUERIES, _CANDIDATES = 4096, 1024
+# A sketch is a vector's first coordinates, and the length of the rest.
 _SKETCHED_AXES = 31
-# Past this many in a block, a search on all axes is cheaper than scoring each.
+# If the sketches let more pairs through, a search of the whole vectors beats scoring each pair.
 _MOST_SKETCHED_PAIRS = 30_000
-# More than faiss's single precision can be wrong by. What it finds is scored again in double.
+# The search reaches this far below min_score, to allow for faiss's single precision. The pairs
+# that it finds are scored again in double precision.
 _MARGIN = 1e-4
 _RESCORED_AT_ONCE = 16_384
 _POINTS_FOR_AXES = 10_000
 
-_NARROWING = (
-    "Name the columns that must be exactly equal, such as an amount and a date, with same=[...]; "
-    "compare fewer values with where=, or another column's with column=; or raise max_pairs."
-)
-# Further than any vector's reach along an axis, so that it keeps groups apart.
+# Groups lie this far apart on the first axis, so that no block of the search needs to span two.
 _GROUP_SPACING = 5.0
 
 _Scored: TypeAlias = tuple[NDArray[np.int64], Doubles]
@@ -56,6 +54,7 @@ def close_pairs(
     min_score: float,
     max_pairs: int,
     advance: Callable[[float], None],
+    threads: int = 1,
 ) -> _Scored:
     """Return every pair of rows in one group whose cosine is at least `min_score`, best first."""
     found, scores, count = [np.empty((0, 2), np.int64)], [np.empty(0)], 0
@@ -64,11 +63,11 @@ def close_pairs(
     if (equal := _equal_pairs(vectors, groups)) > max_pairs:
         raise InputError(
             f"{equal:,} pairs have the same labels and buckets, and max_pairs is {max_pairs:,}.",
-            _NARROWING,
+            _narrowing_hint(),
         )
     search = _PairSearch(vectors, groups, min_score)
     blocks = search.blocks()
-    answers = map_in_order(search.pairs_in, blocks, RunOptions().thread_count())
+    answers = map_in_order(search.pairs_in, blocks, threads)
     for done, (pairs, exact) in enumerate(answers, 1):
         found.append(pairs)
         scores.append(exact)
@@ -76,7 +75,7 @@ def close_pairs(
         if count > max_pairs:
             raise InputError(
                 f"More than {max_pairs:,} pairs score at least {min_score:g}.",
-                f"Raise min_score. {_NARROWING}",
+                f"Raise min_score. {_narrowing_hint()}",
             )
         advance(done / len(blocks))
     pairs, exact = np.concatenate(found), np.concatenate(scores)
@@ -85,7 +84,7 @@ def close_pairs(
 
 
 class _PairSearch:
-    """Rules out most pairs by two bounds, neither of which can lose one."""
+    """Skips pairs that are far apart on the first axis or in their sketches. It misses none."""
 
     def __init__(self, vectors: Vectors, groups: NDArray[np.int64], min_score: float) -> None:
         self._vectors, self._groups, self._min_score = vectors, groups, min_score
@@ -100,7 +99,7 @@ class _PairSearch:
         self._sketches = np.column_stack([self._units[:, :_SKETCHED_AXES], rest])
 
     def blocks(self) -> list[tuple[slice, slice]]:
-        """Close vectors are close along the first axis too, so each meets only those in reach."""
+        """Pair each run of vectors with those that are near enough on the first axis to match."""
         places, reach = self._places, np.sqrt(2 - 2 * self._floor)
         blocks = []
         for start in range(0, len(places), _QUERIES):
@@ -135,8 +134,16 @@ def k_means(vectors: Vectors, count: int, seed: int) -> tuple[NDArray[np.int64],
     return np.argsort(by_size)[nearest[:, 0]] + 1, np.clip(scores[:, 0].astype(float), -1, 1)
 
 
+def _narrowing_hint() -> str:
+    return (
+        "Name the columns that must be exactly equal, such as an amount and a date, with "
+        f"{option('same')}; compare fewer values with {option('where')}, or another column's with "
+        f"{option('column')}; or give a higher {option('max_pairs')}."
+    )
+
+
 def _equal_pairs(vectors: Vectors, groups: NDArray[np.int64]) -> int:
-    """A quick count, to refuse a hopeless search before it starts."""
+    """Count the pairs of identical vectors, to refuse a hopeless search before it starts."""
     copies = Counter(zip(groups.tolist(), map(hash, map(bytes, vectors)), strict=True))
     return sum(count * (count - 1) // 2 for count in copies.values())
 

@@ -1,34 +1,45 @@
-"""Gathering what the plots of a model show."""
+"""The figures behind a model's charts. The front ends draw them."""
+
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-from psycopg import sql
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
+from sqldi.api.questions import Values
+from sqldi.api.values import Table, whole_number
 from sqldi.errors import InputError
-from sqldi.explore import plots
-from sqldi.explore.frames import describe
 from sqldi.model.arrays import Doubles, Vectors
 from sqldi.model.columns import Kind
 from sqldi.query import describing
-from sqldi.query.deployed import Deployed, TrainedColumn
 
 _BINS_PER_BUCKET = 6
 
 
-def value_map(
-    model: Deployed,
-    column: TrainedColumn,
-    condition: sql.Composable | None,
-    color: str | pd.Series | None,
-    max_points: int,
-    seed: int,
-) -> Figure:
-    _check_color(model, color)
-    tokens, vectors = describing.read_vectors(model, column, condition)
+@dataclass(frozen=True)
+class ValueMap:
+    title: str
+    # An x and a y for each row of `cells`, which has the value and its typical cells.
+    points: Doubles
+    cells: Table
+    # The columns of `cells` that hold labels, even if those look like numbers.
+    categorical: list[str]
+
+
+@dataclass(frozen=True)
+class BucketHistogram:
+    title: str
+    buckets: list[str]
+    # The current rows in each bin. Every bucket has the same number of bins.
+    counts: list[int]
+
+
+def value_map(values: Values, max_points: int, seed: int) -> ValueMap:
+    """Lay the values out in two dimensions by t-SNE. Past `max_points`, take a sample."""
+    max_points, seed = whole_number("max_points", max_points), whole_number("seed", seed, least=0)
+    model, column = values.model, values.column
+    tokens, vectors = describing.read_vectors(model, column, values.condition)
     if not tokens:
         raise InputError(f"There are no values of {column.name} to draw.", "Check the condition.")
     title = f"{len(tokens):,} values of {column.name}; similar ones lie close together"
@@ -36,18 +47,12 @@ def value_map(
         chosen = np.random.default_rng(seed).choice(len(tokens), max_points, replace=False)
         tokens, vectors = [tokens[number] for number in chosen], vectors[chosen]
         title = f"{max_points:,} of {title}"
-    _, cells = describe(model, column, tokens, condition)
-    values = cells[column.name]
-    if isinstance(color, str):
-        colors = cells[color]
-        if color in model.columns and model.columns[color].kind is Kind.CATEGORICAL:
-            colors = colors.astype("category")
-    else:
-        colors = None if color is None else color.reindex(values)
-    return plots.scatter(_flattened(vectors, seed), list(values), colors, title)
+    categorical = [c.name for c in model.columns.values() if c.kind is Kind.CATEGORICAL]
+    return ValueMap(title, _flattened(vectors, seed), values.describe(tokens)[1], categorical)
 
 
-def bucket_histogram(model: Deployed, column: TrainedColumn) -> Figure:
+def bucket_histogram(values: Values) -> BucketHistogram:
+    model, column = values.model, values.column
     if not (buckets := describing.buckets(model, column)):
         numeric = [c.name for c in model.columns.values() if c.kind is Kind.NUMERIC and c.tokens]
         raise InputError(
@@ -59,29 +64,17 @@ def bucket_histogram(model: Deployed, column: TrainedColumn) -> Figure:
     by_start = dict(zip(cuts, describing.histogram(model, column, cuts[1:]), strict=True))
     counts = [by_start[start] for start in starts]
     title = f"The {len(buckets)} buckets of {column.name}; values in one bucket count as equal"
-    return plots.buckets(title, counts, [bucket[0] for bucket in buckets], _BINS_PER_BUCKET)
+    return BucketHistogram(title, [bucket[0] for bucket in buckets], counts)
 
 
 def _bin_starts(low: float, high: float, lower_bound: float) -> list[float]:
-    """Bins with one start are drawn as one wide bin, as a few whole numbers need."""
+    """Split a bucket into bins. In a bucket of a few whole numbers, several bins share a start."""
     if low.is_integer() and high.is_integer() and high - low < _BINS_PER_BUCKET:
         starts = np.floor(np.linspace(low, high + 1, _BINS_PER_BUCKET, endpoint=False))
     else:
         starts = np.linspace(low, high, _BINS_PER_BUCKET, endpoint=False)
-    # The first reaches down to the bound, so that each row is drawn in its own bucket.
+    # The first bin starts at the bucket's bound, so that a row below `low` stays in its bucket.
     return [lower_bound if start == low else start for start in starts.tolist()]
-
-
-def _check_color(model: Deployed, color: object) -> None:
-    if isinstance(color, pd.Series):
-        is_valid = color.index.is_unique
-    else:
-        is_valid = color is None or (isinstance(color, str) and color in model.source_columns)
-    if not is_valid:
-        raise InputError(
-            "color must be a column's name, or a Series whose index holds each value once.",
-            f"The columns are {', '.join(model.source_columns)}.",
-        )
 
 
 def _flattened(vectors: Vectors, seed: int) -> Doubles:

@@ -1,0 +1,119 @@
+"""The answers that take a whole column's vectors: duplicates and segments. Needs faiss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sqldi.api.questions import Values
+from sqldi.api.values import Advance, Table, whole_number
+from sqldi.errors import InputError
+from sqldi.model import geometry
+from sqldi.model.arrays import Doubles
+from sqldi.options import RunOptions
+from sqldi.query.describing import read_vectors, segment_traits, typical_rows
+from sqldi.spelling import option
+
+_TRAITS_SHOWN = 4
+# These limit the size of the pairs' cells, so that wide rows cannot fill the memory either.
+_BYTES_PER_PAIR = 2_000
+_LEAST_BYTES_ALLOWED = 100_000_000
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Each pair is two row numbers in `values`, which describes a value once for all its pairs."""
+
+    values: Table
+    pairs: NDArray[np.intp]
+    scores: Doubles
+
+
+def duplicates(
+    values: Values,
+    *,
+    min_score: float,
+    same: Sequence[str],
+    min_rows: int,
+    max_pairs: int,
+    advance: Advance,
+) -> Pairs:
+    """Return every pair that scores at least `min_score` and is equal in the columns `same`."""
+    if not isinstance(min_score, Real) or not -1 <= float(min_score) <= 1:
+        raise InputError(f"min_score cannot be {min_score!r}.", "Give a number from -1 to 1.")
+    min_rows, max_pairs = whole_number("min_rows", min_rows), whole_number("max_pairs", max_pairs)
+    tokens, vectors = read_vectors(values.model, values.column, values.condition, min_rows)
+    pairs, scores = geometry.close_pairs(
+        vectors,
+        _groups(values, tokens, same),
+        float(min_score),
+        max_pairs,
+        partial(advance, "Comparing"),
+        RunOptions().thread_count(),
+    )
+    involved, places = np.unique(pairs.ravel(), return_inverse=True)
+    counts, cells = values.describe([tokens[number] for number in involved])
+    size = len(places) * _size_in_bytes(cells) / max(len(involved), 1)
+    if size > max(max_pairs * _BYTES_PER_PAIR, _LEAST_BYTES_ALLOWED):
+        enough = option("max_pairs", int(size / _BYTES_PER_PAIR) + 1)
+        raise InputError(
+            f"The {len(pairs):,} pairs and their columns would take about {size / 1e6:,.0f} MB.",
+            f"Narrow the search, or allow it with {enough}.",
+        )
+    described = cells.with_figures({"rows": np.array(counts, np.int64)})
+    return Pairs(described, places.reshape(-1, 2), scores)
+
+
+def _size_in_bytes(cells: Table) -> int:
+    return sum(
+        8 + (len(cell) if isinstance(cell, str | bytes) else 0)
+        for column in cells.columns
+        for cell in column
+    )
+
+
+def _groups(values: Values, tokens: Sequence[str], same: Sequence[str]) -> NDArray[np.int64]:
+    """Number the values, so that those that agree in the columns `same` share a number."""
+    model, column = values.model, values.column
+    if unknown := [name for name in same if name not in model.source_columns]:
+        raise InputError(
+            f"{model.relation.name} has no column {unknown[0]!r} that you may read.",
+            f"The columns are {', '.join(model.source_columns)}.",
+        )
+    if not same:
+        return np.zeros(len(tokens), np.int64)
+    if column.name not in model.source_columns:
+        raise InputError(f"same needs the right to read the column {column.name}.")
+    _, rows = typical_rows(model, column, tokens, values.condition, same)
+    numbers: dict[tuple[object, ...], int] = {}
+    by_token = {row[0]: numbers.setdefault(row[2:], len(numbers)) for row in rows}
+    return np.array([by_token[token] for token in tokens], np.int64)
+
+
+def segments(values: Values, k: int, seed: int) -> Table:
+    """Return the values by segment, the largest first, and within it the most central first."""
+    count, seed = whole_number("k", k), whole_number("seed", seed, least=0)
+    model, column, condition = values.model, values.column, values.condition
+    tokens, vectors = read_vectors(model, column, condition)
+    if len(tokens) < count:
+        raise InputError(
+            f"{len(tokens):,} values of {column.name} cannot form {count:,} segments.",
+            "Ask for fewer segments, or choose another column or condition.",
+        )
+    numbers, scores = geometry.k_means(vectors, count, seed)
+    order = np.lexsort((-scores, numbers))
+    tokens, numbers, scores = [tokens[place] for place in order], numbers[order], scores[order]
+    rows, cells = values.describe(tokens)
+    members = (tokens, numbers.tolist(), [1 / max(each, 1) for each in rows])
+    traits: dict[int, list[str]] = {}
+    for trait in segment_traits(model, column, condition, members):
+        traits.setdefault(trait.segment, []).append(
+            f"{trait.column}: {trait.token} ({trait.share:.0%} vs {trait.usual_share:.0%})"
+        )
+    texts = {number: "; ".join(found[:_TRAITS_SHOWN]) for number, found in traits.items()}
+    descriptions = [texts.get(number, "") for number in numbers]
+    figures = {"segment": numbers, "description": descriptions, "score": scores, "rows": rows}
+    return cells.with_figures(figures)

@@ -1,0 +1,77 @@
+"""Listing, deploying, dropping, moving and sharing a table's model versions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqldi.api.session import Session
+from sqldi.api.tables import find_table
+from sqldi.api.values import whole_number
+from sqldi.errors import file_errors
+from sqldi.pg.relation import Relation
+from sqldi.pg.session import Connection, require_catalog, training_session
+from sqldi.store import exporting, importing, versions
+from sqldi.store.versions import ModelVersion
+
+
+def list_models(session: Session, table: str | None = None) -> list[ModelVersion]:
+    relation = None if table is None else find_table(session, table)
+    with session.connection() as connection:
+        require_catalog(connection)
+        return versions.list_versions(connection, relation)
+
+
+def deploy(session: Session, table: str, version: int) -> str:
+    """Serve this version. Return the table's name, as SQL writes it."""
+    with _managing(session, table) as (connection, relation):
+        versions.deploy_version(connection, relation, whole_number("version", version))
+    return relation.name
+
+
+def drop(session: Session, table: str, version: int | None = None) -> str:
+    """Drop one version, or by default all. Return the table's name."""
+    with _managing(session, table) as (connection, relation):
+        if version is None:
+            versions.drop_all_versions(connection, relation)
+        else:
+            versions.drop_version(connection, relation, whole_number("version", version))
+    return relation.name
+
+
+@file_errors()
+def export_model(
+    session: Session, table: str, path: Path, version: int | None = None
+) -> tuple[str, int]:
+    """Return the table's name, and the version that was written."""
+    number = None if version is None else whole_number("version", version)
+    with _managing(session, table) as (connection, relation):
+        return relation.name, exporting.export_model(connection, relation, path, number).version
+
+
+@file_errors()
+def import_model(session: Session, table: str, path: Path, *, deploy: bool) -> tuple[str, int]:
+    """Return the table's name, and the new version."""
+    with _managing(session, table) as (connection, relation):
+        return relation.name, importing.import_model(connection, relation, path, deploy=deploy)
+
+
+def share(session: Session, table: str, role: str) -> None:
+    with _managing(session, table) as (connection, relation):
+        connection.execute("SELECT sqldi.share(%s::oid, %s::name)", [relation.oid, role])
+
+
+def unshare(session: Session, table: str, role: str) -> list[str]:
+    """Return the server's warnings, of which there is one if the role had no share."""
+    warnings: list[str] = []
+    with _managing(session, table) as (connection, relation):
+        connection.add_notice_handler(lambda notice: warnings.append(str(notice.message_primary)))
+        connection.execute("SELECT sqldi.unshare(%s::oid, %s::name)", [relation.oid, role])
+    return warnings
+
+
+@contextmanager
+def _managing(session: Session, table: str) -> Iterator[tuple[Connection, Relation]]:
+    """Use a training session, so that no timeout or isolation level of the user's applies."""
+    relation = find_table(session, table)
+    with session.address() as dsn, training_session(dsn) as connection:
+        yield connection, relation

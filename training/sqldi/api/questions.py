@@ -1,0 +1,157 @@
+"""The questions that a deployed model answers about the values of a column."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from psycopg import sql
+
+from sqldi.api.session import Session
+from sqldi.api.values import Params, Table, whole_number
+from sqldi.errors import InputError
+from sqldi.pg.session import read_only, require_catalog
+from sqldi.query import describing, ranking
+from sqldi.query.deployed import Deployed, TrainedColumn, bound_condition, find_deployed
+from sqldi.query.ranking import Ranked, look_up
+from sqldi.spelling import option
+
+_SIMILARITY_PARTS = ("source_column", "contribution", "a_values", "b_values")
+_COMMONALITY_PARTS = ("source_column", "share", "usual_share", "row_values")
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    table: str
+    version: int
+    trained_at: datetime
+    source_rows: int
+    # Each trained column's kind, number of vectors, and rows with a value.
+    columns: Table
+
+
+@dataclass(frozen=True)
+class Values:
+    """The values of one column that have a row which passes a condition. `values_of` makes it.
+
+    A value is given as the text that PostgreSQL would read. An answer has a row for each value:
+    the value, its `score`, its number of `rows`, and what is typical of them in the other columns.
+    """
+
+    model: Deployed
+    column: TrainedColumn
+    condition: sql.Composable | None
+
+    def most_similar(self, text: str, k: int, among: str | None = None) -> Table:
+        k, candidates = whole_number("k", k, least=0), self._among(among)
+        (known,) = look_up(self.model, self.column, [text])
+        if self.condition is None:
+            best = ranking.nearest(self.model, known, candidates.column, k)
+            # This quick way may name values whose rows have gone. If so, rank by the rows.
+            if (answer := candidates._answer(best))["rows"].all():
+                return answer
+        return candidates._best(ranking.similarity(known, candidates.column), k)
+
+    def cluster(self, texts: Sequence[str], k: int) -> Table:
+        if not texts:
+            raise InputError("A cluster needs at least one value.")
+        return self._best(ranking.cluster(look_up(self.model, self.column, texts)), k)
+
+    def analogy(
+        self, source1: str, target1: str, source2: str, k: int, among: str | None = None
+    ) -> Table:
+        first, second = look_up(self.model, self.column, [source1, source2])
+        targets = self._among(among)
+        (target,) = look_up(self.model, targets.column, [target1])
+        return targets._best(ranking.analogy(first, target, second), k)
+
+    def outliers(self, k: int, min_rows: int = 1) -> Table:
+        question = ranking.commonality(self.model, self.column)
+        return self._best(question, k, whole_number("min_rows", min_rows))
+
+    def explain(self, a: str, b: str | None, among: str | None = None) -> tuple[Table, float]:
+        """Return the parts and the score of a's similarity to b, or without b its commonality."""
+        look_up(self.model, self.column, [a])
+        other = None
+        if b is not None:
+            other = (b, look_up(self.model, self._among(among).column, [b])[0].column.name)
+        elif among is not None:
+            raise InputError("among names the column of a second value, and there is none.")
+        rows, score = describing.explanation(self.model, self.column.name, a, other)
+        return Table.of_rows(_SIMILARITY_PARTS if other else _COMMONALITY_PARTS, rows), score
+
+    def embeddings(self) -> Table:
+        tokens, vectors = describing.read_vectors(self.model, self.column, self.condition)
+        rows, cells = self.describe(tokens)
+        return cells.with_figures({"embedding": list(vectors), "rows": rows})
+
+    def source_rows(self, texts: Sequence[str]) -> Table:
+        """Return the table's own rows for these values, in their order."""
+        known = look_up(self.model, self.column, texts)
+        tokens = [token for value in known for token in value.tokens]
+        names = list({self.column.name: None} | self.model.source_columns)
+        found = Table.of_rows(names, describing.source_rows(self.model, self.column, tokens))
+        readable = list(self.model.source_columns)
+        return Table(readable, [found[name] for name in readable])
+
+    def describe(self, tokens: Sequence[str]) -> tuple[list[int], Table]:
+        """Return each token's number of rows, and a table of its value and its typical cells."""
+        names, rows = describing.typical_rows(self.model, self.column, tokens, self.condition)
+        by_token = {row[0]: row for row in rows}
+        gone = (None, 0, *[None] * len(names))
+        found = [by_token.get(token, gone) for token in tokens]
+        values = describing.typed_values(self.model, self.column, tokens)
+        cells = [(value, *row[2:]) for value, row in zip(values, found, strict=True)]
+        return [row[1] for row in found], Table.of_rows([self.column.name, *names], cells)
+
+    def _among(self, name: str | None) -> "Values":
+        return self if name is None else Values(self.model, self.model.column(name), self.condition)
+
+    def _best(self, question: ranking.Question, k: int, min_rows: int = 1) -> Table:
+        k = whole_number("k", k, least=0)
+        return self._answer(ranking.rank(self.model, question, k, self.condition, min_rows))
+
+    def _answer(self, best: Sequence[Ranked]) -> Table:
+        rows, cells = self.describe([each.token for each in best])
+        scores = np.array([each.score for each in best], float)
+        return cells.with_figures({"score": scores, "rows": np.array(rows, np.int64)})
+
+
+@contextmanager
+def values_of(
+    session: Session,
+    table: str,
+    column: str | None = None,
+    where: str | None = None,
+    params: Params = None,
+) -> Iterator[Values]:
+    """Yield a column's values, by default the key's. In the block, model and rows do not change."""
+    with _deployed(session, table) as model:
+        yield Values(model, model.column(column), _condition(model, where, params))
+
+
+def summarize(session: Session, table: str) -> ModelSummary:
+    with _deployed(session, table) as model:
+        rows = [(c.name, c.kind.value, c.tokens, c.rows) for c in model.columns.values()]
+        columns = Table.of_rows(("column", "kind", "vectors", "rows"), rows)
+        name = model.relation.name
+        return ModelSummary(name, model.version, model.trained_at, model.source_rows, columns)
+
+
+@contextmanager
+def _deployed(session: Session, table: str) -> Iterator[Deployed]:
+    with session.connection() as connection, read_only(connection, {"jit": "off"}):
+        require_catalog(connection)
+        yield find_deployed(connection, table)
+
+
+def _condition(model: Deployed, where: str | None, params: Params) -> sql.Composed | None:
+    if where is None and params is None:
+        return None
+    if not isinstance(where, str) or not where.strip():
+        raise InputError(
+            "where must be a condition in SQL, and params needs one.",
+            f"For example: {option('where', 'amount > 100')}.",
+        )
+    return bound_condition(model.connection, where, params)

@@ -1,0 +1,104 @@
+"""Training and refreshing a model, and what to tell the user afterwards."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqldi.api.session import Session
+from sqldi.api.tables import full_name
+from sqldi.api.values import Advance, Table
+from sqldi.engines import run
+from sqldi.engines.plan import Plan
+from sqldi.engines.progress import ACTIVITIES, Phase
+from sqldi.model.columns import Kind
+from sqldi.options import RunOptions, TrainOptions
+from sqldi.pg.session import training_session
+from sqldi.query.examples import deploy_statement, similarity_query
+from sqldi.query.indexes import IndexSuggestion, suggest_indexes
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Hears how a run goes. An exception from either function ends the run."""
+
+    # Takes the table's name, and each column with its kind and the reason for it.
+    on_plan: Callable[[str, Table], None]
+    advance: Advance
+
+    def planned(self, plan: Plan) -> None:
+        rows = [(c.name, c.type_name, str(c.kind), c.reason) for c in plan.choices]
+        self.on_plan(plan.table, Table.of_rows(("column", "type", "kind", "why"), rows))
+
+    def advanced(self, phase: Phase, percent: float) -> None:
+        self.advance(ACTIVITIES[phase], percent / 100)
+
+
+@dataclass(frozen=True)
+class Trained:
+    result: run.TrainResult
+    notices: list[str]
+    indexes: list[IndexSuggestion]
+
+    @property
+    def headline(self) -> str:
+        state = "deployed" if self.result.deployed else "stored but not deployed"
+        return f"Version {self.result.version} of the model of {self.result.table} is {state}."
+
+    @property
+    def summary(self) -> str:
+        vectors, seconds = sum(self.result.tokens.values()), sum(self.result.phase_seconds.values())
+        return f"Stored {vectors:,} vectors from {self.result.rows:,} rows in {seconds:.1f} s"
+
+    @property
+    def index_advice(self) -> list[str]:
+        """The lines that suggest `indexes`."""
+        lines = [
+            f"  {index.statement}  -- {index.values:,} values"
+            if index.statement
+            else f'  "{index.column}" ({index.values:,} values) is a view\'s column, so its base '
+            "table's column needs the index, if it has none."
+            for index in self.indexes
+        ]
+        reason = (
+            "With a btree index on the scored column, ORDER BY score LIMIT n ranks the column's "
+            "values and reads only the best ones' rows:"
+        )
+        return [reason, *lines] if lines else []
+
+
+def train(session: Session, table: str, options: TrainOptions, listener: Listener) -> Trained:
+    with session.address() as dsn:
+        return _with_advice(dsn, run.train(dsn, full_name(session, table), options, listener))
+
+
+def refresh(session: Session, table: str, options: RunOptions, listener: Listener) -> Trained:
+    with session.address() as dsn:
+        return _with_advice(dsn, run.refresh(dsn, full_name(session, table), options, listener))
+
+
+def next_statement(session: Session, result: run.TrainResult) -> str:
+    """Write SQL that tries the new version, or that deploys it if it is not yet deployed."""
+    with session.address() as dsn, training_session(dsn) as connection:
+        if result.deployed:
+            return similarity_query(connection, result.table, _example_column(result))
+        return deploy_statement(connection, result.table, result.version)
+
+
+def _with_advice(dsn: str, result: run.TrainResult) -> Trained:
+    with training_session(dsn) as connection:
+        kinds = {choice.name: choice.kind for choice in result.choices}
+        indexes = suggest_indexes(connection, result.table, kinds, result.tokens)
+    return Trained(result, result.notices(), indexes)
+
+
+def _example_column(result: run.TrainResult) -> str:
+    """Prefer labels, which a user will recognise, with enough values to rank."""
+    fitness = {
+        choice.name: (
+            min(result.tokens[choice.name], 6),
+            choice.kind is Kind.CATEGORICAL,
+            choice.kind is Kind.KEY,
+        )
+        for choice in result.choices
+        if choice.kind is not Kind.IGNORED
+    }
+    return max(fitness, key=fitness.__getitem__)
