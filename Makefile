@@ -6,12 +6,12 @@ BENCH_ARGS ?=
 
 bin := .venv/bin
 pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check --use-pep517
-postgres_majors := 17 18
+postgres_majors := 16 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 sanitized_tests := tests/scoring tests/perf/test_hooks.py tests/perf/test_ai_accounting.py
 
 .PHONY: help demo lint lint-python lint-c format clean
-.PHONY: test test-neon test-spark test-pg17 test-sanitizers test-kernel-sanitizers soak
+.PHONY: test test-neon test-spark test-sanitizers test-kernel-sanitizers soak
 .PHONY: bench-monitoring bench-views
 .PHONY: bench-queries bench-cost bench-duplicates bench-load bench-quality
 
@@ -20,7 +20,7 @@ help:
 	@echo 'make test       run the tests against a real PostgreSQL'
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
 	@echo 'make test-spark run the Spark engine on a cluster of two executors'
-	@echo 'make test-pg17  run the tests against PostgreSQL 17'
+	@echo 'make test-pg17  run the tests against PostgreSQL 17; likewise test-pg16'
 	@echo 'make test-sanitizers  run the kernels and the extension under ASan and UBSan'
 	@echo 'make soak       check every score of minutes of queries, during retrains'
 	@echo 'make bench-queries  time the scoring queries against their baselines'
@@ -46,8 +46,8 @@ test-neon: .venv/.dev-installed
 test-spark: .venv/.dev-installed .venv/.spark-installed
 	$(bin)/pytest -m spark tests/spark $(PYTEST_ARGS)
 
-test-pg17:
-	SQLDI_TEST_POSTGRES=17 $(MAKE) test
+test-pg%:
+	SQLDI_TEST_POSTGRES=$* $(MAKE) test
 
 test-kernel-sanitizers: .venv/.dev-installed
 	$(bin)/pytest -m sanitized tests/kernels

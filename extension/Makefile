@@ -10,9 +10,9 @@ ifneq ($(MAKECMDGOALS),clean)
 postgres_version := $(shell $(PG_CONFIG) --version 2>/dev/null)
 postgres_major := $(shell echo '$(postgres_version)' | sed 's/^PostgreSQL \([0-9]*\).*/\1/')
 ifeq ($(postgres_version),)
-$(error Cannot run $(PG_CONFIG). Set PG_CONFIG to the pg_config of PostgreSQL 17 or 18)
-else ifeq ($(filter 17 18,$(postgres_major)),)
-$(error sqldi needs PostgreSQL 17 or 18, but $(PG_CONFIG) belongs to $(postgres_version). \
+$(error Cannot run $(PG_CONFIG). Set PG_CONFIG to the pg_config of PostgreSQL 16, 17 or 18)
+else ifeq ($(filter 16 17 18,$(postgres_major)),)
+$(error sqldi needs PostgreSQL 16, 17 or 18, but $(PG_CONFIG) belongs to $(postgres_version). \
 	Set PG_CONFIG to the right pg_config)
 endif
 endif

@@ -13,14 +13,14 @@ from sqldi.server.layout import ServerPaths
 from sqldi.server.programs import ServerUser
 from sqldi.server.settings import render_settings
 from support.cli import assert_refused, run_cli
-from support.servers import REPOSITORY, reachable_directory
+from support.servers import POSTGRES_MAJOR, REPOSITORY, reachable_directory
 
 
-@pytest.fixture(scope="module", params=[17, 18])
-def plain_postgres(request):
+@pytest.fixture(scope="module")
+def plain_postgres():
     """A running server with pgvector, into which nothing has installed sqldi."""
     with reachable_directory() as home:
-        layout, user = ServerPaths(home, request.param), ServerUser.current()
+        layout, user = ServerPaths(home, POSTGRES_MAJOR), ServerUser.current()
         layout.create_root(user)
         download_postgres(layout.prefix, layout.major)
         cluster = PostgresCluster(layout, user)
@@ -84,7 +84,7 @@ def test_failed_build_installs_nothing(pg_config):
 @pytest.mark.parametrize(
     ("version", "complaint"),
     [
-        ("PostgreSQL 15.4", "PostgreSQL 15.4, not to 17 or 18"),
+        ("PostgreSQL 15.4", "PostgreSQL 15.4, not to 16, 17 or 18"),
         ("PostgreSQL 18.1", "postgresql-server-dev-18"),
         ("GNU bash 5.2", "is not PostgreSQL's pg_config"),
     ],
@@ -98,7 +98,7 @@ def test_missing_pg_config(tmp_path):
 
 
 def test_make_refuses_an_unsupported_version(tmp_path):
-    pg_config = fake_pg_config(tmp_path, "PostgreSQL 16.2")
+    pg_config = fake_pg_config(tmp_path, "PostgreSQL 15.4")
     result = make(REPOSITORY / "extension", f"PG_CONFIG={pg_config}")
     assert result.returncode != 0
-    assert "needs PostgreSQL 17 or 18" in result.stderr
+    assert "needs PostgreSQL 16, 17 or 18" in result.stderr

@@ -3,10 +3,10 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
-#include "storage/procnumber.h"
 #include "storage/shmem.h"
 
 #include "accounting/books.h"
+#include "compatibility.h"
 
 Books *books;
 

@@ -5,6 +5,7 @@
 #include "utils/timestamp.h"
 
 #include "accounting/ledger.h"
+#include "compatibility.h"
 
 static void
 clear(Account *account)

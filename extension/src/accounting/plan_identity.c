@@ -6,6 +6,7 @@
 #include "parser/parsetree.h"
 
 #include "accounting/plan_identity.h"
+#include "compatibility.h"
 
 typedef struct Identity
 {

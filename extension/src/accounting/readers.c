@@ -37,9 +37,9 @@ milliseconds(int64 nanoseconds)
 }
 
 static void
-return_row(FunctionCallInfo fcinfo, const Datum *values, const bool *nulls)
+return_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 {
-    static const bool no_nulls[MAX_COLUMNS];
+    bool no_nulls[MAX_COLUMNS] = {0};
     ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 
     tuplestore_putvalues(result->setResult, result->setDesc, values, nulls ? nulls : no_nulls);

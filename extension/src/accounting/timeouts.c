@@ -5,6 +5,7 @@
 
 #include "accounting/books.h"
 #include "accounting/timeouts.h"
+#include "compatibility.h"
 
 static emit_log_hook_type next_emit_log;
 static int lock_timeouts;

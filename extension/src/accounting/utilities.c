@@ -8,6 +8,7 @@
 
 #include "accounting/books.h"
 #include "accounting/utilities.h"
+#include "compatibility.h"
 
 /* A command that names more is recorded as one that names none. */
 #define MAX_NAMED_RELATIONS 32

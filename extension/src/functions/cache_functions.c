@@ -27,7 +27,15 @@ sqldi_cached_columns(PG_FUNCTION_ARGS)
     Directory *directory = directory_lock();
 
     if (directory == NULL)
+    {
+        ereport(NOTICE, errmsg("the sqldi cache is off: the server has no shared memory for it"),
+                errdetail("Scores are the same, but vectors are read from their tables."),
+                errhint(PG_VERSION_NUM >= 170000
+                            ? "Make room in /dev/shm."
+                            : "Raise max_locks_per_transaction and restart the server: locks "
+                              "have used up its spare shared memory."));
         PG_RETURN_VOID();
+    }
     directory_trim(directory);
     memcpy(entries, directory->entries, sizeof(directory->entries));
     directory_unlock(directory);

@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 
 #include "accounting/ai.h"
+#include "compatibility.h"
 #include "functions/question.h"
 #include "model/resident.h"
 

@@ -8,6 +8,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
+#include "compatibility.h"
 #include "model/catalog.h"
 #include "model/column.h"
 #include "model/unit_vector.h"

@@ -2,6 +2,7 @@
 
 #include "miscadmin.h"
 
+#include "compatibility.h"
 #include "model/directory.h"
 #include "model/shared_memory.h"
 #include "settings.h"

@@ -1,7 +1,6 @@
 #include "postgres.h"
 
-#include "common/hashfn_unstable.h"
-
+#include "compatibility.h"
 #include "model/memo.h"
 
 typedef struct MemoEntry
@@ -16,7 +15,7 @@ typedef struct MemoEntry
 #define SH_ELEMENT_TYPE MemoEntry
 #define SH_KEY_TYPE Bytes
 #define SH_KEY key
-#define SH_HASH_KEY(table, key) fasthash32((key).data, (key).length, 0)
+#define SH_HASH_KEY(table, key) hash_in_memory((key).data, (key).length)
 #define SH_EQUAL(table, a, b) bytes_equal(a, b)
 #define SH_STORE_HASH
 #define SH_GET_HASH(table, entry) (entry)->hash

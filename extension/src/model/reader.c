@@ -6,6 +6,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "compatibility.h"
 #include "model/cache.h"
 #include "model/reader.h"
 #include "model/unit_vector.h"

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "access/xact.h"
-#include "storage/dsm_registry.h"
 #include "utils/resowner.h"
 
+#include "compatibility.h"
 #include "model/shared_memory.h"
 
 /* Half of what Docker gives a container. */
@@ -32,8 +32,9 @@ shared_memory_available(void)
 }
 
 /*
- * PostgreSQL reports a shortage as an error, which only a subtransaction can survive. It is always
- * rolled back, which leaves pinned memory alone: a parallel CREATE TABLE AS would refuse a commit.
+ * PostgreSQL reports a shortage of memory as an error, so this catches it and cleans up. Even an
+ * attempt that succeeds is rolled back, because a parallel CREATE TABLE AS refuses to commit a
+ * subtransaction. The memory is pinned by then, so the rollback leaves it alone.
  */
 static void *
 unless_short(void *(*allocate)(const Request *), Request request)
@@ -42,11 +43,11 @@ unless_short(void *(*allocate)(const Request *), Request request)
     ResourceOwner owner = CurrentResourceOwner;
     void *volatile memory = NULL;
 
-    BeginInternalSubTransaction(NULL);
+    begin_attempt();
     PG_TRY();
     {
         memory = allocate(&request);
-        RollbackAndReleaseCurrentSubTransaction();
+        roll_back_attempt();
     }
     PG_CATCH();
     {
@@ -55,7 +56,7 @@ unless_short(void *(*allocate)(const Request *), Request request)
         ErrorData *error = CopyErrorData();
 
         FlushErrorState();
-        RollbackAndReleaseCurrentSubTransaction();
+        roll_back_attempt();
         MemoryContextSwitchTo(caller);
         CurrentResourceOwner = owner;
         if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INSUFFICIENT_RESOURCES)

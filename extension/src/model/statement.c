@@ -5,6 +5,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compatibility.h"
 #include "model/statement.h"
 #include "settings.h"
 
@@ -23,7 +24,7 @@ current_viewpoint(void)
     Snapshot snapshot = GetActiveSnapshot();
 
     return (Viewpoint){
-        .transaction = MyProc->vxid.lxid,
+        .transaction = local_transaction_of(MyProc),
         .xmin = snapshot->xmin,
         .xmax = snapshot->xmax,
         .running = snapshot->xcnt + snapshot->subxcnt,

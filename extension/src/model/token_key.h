@@ -2,8 +2,7 @@
 #ifndef SQLDI_TOKEN_KEY_H
 #define SQLDI_TOKEN_KEY_H
 
-#include "common/hashfn_unstable.h"
-
+#include "compatibility.h"
 #include "model/bytes.h"
 
 /* The first, middle and last bytes. With the length, they tell apart all tokens that they cover. */
@@ -54,17 +53,9 @@ token_keys_equal(const TokenKey *a, const TokenKey *b)
 static inline uint32
 token_key_hash(const TokenKey *key, Bytes token)
 {
-    fasthash_state state;
-
     if (unlikely(!token_key_is_whole(token)))
-        return fasthash32(token.data, token.length, 0);
-    fasthash_init(&state, token.length);
-    for (Size i = 0; i < lengthof(key->words); i++)
-    {
-        state.accum = key->words[i];
-        fasthash_combine(&state);
-    }
-    return fasthash_final32(&state, 0);
+        return hash_in_memory(token.data, token.length);
+    return hash_words(key->words, lengthof(key->words), token.length);
 }
 
 #endif

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "compatibility.h"
 #include "model/catalog.h"
 #include "planner/bind.h"
 

@@ -5,6 +5,7 @@
 #include "nodes/plannodes.h"
 #include "utils/syscache.h"
 
+#include "compatibility.h"
 #include "model/catalog.h"
 #include "planner/bind.h"
 #include "planner/late_binding.h"

@@ -6,6 +6,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
+#include "compatibility.h"
 #include "model/catalog.h"
 #include "planner/origin.h"
 #include "planner/target_view.h"

@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
+#include "compatibility.h"
 #include "planner/ranked_cost.h"
 #include "planner/ranked_path.h"
 #include "planner/ranked_scan.h"

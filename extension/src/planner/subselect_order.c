@@ -3,6 +3,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 
+#include "compatibility.h"
 #include "functions/signatures.h"
 #include "planner/subselect_order.h"
 #include "settings.h"

@@ -7,6 +7,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 
+#include "compatibility.h"
 #include "model/catalog.h"
 #include "planner/target_view.h"
 

@@ -8,6 +8,7 @@
 #include "utils/selfuncs.h"
 #include "utils/snapmgr.h"
 
+#include "compatibility.h"
 #include "functions/signatures.h"
 #include "planner/threshold_share.h"
 

@@ -26,7 +26,7 @@ def install(
     pg_config: Annotated[
         str | None,
         typer.Option(
-            metavar="PATH", help="The pg_config of PostgreSQL 17 or 18. Default: the one on PATH."
+            metavar="PATH", help="The pg_config of PostgreSQL 16 to 18. Default: the one on PATH."
         ),
     ] = None,
     sql_only: Annotated[

@@ -90,9 +90,13 @@ def read_only(
 
 
 def configure(connection: Connection, settings: Mapping[str, str], *, local: bool = False) -> None:
-    """Change settings for the session, or with `local` for the current transaction."""
+    """Change settings for the session, or with `local` for the current transaction.
+
+    Those that the server lacks are skipped, such as transaction_timeout on PostgreSQL 16.
+    """
     connection.execute(
-        "SELECT set_config(name, value, %s) FROM unnest(%s::text[], %s::text[]) s (name, value)",
+        "SELECT set_config(name, value, %s) FROM unnest(%s::text[], %s::text[]) s (name, value) "
+        "WHERE current_setting(name, true) IS NOT NULL",
         [local, list(settings), list(settings.values())],
     )
 

@@ -15,6 +15,10 @@ from sqldi.server.programs import ServerUser, last_lines, run_program
 _SUPERUSER = "postgres"
 _SETTINGS_FILE = "sqldi.conf"
 
+# Either lets lower() and regular expressions know Unicode. PostgreSQL 16 has only the second.
+_BUILTIN_UNICODE = ("--locale-provider=builtin", "--builtin-locale=C.UTF-8")
+_SYSTEM_UNICODE = ("--lc-ctype=C.UTF-8",)
+
 
 class PostgresCluster:
     """Callers hold the layout's lock around anything that changes the cluster."""
@@ -40,8 +44,7 @@ class PostgresCluster:
             "--auth-host=reject",
             "--encoding=UTF8",
             "--locale=C",
-            "--locale-provider=builtin",
-            "--builtin-locale=C.UTF-8",
+            *(_BUILTIN_UNICODE if self._layout.major >= 17 else _SYSTEM_UNICODE),
         )
         _require_success(result, "create the embedded server's data directory")
         with (unfinished / "postgresql.conf").open("a") as configuration:

@@ -62,7 +62,7 @@ class EmbeddedServer:
         on_progress: Callable[[str], None] | None = None,
     ) -> None:
         if major not in SUPPORTED_MAJORS:
-            raise InputError(f"PostgreSQL {major} is not supported.", "Use 17 or 18.")
+            raise InputError(f"PostgreSQL {major} is not supported.", "Use 16, 17 or 18.")
         self.home = home.resolve()
         self.major = major
         self.preload = preload

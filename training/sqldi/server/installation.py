@@ -9,9 +9,9 @@ from typing import Self
 
 from sqldi.errors import BuildError
 
-SUPPORTED_MAJORS = (17, 18)
+SUPPORTED_MAJORS = (16, 17, 18)
 
-_CHOOSE_ANOTHER = "Name the pg_config of PostgreSQL 17 or 18 with --pg-config."
+_CHOOSE_ANOTHER = "Name the pg_config of PostgreSQL 16, 17 or 18 with --pg-config."
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Installation:
         if major is None:
             raise BuildError(f"{program} is not PostgreSQL's pg_config.", _CHOOSE_ANOTHER)
         if int(major[1]) not in SUPPORTED_MAJORS:
-            raise BuildError(f"{program} belongs to {version}, not to 17 or 18.", _CHOOSE_ANOTHER)
+            raise BuildError(
+                f"{program} belongs to {version}, not to 16, 17 or 18.", _CHOOSE_ANOTHER
+            )
 
         installation = cls(
             pg_config=program,
