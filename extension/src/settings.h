@@ -15,7 +15,7 @@ extern int64 settings_cache_bytes(void);
 /* sqldi.enable_ranked_scan */
 extern bool settings_allow_ranked_scan(void);
 
-/* sqldi.track_accounting. No function, since every statement reads it several times. */
+/* sqldi.track_accounting. It is a plain variable because every statement reads it several times. */
 extern bool settings_track_accounting;
 
 #endif

@@ -85,7 +85,10 @@ guarded_buffer(size_t floats)
     return (GuardedBuffer){(float *) (memory + page), (float *) (memory + page + size)};
 }
 
-/* Lying against the end also gives every alignment, as the length varies. */
+/*
+ * Puts the array at the buffer's start or end, next to a guard page. At the end, different lengths
+ * also give every alignment.
+ */
 static float *
 place(GuardedBuffer buffer, size_t floats, bool against_end)
 {
@@ -245,7 +248,7 @@ check_codes(const Kernel *kernel, size_t dimensions, float (*draw)(void), Guarde
     }
 }
 
-/* Coordinates of equal size all get the largest code, which is what could overflow. */
+/* If all coordinates have the same size, all get the largest code: the worst case for overflow. */
 static void
 check_code_dimensions(const Kernel *kernel, size_t dimensions, GuardedBuffer buffer)
 {

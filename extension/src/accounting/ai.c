@@ -8,20 +8,23 @@
 #include "accounting/ai.h"
 #include "accounting/books.h"
 
-/* The mean distance between samples is the number of calls so far, within these limits. */
+/* One call in N is timed, where N is the number of calls so far, kept within these limits. */
 #define DENSEST_SAMPLING 32
 #define SPARSEST_SAMPLING 2048
 
-/* Anything shorter has not slept, and would be swamped by the cost of the CPU clock. */
+/*
+ * A step shorter than this cannot have waited, so all of its time counts as CPU time. Reading the
+ * CPU clock would cost more than the step.
+ */
 #define SHORTEST_WAIT_NS 5000
 
-/* A longer gap between two readings of the clock is an interruption. */
+/* If reading the clock seems to take longer than this, the process was interrupted meanwhile. */
 #define SLOWEST_CLOCK_NS 200
 
 AiTally ai_tallies[AI_FUNCTIONS];
 AiTally *ai_current;
 
-/* Since the last flush. */
+/* These describe the time since the last ai_flush. */
 static bool has_begun;
 static bool is_recording;
 static Oid role;
@@ -56,12 +59,15 @@ start(int64 weight, bool reads_cpu)
     int64 before = elapsed_clock();
     int64 now = elapsed_clock();
 
-    /* The reading at the other end will cost as much as this one did. */
+    /* Leave out the cost of reading the clock in ai_stop, which has just been measured. */
     timer.started.elapsed = now + Min(now - before, SLOWEST_CLOCK_NS);
     return timer;
 }
 
-/* A geometric gap gives each call the same odds, so the estimate has no bias. */
+/*
+ * The gap to the next timed call is drawn from a geometric distribution. That gives each call the
+ * same chance of being timed, so the estimate has no bias.
+ */
 AiTimer
 ai_time_sample(void)
 {
@@ -74,8 +80,7 @@ ai_time_sample(void)
 
     tally->next_sampled_call = books_are_kept() ? tally->calls + 1 + (int64) gap : PG_INT64_MAX;
 
-    /* A score that follows a system call takes half as long again, so it would be no fair sample.
-     */
+    /* The CPU clock is not read: its system call would slow the sampled score by half. */
     return start(weight, false);
 }
 
@@ -86,7 +91,7 @@ ai_time_call(AiFunction function)
     return start(1, true);
 }
 
-/* The planner's estimates come here too, outside any call. */
+/* The planner also scores values for its estimates. There is no current call to charge then. */
 AiTimer
 ai_time_step(void)
 {
@@ -105,7 +110,7 @@ ai_stop(const AiTimer *timer)
     if (timer->tally == NULL)
         return;
 
-    /* Less what the timers inside this one have counted. */
+    /* Subtract what nested timers have already counted. */
     int64 elapsed =
         elapsed_clock() - timer->started.elapsed - (timed.elapsed - timer->timed_before.elapsed);
     int64 cpu = elapsed;
@@ -138,7 +143,7 @@ ai_note_lookup(void)
         ai_note_miss();
 }
 
-/* An unlucky sample must not claim more time than has passed. */
+/* Times are extrapolated from samples, so they are capped at the time that has really passed. */
 static void
 record(AiFunction function, Times *unclaimed)
 {

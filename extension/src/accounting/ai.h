@@ -1,8 +1,10 @@
 /*
- * Counts and times the AI functions in this process, until the statement's end flushes the totals.
+ * Counts and times the AI functions in this process. The totals go to shared memory when the
+ * statement ends.
  *
- * Reading a clock costs more than scoring a row. So calls are timed at random and weighted by their
- * odds, while the rare and slow steps, which a sample would miss or magnify, are always timed.
+ * Reading a clock costs more than scoring a row. So only a random sample of calls is timed, and
+ * each stands for the calls that were skipped. Rare, slow steps such as loading a column are always
+ * timed, because a sample would either miss them or multiply them.
  */
 #ifndef SQLDI_AI_H
 #define SQLDI_AI_H
@@ -17,7 +19,7 @@ typedef enum AiFunction
     AI_COMMONALITY,
     AI_MOST_SIMILAR, /* the rankings start here */
     AI_RANKED_SCAN,
-    AI_RANKED_VALUE, /* a step of a ranked scan, which is charged for its time */
+    AI_RANKED_VALUE, /* its time is added to AI_RANKED_SCAN */
     AI_FUNCTIONS,
 } AiFunction;
 
@@ -59,16 +61,19 @@ extern AiTimer ai_time_call(AiFunction function);
 /* Times a slow step of the current call. */
 extern AiTimer ai_time_step(void);
 
-/* Timers may nest, and one that an error skips needs no cleaning up. */
+/* Timers may nest. If an error skips this call, nothing needs cleaning up. */
 extern void ai_stop(const AiTimer *timer);
 
-/* The current call has had to read a whole column from its vector table. */
+/* Counts a cache miss: the current call had to read a whole column from its vector table. */
 extern void ai_note_miss(void);
 
-/* It has read one vector. That is no miss for a ranking, which always looks up its own value. */
+/*
+ * Counts a cache miss for one vector that was read from its table. Rankings are exempt, because
+ * they read the given value's vector that way even when the column is cached.
+ */
 extern void ai_note_lookup(void);
 
-/* Safe while a transaction aborts. */
+/* Moves the totals to shared memory. It is safe to call while a transaction aborts. */
 extern void ai_flush(void);
 
 extern const char *ai_function_name(AiFunction function);

@@ -1,4 +1,7 @@
-/* All that accounting keeps in shared memory: about 2 MB, from the server's start to its stop. */
+/*
+ * The counters that accounting keeps in shared memory. They take about 2 MB, and last until the
+ * server stops.
+ */
 #ifndef SQLDI_BOOKS_H
 #define SQLDI_BOOKS_H
 
@@ -62,14 +65,17 @@ typedef struct Books
     uint64 runs_ever;
     UtilityRun runs[UTILITY_RUNS];
 
-    /* By the leader's process number: the CPU time of its finished parallel workers. */
+    /* The CPU time of finished parallel workers, indexed by their leader's process number. */
     pg_atomic_uint64 worker_cpu[FLEXIBLE_ARRAY_MEMBER];
 } Books;
 
 /* NULL unless the library was preloaded. */
 extern Books *books;
 
-/* By database, role and query ID; by database; by database, role and AiFunction. */
+/*
+ * Statements are keyed by database, role and query ID, databases by their OID alone, and AI calls
+ * by database, role and AiFunction.
+ */
 #define STATEMENT_LEDGER ((Ledger) {books->statement_pages, STATEMENT_PAGES})
 #define DATABASE_LEDGER ((Ledger) {books->database_pages, DATABASE_PAGES})
 #define AI_LEDGER ((Ledger) {books->ai_pages, AI_PAGES})
@@ -84,7 +90,10 @@ books_are_kept(void)
 
 extern Account *books_database_account(void);
 
-/* The CPU time of this session's finished parallel workers. Only differences count. */
+/*
+ * The CPU time of this session's finished parallel workers. It does not start at zero, so subtract
+ * an earlier reading.
+ */
 extern int64 books_worker_cpu_clock(void);
 
 /* Called by a parallel worker, once, before its leader learns that it has finished. */

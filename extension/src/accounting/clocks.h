@@ -19,7 +19,7 @@ elapsed_clock(void)
     return INSTR_TIME_GET_NANOSEC(now);
 }
 
-/* This process's. It takes a system call, though a cheaper and finer one than getrusage. */
+/* The CPU time of this process. It takes a system call, but is cheaper and finer than getrusage. */
 static inline int64
 own_cpu_clock(void)
 {

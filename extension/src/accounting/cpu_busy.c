@@ -56,7 +56,7 @@ read_machine(const char *root, CpuBusy *busy)
     return busy->cpus > 0 && !isnan(busy->seconds);
 }
 
-/* Each of these two is false for a group without a quota. */
+/* These two read a control group of version 2 or 1, and return false if it has no CPU quota. */
 static bool
 read_group_v2(const char *root, const char *group, CpuBusy *busy)
 {
@@ -84,7 +84,10 @@ read_group_v1(const char *root, const char *group, CpuBusy *busy)
     return busy->cpus > 0;
 }
 
-/* The quota may be an ancestor's, and a container sees its own group as the topmost. */
+/*
+ * Looks for the tightest quota from the group up to the root. An ancestor may hold it, and a
+ * container sees its own group as the root.
+ */
 static void
 narrow_to_quota(const char *root, char *group, bool is_v2, CpuBusy *busy)
 {

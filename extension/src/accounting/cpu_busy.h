@@ -11,8 +11,8 @@ typedef struct CpuBusy
 } CpuBusy;
 
 /*
- * Of the control group whose quota binds this process, or else of the machine. `root` is the
- * directory that holds proc/ and sys/. False where the kernel does not tell.
+ * Reads the figures of the control group whose quota limits this process, or else the machine's.
+ * `root` is the directory that holds proc/ and sys/. Returns false if they cannot be read.
  */
 extern bool cpu_busy_read(const char *root, CpuBusy *busy);
 

@@ -1,4 +1,6 @@
-/* Follows each statement through the server. "Top-level" means what it does in pg_stat_statements.
+/*
+ * The hooks that charge CPU time to statements. As in pg_stat_statements, a statement is top-level
+ * if the client sent it, and nested if another statement runs it.
  */
 #include "postgres.h"
 
@@ -36,7 +38,7 @@ is_metered(void)
     return nesting == 0 && books_are_kept() && !IsParallelWorker() && OidIsValid(MyDatabaseId);
 }
 
-/* Whatever statements the call runs are part of this one. */
+/* Makes the call, and charges any statements that it runs to the statement with this ID. */
 #define ON_BEHALF_OF(query_id, call)                                                               \
     do                                                                                             \
     {                                                                                              \
@@ -69,8 +71,9 @@ top_level_mark(void *unused)
 }
 
 /*
- * A cursor or an SQL function starts inside a statement, but may be run or ended outside it, as by
- * the commit. So a query that starts at the top is marked, in memory that goes when the query does.
+ * The nesting depth alone does not tell whether a query is top-level: one that a function starts
+ * may be run or ended later, for example by the commit. So a top-level query is marked when it
+ * starts. The mark is a callback on its memory context, and is freed with the query.
  */
 static void
 mark_as_top_level(const QueryDesc *query)
@@ -82,7 +85,7 @@ mark_as_top_level(const QueryDesc *query)
     MemoryContextRegisterResetCallback(memory, mark);
 }
 
-/* 0 unless the query is a top-level statement. */
+/* Returns the query's ID if it is a top-level statement, and otherwise 0. */
 static int64
 payer_of(const QueryDesc *query)
 {
@@ -145,7 +148,7 @@ utility(PlannedStmt *statement, const char *text, bool is_read_only, ProcessUtil
         return;
     }
 
-    /* pg_stat_statements erases the ID, and its hook may have come first. */
+    /* pg_stat_statements clears a utility statement's ID, and its hook may have run before ours. */
     volatile int64 query_id = statement->queryId ? statement->queryId : pgstat_get_my_query_id();
     volatile bool was_metered = is_metered();
 
@@ -174,7 +177,10 @@ utility(PlannedStmt *statement, const char *text, bool is_read_only, ProcessUtil
         meter_complete(query_id, 0);
 }
 
-/* A statement that fails never reaches its last hook. A procedure goes on after its own COMMIT. */
+/*
+ * Charges what is pending when a transaction ends, because a failed statement never reaches
+ * ExecutorEnd. The meter keeps running for a procedure that commits and then goes on.
+ */
 static void
 settle(void)
 {

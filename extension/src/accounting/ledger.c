@@ -85,8 +85,8 @@ open_account(LedgerPage *page, AccountKey key)
 }
 
 /*
- * A known key takes no lock, so busy sessions do not queue here. The price is that an account which
- * is evicted in the very instant of its use passes that one amount on to its successor.
+ * Finding an existing account takes no lock, so busy sessions do not queue here. In return, if an
+ * account is evicted just as it is used, that one amount is added to the account that replaces it.
  */
 Account *
 ledger_account(Ledger ledger, AccountKey key)

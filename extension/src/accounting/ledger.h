@@ -27,12 +27,12 @@ typedef struct Account
     pg_atomic_uint64 last_used_at;
     pg_atomic_uint64 counters[COUNTERS_PER_ACCOUNT];
     TimestampTz opened_at;
-    TimestampTz complete_since; /* nothing of this key has been evicted since */
+    TimestampTz complete_since; /* no account with this key was evicted after this time */
 } Account;
 
 typedef struct LedgerPage
 {
-    slock_t lock; /* for giving an account a key, and for copying */
+    slock_t lock; /* held to give an account a key, and to copy accounts */
     TimestampTz complete_since;
     Account accounts[ACCOUNTS_PER_PAGE];
 } LedgerPage;
@@ -51,7 +51,7 @@ extern Account *ledger_account(Ledger ledger, AccountKey key);
 /* A copy of the account, or one of zeros if there is none. */
 extern Account ledger_look_up(Ledger ledger, AccountKey key);
 
-/* Copies of all accounts, in the current memory context. This alone allocates. */
+/* Copies all accounts into the current memory context. Only this function allocates. */
 extern Account *ledger_copy(Ledger ledger, int *count);
 
 static inline void

@@ -11,7 +11,7 @@
 static bool is_running;
 static AccountKey payer;
 
-/* Returns the statement's account, if it has one. */
+/* Charges the CPU time since the stopwatch started. Returns the statement's account, or NULL. */
 static Account *
 charge(void)
 {
@@ -52,7 +52,7 @@ void
 meter_complete(int64 query_id, int64 plan_id)
 {
     meter_run_for(query_id);
-    payer.role = GetUserId(); /* as in pg_stat_statements, if the statement has changed it */
+    payer.role = GetUserId(); /* pg_stat_statements also takes the role at the end */
     ai_flush();
 
     Account *statement = charge();

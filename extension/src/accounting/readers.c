@@ -124,7 +124,7 @@ sqldi_accounted_ai_functions(PG_FUNCTION_ARGS)
     PG_RETURN_VOID();
 }
 
-/* The totals are everyone's work, so they are NULL for a role that may not see that. */
+/* The totals cover all roles' work, so they are NULL for a role without pg_read_all_stats. */
 static void
 return_database(FunctionCallInfo fcinfo, Oid database)
 {

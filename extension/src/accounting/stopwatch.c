@@ -6,10 +6,13 @@
 #define LONGEST_BRIEF_NS (250 * NS_PER_US)
 #define OLDEST_READING_NS (50 * NS_PER_MS)
 
-/* A cycle of prime length does not fall into step with a transaction's statements. */
+/*
+ * With the measured stretch, a cycle is 31 long. That is prime, so a transaction that is repeated
+ * does not always have the same statement measured.
+ */
 #define ESTIMATES_PER_MEASUREMENT 30
 
-/* How much of its weight a measurement keeps when the next one comes. */
+/* Each new measurement multiplies the weight of the earlier ones by this. */
 #define MEMORY 0.875
 
 static int64 started_at;
@@ -21,7 +24,7 @@ static int64 read_at;
 static int64 own_cpu;
 static int64 worker_cpu;
 
-/* Fading sums over the brief stretches that were measured. */
+/* Weighted sums over the brief stretches that were measured. Their ratio gives the estimates. */
 static double brief_elapsed;
 static double brief_cpu;
 
@@ -40,8 +43,8 @@ stopwatch_start(void)
 }
 
 /*
- * Without a reading at its start, a stretch also bears the parsing and the commits between the
- * estimated ones before it: some tenths of a millisecond.
+ * If the CPU clock was not read when this stretch began, the result also includes the parsing and
+ * commits since the last reading. That is a few tenths of a millisecond at most.
  */
 static pg_noinline int64
 read_clocks(int64 elapsed)

@@ -1,16 +1,16 @@
 /*
- * The CPU time of one stretch of the session's work after another, parallel workers included.
+ * Measures the CPU time of consecutive stretches of a session's work, parallel workers included.
  *
- * Reading the CPU clock twice would cost a look-up by key 2%. So in a quick succession of brief
- * stretches only some are measured, and the others are taken to be on a CPU for the same share of
- * their time. A stretch that turns out long is always read at its end.
+ * Reading the CPU clock twice would slow a query by primary key by 2%. So when brief stretches
+ * follow each other quickly, only some are measured. The others are assumed to spend the same share
+ * of their elapsed time on a CPU. A stretch that turns out to be long is always measured.
  */
 #ifndef SQLDI_STOPWATCH_H
 #define SQLDI_STOPWATCH_H
 
 extern void stopwatch_start(void);
 
-/* In nanoseconds. */
+/* Returns the CPU time since stopwatch_start, in nanoseconds. */
 extern int64 stopwatch_stop(void);
 
 #endif

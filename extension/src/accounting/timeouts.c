@@ -12,8 +12,8 @@ static int lock_timeouts;
 static int statement_timeouts;
 
 /*
- * This can run anywhere, so it touches only local counters. A parallel worker's error is counted
- * when its leader repeats it, and autovacuum is cancelled as a matter of course.
+ * An error can be logged at any moment, so this touches only local counters. It skips parallel
+ * workers, whose errors the leader raises again, and autovacuum, which is often cancelled.
  */
 static void
 count_timeout(ErrorData *error)

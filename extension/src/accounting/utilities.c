@@ -10,7 +10,7 @@
 #include "accounting/utilities.h"
 #include "compatibility.h"
 
-/* A command that names more is recorded as one that names none. */
+/* A command that names more relations than this is recorded without any relation. */
 #define MAX_NAMED_RELATIONS 32
 
 static bool is_running;
@@ -24,7 +24,10 @@ session_cpu_clock(void)
     return own_cpu_clock() + books_worker_cpu_clock();
 }
 
-/* An index counts as its table, as in the progress views: a concurrent rebuild changes its OID. */
+/*
+ * An index is recorded as its table, as in PostgreSQL's progress views, because REINDEX
+ * CONCURRENTLY changes the index's OID.
+ */
 static void
 add_relation(const RangeVar *name)
 {

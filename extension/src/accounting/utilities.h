@@ -5,8 +5,9 @@
 #include "nodes/nodes.h"
 
 /*
- * False if the statement is no maintenance command, or a step of one, as when a concurrent REFRESH
- * analyzes its own temporary tables. Otherwise maintenance_end must follow.
+ * Starts recording a maintenance command, and returns true; maintenance_end must then follow.
+ * Returns false for other statements, and for a step inside a running command, such as the ANALYZE
+ * that a concurrent REFRESH runs.
  */
 extern bool maintenance_begin(Node *statement);
 

@@ -16,13 +16,14 @@ typedef struct CallSite
     uint64 generation;
     Question *question;
 
-    /* What the question was made for. */
+    /* The question must be looked up again if these change. */
     Oid object;
     Bytes column_names;
 
     /*
-     * An operand without a column in it, such as $1 or a sub-select, is taken to be fixed until it
-     * is seen to change. Only constants need no watching.
+     * An operand without a column in it, such as $1 or a sub-select, counts as fixed until its
+     * value changes. So each call must compare the fixed arguments with the last ones, unless all
+     * of them are constants.
      */
     bool needs_watching;
     bool is_fixed[FUNC_MAX_ARGS];

@@ -9,7 +9,7 @@
 #include "model/catalog.h"
 #include "model/directory.h"
 
-/* The column of sqldi._models. */
+/* The position of model_id among the columns of sqldi._models. */
 #define MODELS_MODEL_ID 1
 
 PG_FUNCTION_INFO_V1(sqldi_cached_columns);

@@ -1,7 +1,10 @@
 /*
- * One heap holds three kinds of candidate, each under a key that is no lower than any score that
- * it stands for. The top one is refined, from a block to its tokens' bounds and from a bound to a
- * score, until the top is a score. Nothing below can then beat it, so the order is exact.
+ * Ranks tokens exactly while computing few exact scores.
+ *
+ * A heap holds three kinds of candidate: a block of tokens with an upper bound on their scores, one
+ * token with its upper bound, and one token with its exact score. The top candidate is replaced
+ * with more precise ones until the top is an exact score. No other token can beat it, so it comes
+ * next.
  */
 #include "postgres.h"
 
@@ -9,7 +12,9 @@
 
 #include "functions/lazy_ranking.h"
 
-/* In this order on equal keys, so that all tied scores are known before one is handed out. */
+/*
+ * With equal keys, bounds come before scores, so all tied scores are known before one is returned.
+ */
 typedef enum Precision
 {
     BLOCK_BOUND,
@@ -31,7 +36,7 @@ struct LazyRanking
     float sign;
     CodeQuery *query; /* NULL unless the score is one cosine */
 
-    /* lib/binaryheap.h cannot grow. */
+    /* The heap is our own, because PostgreSQL's lib/binaryheap.h has a fixed capacity. */
     Candidate *heap;
     int64 size;
     int64 capacity;
@@ -104,7 +109,10 @@ tokens_in_block(const LazyRanking *ranking, int32 block)
     return Min(BLOCK_VECTORS, ranking->resident->count - block * BLOCK_VECTORS);
 }
 
-/* Writes the bound of each token, and returns the largest. Without codes, they are the scores. */
+/*
+ * Writes an upper bound for each token of the block, and returns the largest. If the score is not a
+ * single cosine, the 8-bit codes cannot bound it, and the exact scores are written.
+ */
 static float
 bound_block(LazyRanking *ranking, int32 block, float bounds[BLOCK_VECTORS])
 {

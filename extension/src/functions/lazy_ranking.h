@@ -1,4 +1,4 @@
-/* Ranks a cached column with one pass over its codes, and then only as far as it is asked to. */
+/* Ranks a cached column. It scans the 8-bit codes once, and computes exact scores on demand. */
 #ifndef SQLDI_LAZY_RANKING_H
 #define SQLDI_LAZY_RANKING_H
 

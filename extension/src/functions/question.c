@@ -8,13 +8,16 @@
 #include "functions/question.h"
 #include "model/resident.h"
 
-/* No score is infinite. */
+/* This marks an empty place in scores_by_slot. No real score is infinite. */
 #define NOT_YET_SCORED INFINITY
 
-/* Up to here, a memo costs less than an array for the whole column. */
+/* An array for the whole column replaces the memo once one token in this many has been scored. */
 #define SLOTS_PER_MEMO_ENTRY 256
 
-/* Scoring a slot on demand waits for memory, and costs as much as this many in sequence. */
+/*
+ * Scoring one slot at random costs as much as scoring this many in sequence, because it waits for
+ * memory. So once one slot in this many has been asked for, all the rest are scored at once.
+ */
 #define SLOTS_PER_SCORE_ON_DEMAND 16
 
 #define MAX_RUN 4096

@@ -1,6 +1,6 @@
 /*
- * A scorer that remembers its scores. The call sites of a statement that ask the same question
- * share one.
+ * A question is a scorer that remembers its scores. Calls in one statement share a question if they
+ * have the same function, columns and fixed values.
  */
 #ifndef SQLDI_QUESTION_H
 #define SQLDI_QUESTION_H
@@ -12,10 +12,10 @@ typedef struct Question
     Scorer *scorer;
     Bytes *fixed_images; /* per operand; NO_BYTES for NULL */
 
-    /* Only with one varying operand: combinations of several are too many to remember. */
+    /* This is used only if a single operand varies. Several would have too many combinations. */
     Memo *scores_by_value;
 
-    /* Takes over once the column is cached, where a value's token is cheap to come by. */
+    /* This replaces the memo once the column is cached, if values are cheap to turn into tokens. */
     float *scores_by_slot;
     int32 slots_asked;
     bool has_tried_slots;

@@ -1,4 +1,4 @@
-/* Hands out a column's tokens in the order of their scores, exactly, and lazily if it is cached. */
+/* Returns a column's tokens one by one, in the exact order of their scores. */
 #ifndef SQLDI_RANKER_H
 #define SQLDI_RANKER_H
 
@@ -6,7 +6,7 @@
 
 typedef struct Ranked
 {
-    Bytes token; /* holds until the next call */
+    Bytes token; /* valid until the next call */
     float score;
     int64 rows;
 } Ranked;

@@ -3,10 +3,10 @@
 #include "functions/scorer.h"
 #include "model/unit_vector.h"
 
-/* A vector's cosine with itself comes out within a few roundings of 1. */
+/* Rounding can leave a vector's cosine with itself just below 1. Anything above this becomes 1. */
 #define COSINE_OF_EQUALS (1 - 5e-7f)
 
-/* Keeps 3CosMul (Levy and Goldberg, 2014) finite. */
+/* This keeps the analogy formula, 3CosMul (Levy and Goldberg, 2014), from dividing by zero. */
 #define ANALOGY_EPSILON 0.004
 
 static float

@@ -21,7 +21,7 @@ typedef struct Operand
 {
     ValueReader *reader;
     bool is_fixed;
-    const float *vector; /* of a fixed value, or else of the latest */
+    const float *vector; /* of the fixed value, or of the latest value that varied */
     float *scratch;
 } Operand;
 
@@ -34,12 +34,12 @@ typedef struct Scorer
     Operand *operands;
     int sole_varying; /* the only operand that varies, or -1 */
 
-    /* A cluster's mean; computed once if only its member varies. */
+    /* The mean of a cluster's examples. It is computed once if only the first operand varies. */
     float *mean;
     bool mean_is_fixed;
 } Scorer;
 
-/* In the current memory context. Only the values of the fixed operands are read. */
+/* Allocates in the current memory context. Only the values of the fixed operands are read. */
 extern Scorer *scorer_create(ScoreFunction function, int count, ValueReader *const *readers,
                              const bool *is_fixed, const NullableDatum *values);
 
@@ -49,13 +49,16 @@ extern float scorer_score_values(Scorer *scorer, const NullableDatum *values);
 /* The score if the sole varying operand has this vector, which may be NULL. */
 extern float scorer_score_vector(Scorer *scorer, const float *vector);
 
-/* The same for vectors that lie end to end. */
+/* The same for several vectors that are stored one after another. */
 extern void scorer_score_vectors(Scorer *scorer, const float *vectors, int count, float *scores);
 
 /* Whether the model does not know one of the fixed values. */
 extern bool scorer_is_always_null(const Scorer *scorer);
 
-/* The vector whose cosine with the sole varying operand is the score, if there is one. */
+/*
+ * If the score is the cosine of the varying operand with one fixed vector, returns that vector.
+ * Otherwise returns NULL.
+ */
 extern const float *scorer_query_vector(const Scorer *scorer);
 
 #endif

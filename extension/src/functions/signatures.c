@@ -31,8 +31,8 @@ const Signature commonality_signature = {
 #define SYMBOL_PREFIX "sqldi_"
 
 /*
- * The name of the called C function, less our prefix, or NULL. Going by the symbol finds every
- * overload, in whichever schema the extension is.
+ * Returns the C symbol of the called function without its sqldi_ prefix, or NULL if the function is
+ * not ours. The symbol is the same for every overload, whichever schema the extension is in.
  */
 static const char *
 our_symbol(const Node *node, Oid result_type)

@@ -39,7 +39,7 @@ extern const Signature *signature_of_public_call(const Node *node);
 /* NULL unless the node calls a bound one. */
 extern const Signature *signature_of_bound_call(const Node *node);
 
-/* Anyone can call a bound function, with any arguments. */
+/* Checks the number of operands, since anyone can call a bound function with any arguments. */
 extern bool signature_accepts(const Signature *signature, const FuncExpr *bound_call);
 
 /* Resolves the columns that the arguments name, and writes one reader per operand. */

@@ -49,7 +49,7 @@ avx2_dot(const float *a, const float *b, size_t dimensions)
         i += LANES;
     }
 
-    /* Fused by name: left to the compiler, dot and dot_many could round differently. */
+    /* An explicit fmaf makes dot and dot_many round alike. The compiler might fuse only one. */
     float sum = add_lanes(_mm256_add_ps(even, odd));
     for (; i < dimensions; i++)
         sum = __builtin_fmaf(a[i], b[i], sum);

@@ -1,6 +1,6 @@
 /*
- * Unit vectors rounded to one byte a coordinate. A scan of these codes reads a quarter of the
- * memory, and gives each vector a bound that its true product cannot exceed.
+ * A code is a unit vector rounded to one byte per coordinate. Scanning codes reads a quarter of the
+ * memory, and gives an upper bound on each vector's true dot product with a query.
  */
 #ifndef SQLDI_CODES_H
 #define SQLDI_CODES_H
@@ -11,7 +11,7 @@
 /* A block interleaves this many vectors, so that one register serves them all. */
 #define BLOCK_VECTORS 16
 
-/* It does so in groups of this many coordinates, which is what the instructions add up. */
+/* Vectors are interleaved in groups of this many coordinates, as the SIMD instructions sum them. */
 #define GROUP_COORDINATES 4
 #define GROUP_BYTES (BLOCK_VECTORS * GROUP_COORDINATES)
 
@@ -41,7 +41,7 @@ size_t code_block_size(size_t dimensions);
 /* The block must have been zeroed. */
 void code_block_set(CodeBlock *block, size_t position, const float *unit, size_t dimensions);
 
-/* A sign of -1 bounds the products from below. */
+/* With a sign of -1 the query is negated, which gives the bounds for an ascending order. */
 void code_query_set(CodeQuery *query, const float *unit, size_t dimensions, float sign);
 
 /* Writes an upper bound of sign * dot for each vector of the block, and returns the largest. */

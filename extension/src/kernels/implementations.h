@@ -6,7 +6,7 @@
 
 #include "kernels/kernels.h"
 
-/* One group of a query's codes, as a word to broadcast. */
+/* Returns four of a query's codes as one 32-bit word, which a kernel copies into every lane. */
 static inline int32_t
 query_group(const CodeQuery *query, size_t group)
 {

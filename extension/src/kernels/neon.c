@@ -40,7 +40,7 @@ neon_dot(const float *a, const float *b, size_t dimensions)
     for (; i + LANES <= dimensions; i += LANES)
         first = add_products(first, a + i, b + i);
 
-    /* Fused by name: left to the compiler, dot and dot_many could round differently. */
+    /* An explicit fmaf makes dot and dot_many round alike. The compiler might fuse only one. */
     float sum = vaddvq_f32(vaddq_f32(vaddq_f32(first, second), vaddq_f32(third, fourth)));
     for (; i < dimensions; i++)
         sum = __builtin_fmaf(a[i], b[i], sum);
@@ -55,7 +55,10 @@ neon_dot_many(const float *query, const float *vectors, size_t count, size_t dim
         products[i] = neon_dot(query, vectors + i * dimensions, dimensions);
 }
 
-/* Baseline instructions only: widen to 16 bits, then add neighbours twice. */
+/*
+ * Not every Arm CPU has the dot product instruction, so this multiplies into 16 bits and then adds
+ * neighboring pairs twice.
+ */
 static inline int32x4_t
 add_code_products(int32x4_t sums, int8x16_t query, const int8_t *codes)
 {

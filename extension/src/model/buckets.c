@@ -37,7 +37,7 @@ number_position(Oid type, Datum value, double *position)
     }
 }
 
-/* The arithmetic of date_part('epoch', ...), to the last bit. */
+/* This repeats the arithmetic of date_part('epoch', ...), so that the results are identical. */
 static bool
 timestamp_position(Timestamp time, double *position)
 {

@@ -4,7 +4,7 @@
 
 #include "model/column.h"
 
-/* What sqldi._position_of would give. False where only that function knows. */
+/* Computes sqldi._position_of for common types. If it returns false, call that function instead. */
 extern bool position_shortcut(const ModelColumn *column, Oid type, Datum value, double *position);
 
 /* NO_BYTES for a position that is not finite or is a configured null value. */

@@ -1,4 +1,7 @@
-/* A run of bytes that belongs to someone else: a token, or the image of a value. */
+/*
+ * A pointer to bytes that are owned elsewhere. They are a token, or a value's image: the bytes that
+ * represent the value in memory.
+ */
 #ifndef SQLDI_BYTES_H
 #define SQLDI_BYTES_H
 

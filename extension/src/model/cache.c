@@ -11,20 +11,23 @@
 /* A statement with fewer look-ups does not touch the cache, or its lock. */
 #define LOOKUPS_BEFORE_ATTACHING 8
 
-/* A look-up costs about five times as much as loading a token, and a load serves later queries. */
+/*
+ * A column is loaded once a statement has made one look-up for this many of its tokens. A look-up
+ * costs about five times as much as loading a token, and later queries gain from the load too.
+ */
 #define TOKENS_PER_LOOKUP_BEFORE_LOADING 16
 #define LOOKUPS_BETWEEN_ATTEMPTS 256
 
 /*
- * This process's side of a directory entry. It stays mapped between statements, because mapping a
- * large column again would take longer than scanning it.
+ * This process's mapping of a cached column. It is kept between statements, because mapping a large
+ * column again would take longer than scanning it.
  */
 typedef struct Mapping
 {
     CacheEntry *entry;
     uint64 serial;
     dsm_segment *segment;
-    uint32 holds; /* our share of the entry's users */
+    uint32 holds; /* how many of the entry's users are in this process */
 } Mapping;
 
 typedef struct Hold
@@ -40,7 +43,7 @@ release(void *argument)
 {
     Mapping *mapping = argument;
 
-    /* None are left once the process has begun to exit. */
+    /* When the process exits, release_all may have released this hold already. */
     if (mapping->holds > 0)
     {
         mapping->holds--;
@@ -106,7 +109,7 @@ mapping_of(Directory *directory, CacheEntry *entry)
     return mapping;
 }
 
-/* Needs the lock. The entry cannot be evicted until the statement ends. */
+/* The caller holds the directory's lock. The entry cannot be evicted until the statement ends. */
 static void
 attach(ModelColumn *column, Directory *directory, CacheEntry *entry)
 {
@@ -162,7 +165,7 @@ load(ModelColumn *column)
     ResidentSizes sizes = resident_measure(column);
     Directory *directory = lock_and_tidy();
 
-    /* Another process may have begun in the meantime. */
+    /* Another process may have begun to load the column while this one measured it. */
     CacheEntry *entry = directory_find(directory, column);
 
     if (entry != NULL)
@@ -173,7 +176,7 @@ load(ModelColumn *column)
         return;
     }
 
-    column->cannot_be_cached = true; /* until proved otherwise */
+    column->cannot_be_cached = true; /* so that a failed load is not tried again */
     entry = sizes.has_uncommitted_rows ? NULL : directory_reserve(directory, column, sizes);
     if (entry == NULL)
     {

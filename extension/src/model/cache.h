@@ -1,16 +1,18 @@
 /*
- * Gives a statement's model columns their one copy in shared memory. Nobody ever waits for it: a
- * column that is not there, or is being loaded by another process, is read from its table.
+ * Finds a model column in the shared cache, or loads it there. No process waits for another: while
+ * a column is missing or being loaded, its vectors are read from its table.
  */
 #ifndef SQLDI_CACHE_H
 #define SQLDI_CACHE_H
 
 #include "model/resident.h"
 
-/* Call before each look-up of one token. Sets column->resident once that is worth it. */
+/* Call this before each look-up of a token. After enough look-ups it sets column->resident. */
 extern void cache_note_lookup(ModelColumn *column);
 
-/* For a caller that needs every token. Returns column->resident, which may still be NULL. */
+/*
+ * Loads the column now, for a caller that needs every token. Returns NULL if it cannot be cached.
+ */
 extern const Resident *cache_load(ModelColumn *column);
 
 #endif

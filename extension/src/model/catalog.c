@@ -144,7 +144,10 @@ catalog_train_hint(Oid relation)
 
 PG_FUNCTION_INFO_V1(sqldi_invalidate_plans);
 
-/* A cached plan would keep its base table's model after the view that it reads got its own. */
+/*
+ * Makes bound statements be planned again when a model is deployed or dropped. Otherwise a cached
+ * plan on a view would keep using the base table's model after the view got its own.
+ */
 Datum
 sqldi_invalidate_plans(PG_FUNCTION_ARGS)
 {

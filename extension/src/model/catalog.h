@@ -1,4 +1,4 @@
-/* The way from C to the SQL catalog. */
+/* Reads the SQL catalog and finds its functions. */
 #ifndef SQLDI_CATALOG_H
 #define SQLDI_CATALOG_H
 
@@ -8,7 +8,10 @@ extern Oid catalog_function(const char *name);
 /* The table that changes whenever a model is deployed or dropped. Bound plans depend on it. */
 extern Oid catalog_objects_table(void);
 
-/* As of now, not of the statement's snapshot: like a table's definition, this shapes the plan. */
+/*
+ * This reads the latest committed state and not the statement's snapshot, as PostgreSQL does for
+ * everything else that shapes a plan.
+ */
 extern bool catalog_has_model(Oid relation);
 
 /* Whether each value of such a column is a token of its own, unlike a number or a phrase. */
@@ -24,7 +27,10 @@ typedef struct Vocabulary
     int64 tokens;
 } Vocabulary;
 
-/* Also as of now. False unless the column is a key or categorical one of the deployed model. */
+/*
+ * This also reads the latest state. It returns false unless the column is a key or categorical
+ * column of the deployed model.
+ */
 extern bool catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocabulary);
 
 /* The command that would train this relation. */

@@ -38,11 +38,11 @@ typedef struct ModelColumn
     char *kind;
     Oid type;
     int64 token_count;
-    float *centroid;  /* of length 1; NULL if the column has no tokens */
+    float *centroid;  /* a unit vector, or NULL if the column has no tokens */
     Buckets *buckets; /* NULL unless the column is numeric */
     Phrases *phrases; /* NULL unless it is text */
 
-    bool has_shown_rows; /* the vector table has been seen not to be empty */
+    bool has_shown_rows; /* the vector table is known to have rows for this column */
 
     /* The column's copy in shared memory, and what cache.c needs to decide on loading it. */
     const struct Resident *resident;
@@ -53,7 +53,10 @@ typedef struct ModelColumn
 /* Raises if there is no such column, or if the current role may not use it. */
 extern ModelColumn *column_resolve(Statement *statement, Oid object, const char *name);
 
-/* The catalog and the vectors are their owner's to write, so nothing in them is trusted. */
+/*
+ * Raises the error for a damaged model. A model's owner can write anything into the catalog and the
+ * vector table, so all that is read from them must be checked.
+ */
 extern void column_report_damage(const ModelColumn *column, const char *detail)
     __attribute__((noreturn));
 

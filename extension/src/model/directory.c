@@ -18,7 +18,7 @@ typedef struct Usage
     int64 bytes;
     int64 evictable_bytes;
     CacheEntry *free;
-    CacheEntry *least_recent; /* of those that can be evicted */
+    CacheEntry *least_recent; /* among the entries that can be evicted */
 } Usage;
 
 static void

@@ -1,9 +1,9 @@
 /*
  * The list of cached model columns, which all processes share.
  *
- * An entry is free, loading or ready. Its lock covers everything but `users`, which only goes up
- * under the lock but goes down without it, so that clean-up after an error need not wait. Only an
- * entry without users may be evicted, and one that is loading without users has been abandoned.
+ * An entry is free, loading or ready. The directory's lock protects every field, except that
+ * `users` may be decreased without it, so that cleaning up after an error never waits. Only an
+ * entry without users may be evicted. A loading entry without users is one whose load has failed.
  */
 #ifndef SQLDI_DIRECTORY_H
 #define SQLDI_DIRECTORY_H
@@ -15,7 +15,7 @@
 
 #include "model/resident.h"
 
-/* Well under the number of segments that a server allows. */
+/* Each entry takes a dynamic shared memory segment, and a server allows only so many. */
 #define CACHE_ENTRIES 128
 
 typedef enum EntryState
@@ -31,7 +31,10 @@ typedef struct CacheEntry
     uint64 serial; /* never used twice */
     pg_atomic_uint32 users;
 
-    /* A copied database has the same UUIDs, and a UUID may be claimed again for another table. */
+    /*
+     * The model's UUID is not a key by itself: a copied database has the same UUIDs, and a dropped
+     * model's UUID may be used again with another vector table.
+     */
     Oid database;
     Oid vector_table;
     pg_uuid_t model_id;
@@ -52,15 +55,15 @@ typedef struct Directory
     CacheEntry entries[CACHE_ENTRIES];
 } Directory;
 
-/* Takes the lock. NULL, and no lock, if there is no shared memory even for the list. */
+/* Locks and returns the directory. Returns NULL if there is no shared memory for it. */
 extern Directory *directory_lock(void);
 extern void directory_unlock(Directory *directory);
 
-/* The rest need the lock. */
+/* The caller of the functions below must hold the lock. */
 
 extern CacheEntry *directory_find(Directory *directory, const ModelColumn *column);
 
-/* Evicts what a lowered sqldi.cache_size has no room for. */
+/* Evicts unused entries until the cache fits sqldi.cache_size, which may have been lowered. */
 extern void directory_trim(Directory *directory);
 
 /* Whether there would be room after evicting every entry that is not in use. */

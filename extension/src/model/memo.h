@@ -15,7 +15,7 @@ typedef struct Memo Memo;
 
 extern Memo *memo_create(Statement *statement);
 
-/* NULL if the key is not there. The pointer holds until the next memo_add. */
+/* Returns NULL if the key is not there. The pointer is valid until the next memo_add. */
 extern const Memoized *memo_find(Memo *memo, Bytes key);
 
 /* Whether there is room for the key, and for what the caller will allocate beside it. */

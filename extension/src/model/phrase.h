@@ -1,4 +1,4 @@
-/* The value of a text column, which stands for its words. */
+/* Splits a phrase, which is a value of a text column, into words and weights them. */
 #ifndef SQLDI_PHRASE_H
 #define SQLDI_PHRASE_H
 
@@ -10,12 +10,12 @@ typedef struct Words
     Bytes *words; /* distinct, in byte order */
 } Words;
 
-/* By sqldi.words. None if the phrase is one of the column's null values. */
+/* Calls sqldi.words. A phrase that is one of the column's null values has no words. */
 extern Words phrase_words(const ModelColumn *column, Bytes phrase);
 
 extern bool words_contain(Words words, Bytes word);
 
-/* The inverse document frequency of a word that is in so many rows. */
+/* Returns the inverse document frequency of a word that occurs in `rows` rows. */
 extern float word_weight(const ModelColumn *column, int64 rows);
 
 #endif

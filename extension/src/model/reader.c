@@ -60,7 +60,7 @@ reader_for_mean(ModelColumn *column, Oid array_type)
     return find_or_create(column, getBaseType(array_type), reader_for(column, element_type));
 }
 
-/* A vector that is not in the scratch space lasts as long as the statement, and needs no copy. */
+/* A vector in the scratch space is copied. Any other lasts as long as the statement already. */
 static void
 memoize(const ModelColumn *column, Memo *memo, Bytes key, const float *vector, const float *scratch)
 {
@@ -88,7 +88,7 @@ stored_vector(ModelColumn *column, Bytes token, float *scratch, int64 *rows)
     return resident_vector(column->resident, slot);
 }
 
-/* Of length 1, except that a word's is as long as its weight. */
+/* Returns the token's unit vector. A word's vector is multiplied by the word's weight. */
 static const float *
 token_vector(ValueReader *reader, Bytes token, float *scratch)
 {
@@ -147,7 +147,7 @@ mean_vector(ValueReader *elements, Datum value, float *mean)
     Datum element;
     bool is_null;
 
-    /* No early exit: an element that cannot be parsed raises wherever it stands. */
+    /* The loop goes on after an unknown element, so that an invalid one is always an error. */
     for (int i = 0; array_iterate(iterator, &element, &is_null); i++)
     {
         CHECK_FOR_INTERRUPTS();

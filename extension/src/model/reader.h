@@ -1,4 +1,4 @@
-/* From the values of one SQL type to the unit vectors of one model column. */
+/* A reader turns the values of one SQL type into the unit vectors of one model column. */
 #ifndef SQLDI_READER_H
 #define SQLDI_READER_H
 
@@ -14,7 +14,10 @@ typedef struct ValueReader
     int16 type_length;
     bool type_by_value;
 
-    /* Either each value is a token, or it is an array that stands for its elements' mean. */
+    /*
+     * A reader of single values has a tokenizer. A reader of arrays has a reader for their
+     * elements, and returns the mean of the elements' vectors.
+     */
     Tokenizer *tokenizer;
     struct ValueReader *elements;
 
@@ -31,20 +34,23 @@ extern ValueReader *reader_for_mean(ModelColumn *column, Oid array_type);
 /* NULL if the model does not know the value. The vector may be written to scratch. */
 extern const float *reader_vector(ValueReader *reader, Datum value, float *scratch);
 
-/* The same, for a value that may well come again. */
+/* The same, but it remembers the result, for values that are likely to repeat. */
 extern const float *reader_memoized_vector(ValueReader *reader, Datum value, float *scratch);
 
 /* The tokens that a value stands for: its words in a text column, and else its own, if any. */
 extern Words reader_tokens(ValueReader *reader, Datum value);
 
-/* Whether the way from a value to its slot in the cache is too short to be worth a memo. */
+/* Whether finding a value in the shared cache is so quick that a memo would not help. */
 static inline bool
 reader_finds_slots(const ValueReader *reader)
 {
     return reader->has_cheap_tokens && reader->column->resident != NULL;
 }
 
-/* Equal images mean equal values. The image may point into *value itself. */
+/*
+ * Returns the bytes that represent the value, for use as a memo's key. Equal bytes mean equal
+ * values. The result may point into *value itself.
+ */
 static inline Bytes
 reader_image(const ValueReader *reader, const Datum *value)
 {

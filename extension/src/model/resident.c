@@ -88,7 +88,7 @@ resident_measure(const ModelColumn *column)
     return sizes;
 }
 
-/* The token with more rows takes the earlier entry, so that most rows need only one probe. */
+/* In a collision the more frequent token goes first, so that most look-ups need only one probe. */
 static void
 add_to_hash(Resident *resident, Slot slot)
 {

@@ -15,10 +15,10 @@ typedef struct ResidentSizes
     int64 count;
     int64 token_bytes;
     int dimensions;
-    bool has_uncommitted_rows; /* which other sessions must not come to see */
+    bool has_uncommitted_rows; /* such a column must not be shared with other sessions */
 } ResidentSizes;
 
-/* Half a cache line, which is all that most look-ups read. */
+/* An entry takes half a CPU cache line, and most look-ups read nothing else. */
 typedef struct HashEntry
 {
     TokenKey key;
@@ -34,14 +34,14 @@ typedef struct Resident
     Size block_size;
     uint32 hash_entries;
     char *blocks;
-    float *vectors; /* of length 1 */
+    float *vectors; /* unit vectors */
     HashEntry *hash;
     int64 *rows;
     uint32 *token_starts; /* count + 1 of them */
     char *tokens;
 } Resident;
 
-/* The bytes that it takes, or SIZE_MAX for more tokens than the layout can address. */
+/* Returns the column's size in bytes, or SIZE_MAX if it is too large for this layout. */
 extern Size resident_size(ResidentSizes sizes);
 
 /* Reads the column once, to learn how long its tokens are. */

@@ -10,7 +10,7 @@
 #include "compatibility.h"
 #include "model/shared_memory.h"
 
-/* Half of what Docker gives a container. */
+/* The cache leaves this much of /dev/shm to parallel queries. It is half of Docker's default. */
 #define RESERVE_FOR_OTHERS (32 * 1024 * 1024)
 
 typedef struct Request
@@ -99,7 +99,7 @@ shared_memory_create(Size size)
     return unless_short(allocate_segment, (Request){.size = size});
 }
 
-/* If this fails, the pages go when the last process detaches. */
+/* Gives the pages back to the system now. If that fails, they go when the last process detaches. */
 static void
 release_pages(dsm_segment *segment)
 {

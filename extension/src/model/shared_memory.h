@@ -1,4 +1,4 @@
-/* Dynamic shared memory that may run short without failing the query. */
+/* Allocates dynamic shared memory in such a way that a shortage does not fail the query. */
 #ifndef SQLDI_SHARED_MEMORY_H
 #define SQLDI_SHARED_MEMORY_H
 

@@ -14,7 +14,10 @@
 
 static dlist_head open_statements = DLIST_STATIC_INIT(open_statements);
 
-/* With xmax fixed, running transactions only get fewer, so their count stands for their list. */
+/*
+ * A viewpoint identifies a snapshot without copying it. While xmax stays the same, running
+ * transactions can only end, so their count changes whenever their list does.
+ */
 static inline Viewpoint
 current_viewpoint(void)
 {

@@ -1,8 +1,8 @@
 /*
  * What the calls of one statement share: model columns, questions and the memory for their memos.
  *
- * Nothing here outlives the snapshot and the role that it was read under. That is what gives a
- * statement one model version, and what makes a revoke take effect at the next one.
+ * All of it is thrown away when the snapshot or the role changes. So a statement sees one model
+ * version, and a REVOKE takes effect with the next statement.
  */
 #ifndef SQLDI_STATEMENT_H
 #define SQLDI_STATEMENT_H
@@ -39,13 +39,16 @@ typedef struct Statement
     List *questions; /* Question */
 } Statement;
 
-/* All call sites of a query have the same fn_mcxt, so that identifies it. */
+/*
+ * Finds or creates the statement that lives in this memory context. Functions pass their fn_mcxt,
+ * which is the same for all calls in a query.
+ */
 extern Statement *statement_in(MemoryContext owner);
 
 /* Starts afresh if the snapshot or the role has changed, as in a PL/pgSQL expression. */
 extern void statement_revalidate(Statement *statement);
 
-/* Whether so many more bytes would stay within work_mem. */
+/* Whether allocating this many more bytes would stay within work_mem. */
 extern bool statement_has_room(const Statement *statement, Size bytes);
 
 #endif

@@ -5,7 +5,10 @@
 #include "compatibility.h"
 #include "model/bytes.h"
 
-/* The first, middle and last bytes. With the length, they tell apart all tokens that they cover. */
+/*
+ * The token's first, middle and last 8 bytes. Together with the length, they identify any token of
+ * up to 24 bytes. Longer tokens must also be compared in full.
+ */
 typedef struct TokenKey
 {
     uint64 words[3];
@@ -26,7 +29,7 @@ load_bytes(const char *source, Size count)
     return word;
 }
 
-/* The loads overlap rather than read beyond the token. */
+/* For a short token the three parts overlap, so that nothing beyond the token is read. */
 static inline TokenKey
 token_key(Bytes token)
 {

@@ -170,8 +170,9 @@ choose_method(const ModelColumn *column, Oid type)
 }
 
 /*
- * Whether the type's own output, read back in this session, loses nothing. If not, sqldi.token
- * spells the value. A timestamptz must meet a date or a timestamp in the session's time zone.
+ * Whether the type's output function gives text that this session can read back without loss. If
+ * not, sqldi.token makes the text. A timestamptz is printed only for a date or timestamp column,
+ * because it must then be converted in the session's time zone.
  */
 static bool
 prints_exactly(Oid type, Oid column_type)

@@ -17,7 +17,7 @@ extern Tokenizer *tokenizer_create(ModelColumn *column, Oid type);
 /* Whether every value has a token, and making it costs less than remembering it would. */
 extern bool tokenizer_is_cheap(const Tokenizer *tokenizer);
 
-/* NO_BYTES if the value has no token. The result holds until the next call, or the next row. */
+/* Returns NO_BYTES if the value has no token. The result is valid until the next call or row. */
 extern Bytes tokenizer_token(Tokenizer *tokenizer, Datum value);
 
 #endif

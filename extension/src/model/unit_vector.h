@@ -1,4 +1,7 @@
-/* Scaling to length 1. No kernel takes part, so every route to a vector gives the same bits. */
+/*
+ * Scales vectors to length 1. It uses no SIMD kernel, so a vector has the same bits on every CPU,
+ * whether it comes from the cache or from its table.
+ */
 #ifndef SQLDI_UNIT_VECTOR_H
 #define SQLDI_UNIT_VECTOR_H
 

@@ -60,7 +60,9 @@ has_expected_columns(Relation table)
            attribute(table, EMBEDDING)->attlen == -1 && !attribute(table, EMBEDDING)->attisdropped;
 }
 
-/* The lock stays until the transaction ends, so that the version cannot go in mid-statement. */
+/*
+ * The lock is held until the transaction ends, so the version cannot be dropped in mid-statement.
+ */
 static Relation
 open_table(const ModelColumn *column)
 {
@@ -136,7 +138,7 @@ begin_column_scan(const ModelColumn *column, Relation table, Relation index)
     return scan;
 }
 
-/* An emptied table would otherwise pass for one that has never seen the value. */
+/* Without this check, a truncated vector table would silently score every value as unknown. */
 static void
 require_rows(const ModelColumn *column, Relation table, Relation index, TupleTableSlot *row)
 {

@@ -1,6 +1,6 @@
 /*
- * Reads a model version's table, below SQL. Row security does not apply at this level:
- * column_resolve has made the same check.
+ * Reads a model version's vector table directly, without SQL. That bypasses its row security, but
+ * column_resolve has already made the same check.
  */
 #ifndef SQLDI_VECTOR_TABLE_H
 #define SQLDI_VECTOR_TABLE_H

@@ -20,7 +20,7 @@ typedef struct Binding
     int location;
 
     Oid object;
-    Oid object_of_marked_value; /* the last resort for a column that is named by a string */
+    Oid object_of_marked_value; /* used only if no argument is a model column */
     Oid relation_without_model; /* what to suggest training */
 
     List *values;
@@ -72,7 +72,10 @@ own_column(Binding *binding, Node *expression)
     return text_constant(origin.column);
 }
 
-/* Drops the cast that an overload with a text parameter brought in, and types a bare literal. */
+/*
+ * Returns the value as the user wrote it, without the implicit cast to a text parameter. An untyped
+ * literal becomes text.
+ */
 static Node *
 as_written(Node *value)
 {
@@ -89,7 +92,7 @@ column_named_by_string(Binding *binding, Node *name, Node *value)
 
     if (origin.kind == ORIGIN_MODEL)
     {
-        /* With two such values of different models, there is nothing to choose by. */
+        /* OID_MAX records that two such values have different models, so neither is used. */
         bool is_first = !OidIsValid(binding->object_of_marked_value);
 
         binding->object_of_marked_value =
@@ -189,7 +192,7 @@ text_array(List *elements)
     return eval_const_expressions(NULL, (Node *) array);
 }
 
-/* Whether the call can take so many values one by one. */
+/* Whether the array is an ARRAY[...] whose elements can become separate arguments of the call. */
 static bool
 is_unpackable(const ArrayExpr *array)
 {

@@ -58,7 +58,7 @@ is_set_returning_sql(Oid function)
 static bool
 bind_calls(Node *node, Planning *planning)
 {
-    /* Every statement of the server comes this way, and most of its nodes are leaves. */
+    /* This runs for every statement on the server, so the commonest nodes are skipped first. */
     if (node == NULL || IsA(node, Var) || IsA(node, Const))
         return false;
     if (IsA(node, Query))
@@ -88,7 +88,7 @@ bind_calls(Node *node, Planning *planning)
     return expression_tree_walker(node, bind_calls, planning);
 }
 
-/* The planner does not inline a function that a hook wants to see called. */
+/* The planner does not inline a function for which needs_fmgr_hook returns true. */
 static bool
 needs_real_call(Oid function)
 {
@@ -127,7 +127,10 @@ bind_and_plan(Query *query, const char *text, int options, ParamListInfo paramet
     Query *untouched = planning.may_inline_calls ? copyObject(query) : NULL;
     PlannedStmt *planned = plan(&planning, query, text, options, parameters);
 
-    /* Run as a function, its body comes through this hook like any other query. */
+    /*
+     * An inlined SQL function had a scoring call, which could not be bound. Plan again without
+     * inlining: the function's body then comes through this hook as a query of its own.
+     */
     if (planning.has_inlined_calls)
     {
         planning.forbids_inlining = true;
@@ -159,11 +162,11 @@ sqldi_unbound_support(PG_FUNCTION_ARGS)
     if (current_planning == NULL)
         PG_RETURN_POINTER(bind_late(request->root, request->fcall, signature));
 
-    /* In a scalar function, the arguments are parameters, whether or not it has been inlined. */
+    /* The call is in a scalar SQL function, where its arguments are parameters and not columns. */
     if (!current_planning->may_inline_calls || current_planning->forbids_inlining)
         report_no_column(signature);
 
-    /* This plan will be thrown away. */
+    /* bind_and_plan will discard this plan and make another, so any placeholder will do. */
     current_planning->has_inlined_calls = true;
     PG_RETURN_POINTER(makeNullConst(FLOAT8OID, -1, InvalidOid));
 }

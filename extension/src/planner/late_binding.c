@@ -39,7 +39,10 @@ has_merged_view_with_model(const Scope *scope)
     return false;
 }
 
-/* An inlined function's parameters look like columns. At this stage, only inlining adds these. */
+/*
+ * Inlining makes a function's parameters look like columns. It shows in the plan's dependencies:
+ * this early in planning, only inlining adds one on a function.
+ */
 static bool
 has_inlined_function(const PlannerInfo *root)
 {

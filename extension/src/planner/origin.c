@@ -21,7 +21,7 @@ typedef struct CteColumn
 typedef struct Trace
 {
     int call_location;
-    const CteColumn *entered; /* the CTE columns on the way here */
+    const CteColumn *entered; /* the CTE columns being traced, to detect recursion */
 } Trace;
 
 static const Origin no_origin = {ORIGIN_NONE, InvalidOid, NULL};

@@ -27,10 +27,13 @@ typedef struct Origin
     char *column;
 } Origin;
 
-/* call_location tells whether the call was written in the statement itself. */
+/*
+ * call_location is the call's position in the statement's text. It is negative for a call that
+ * comes from a stored definition, such as a view's.
+ */
 extern Origin origin_of(Node *expression, const Scope *scope, int call_location);
 
-/* The expression without the wrappers that leave a column the same column. */
+/* Strips implicit casts, COLLATE clauses and the planner's placeholders from an expression. */
 extern Node *strip_transparent(Node *expression);
 
 #endif

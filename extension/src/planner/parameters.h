@@ -1,6 +1,6 @@
 /*
- * Types a driver's untyped parameters as text. The overloads do that nearly everywhere, but not
- * in a cluster that mixes them with numbers.
+ * Gives the type text to parameters that a driver sends without a type. The functions' text
+ * overloads usually do that, but none fits an ai_semantic_cluster call that also has numbers.
  */
 #ifndef SQLDI_PARAMETERS_H
 #define SQLDI_PARAMETERS_H

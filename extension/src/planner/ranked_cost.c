@@ -43,13 +43,13 @@ cost_of_ranking(const RankedMatch *match)
     if (!fits_in_cache(match))
         per_token = COST_OF_READING_UNCACHED_TOKEN;
 
-    /* A bound at the near end means passing over tokens; half of them, for all we know. */
+    /* A bound on the scores that come first makes the scan skip tokens. Assume it skips half. */
     if ((ranking->descending ? ranking->upper_bounds : ranking->lower_bounds) != NIL)
         per_token += COST_OF_HANDING_OUT_TOKEN / 2.0;
     return match->tokens * per_token * cpu_operator_cost;
 }
 
-/* The whole index is read, and each of its values looked up. */
+/* To find the rows that score NULL, the scan reads the whole index and looks up each value. */
 static Cost
 cost_of_finding_unscored(const RankedMatch *match, double values)
 {
@@ -74,7 +74,10 @@ cost_of_probing(PlannerInfo *root, const RankedMatch *match, double probes, doub
            fetched * (cpu_index_tuple_cost + cpu_tuple_cost + table->baserestrictcost.per_tuple);
 }
 
-/* Under a LIMIT the share hardly matters: it scales the rows and their cost alike. */
+/*
+ * Estimates the share of rows that pass the thresholds. Sampling is skipped for an ordered scan
+ * under a LIMIT, where the share scales rows and cost alike and so hardly affects the choice.
+ */
 static double
 share_within_thresholds(PlannerInfo *root, const RankedMatch *match)
 {
@@ -87,8 +90,8 @@ share_within_thresholds(PlannerInfo *root, const RankedMatch *match)
 }
 
 /*
- * The planner charges a LIMIT its share of the whole run. But the first rows each need a page of
- * their own, where later ones find theirs read already.
+ * The planner assumes that a LIMIT costs its proportion of the whole scan. The first rows cost more
+ * than that: each needs a new page, while later rows often find their page already read.
  */
 static Cost
 extra_cost_of_first_rows(PlannerInfo *root, const RankedMatch *match, double probes, double fetched,

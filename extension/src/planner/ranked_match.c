@@ -18,7 +18,7 @@
 #include "model/catalog.h"
 #include "planner/ranked_match.h"
 
-/* Equal values of these types are also indistinguishable. */
+/* Whether equal values of the type are always identical, unlike the numerics 1.0 and 1.00. */
 static bool
 has_one_spelling(Oid type, int32 modifier)
 {
@@ -272,14 +272,17 @@ ignores_repeated_values(PlannerInfo *root, RelOptInfo *table, const Var *column)
         query->hasWindowFuncs || root->hasLateralRTEs || !has_one_spelling(type, modifier))
         return false;
 
-    /* All that the rest of the query takes from this table. */
+    /* The rest of the query must use nothing from this table but the column. */
     foreach_ptr (Var, output, table->reltarget->exprs)
     {
         if (!IsA(output, Var) || output->varattno != column->varattno)
             return false;
     }
 
-    /* A correlated sub-select has left the query by now, and could hide a volatile function. */
+    /*
+     * A volatile function would see fewer rows. Correlated sub-selects are already planned and
+     * cannot be searched for one, so they are ruled out too.
+     */
     return !contain_volatile_functions((Node *) query) &&
            !contain_subplans((Node *) query->targetList) &&
            !contain_subplans((Node *) query->jointree);

@@ -22,11 +22,11 @@ typedef struct RankedMatch
 /* Whether a column of this base type can be probed with the tokens of such a model column. */
 extern bool can_rank_as(Oid table_type, Oid model_type);
 
-/* For rows in the order of the first key. */
+/* Matches a scan that returns rows in the order of the first path key. */
 extern bool match_ordering(PlannerInfo *root, RelOptInfo *table, List *pathkeys,
                            RankedMatch *match);
 
-/* For the rows that pass a threshold among the table's conditions. */
+/* Matches a scan for the rows whose score passes a threshold in the WHERE clause. */
 extern bool match_threshold(PlannerInfo *root, RelOptInfo *table, RankedMatch *match);
 
 /* Whether the query's result would be the same with only one row of the table per value. */

@@ -53,7 +53,7 @@ ranked_path(PlannerInfo *root, RelOptInfo *table, const RankedMatch *match)
     path->path.parent = table;
     path->path.pathtarget = table->reltarget;
 
-    /* The table's flag covers its conditions and outputs, but the call comes from ORDER BY. */
+    /* consider_parallel covers the table's conditions and outputs, but not a call in ORDER BY. */
     path->path.parallel_safe =
         table->consider_parallel && is_parallel_safe(root, (Node *) match->ranking.call);
     path->path.pathkeys = match->pathkeys;
@@ -77,14 +77,17 @@ is_indexed_table(PlannerInfo *root, RelOptInfo *table)
            !IS_DUMMY_REL(table);
 }
 
-/* The scan's slot is of the heap's kind. */
+/* The scan uses a heap tuple slot, so it cannot read tables of other access methods. */
 static bool
 is_heap(PlannerInfo *root, const RelOptInfo *table)
 {
     return get_rel_relam(planner_rt_fetch(table->relid, root)->relid) == HEAP_TABLE_AM_OID;
 }
 
-/* Otherwise a path that is only quick to start would be dropped before the outer query sees it. */
+/*
+ * Passes an outer query's LIMIT down to this sub-select. Without it, the planner would drop a path
+ * that starts quickly but costs more in total before the outer query could choose it.
+ */
 static void
 heed_outer_limit(PlannerInfo *root, RelOptInfo *table)
 {

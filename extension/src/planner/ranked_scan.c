@@ -46,7 +46,10 @@ typedef struct RankedScan
     IndexScanDesc sweep;
     int64 values_probed;
 
-    /* Not the call sites' statement, which may start afresh between two FETCHes. */
+    /*
+     * The scan has its own Statement, because the one that function calls share may be reset
+     * between two FETCHes of a cursor.
+     */
     MemoryContext statement_memory;
     Statement *statement;
 
@@ -101,7 +104,7 @@ start_pass(RankedScan *scan)
 
     const ValueReader *reader = scan->varying->reader;
 
-    /* The plan went by the latest version, and the snapshot may see another. */
+    /* The plan was made for the latest model version, but the snapshot may see another. */
     if (!kind_has_own_tokens(reader->column->kind) ||
         !can_rank_as(reader->type, reader->column->type))
         ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -215,12 +218,15 @@ is_unscored(RankedScan *scan, Datum value)
 
     const float *vector = reader_vector(scan->varying->reader, value, scan->varying->scratch);
 
-    /* A single cosine of two known vectors always exists, so the vector need not be read. */
+    /* If the score is a single cosine, a known value always has one, so it is not computed. */
     return vector == NULL || (scorer_query_vector(scan->scorer) == NULL &&
                               isnan(scorer_score_vector(scan->scorer, vector)));
 }
 
-/* Equal values are neighbors in the index, so each is judged once. */
+/*
+ * Sets is_in_value if the index entry's value scores NULL. Equal values are adjacent in the index,
+ * so each is checked only once.
+ */
 static void
 judge_swept_value(RankedScan *scan)
 {
@@ -291,7 +297,7 @@ next_row(ScanState *state)
     }
 }
 
-/* Every condition is in the filter, which the caller checks. */
+/* There is nothing to recheck: every condition is in the node's filter, which ExecScan applies. */
 static bool
 recheck_row(ScanState *state, TupleTableSlot *row)
 {
@@ -304,7 +310,7 @@ execute(CustomScanState *node)
     RankedScan *scan = (RankedScan *) node;
     TupleTableSlot *result = ExecScan(&node->ss, next_row, recheck_row);
 
-    /* Only now has the row passed the filter. */
+    /* The value's other rows can be skipped only now that this row has passed the filter. */
     if (scan->ranking.one_row_per_value)
         scan->is_in_value = false;
     return result;

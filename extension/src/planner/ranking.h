@@ -33,7 +33,10 @@ typedef struct Ranking
     List *upper_bounds;
 } Ranking;
 
-/* A plan must be made of nodes, and its expressions kept apart from the rest. */
+/*
+ * These convert a Ranking to and from node lists, which is how a plan stores it. Expressions have a
+ * list of their own, because the planner rewrites them.
+ */
 extern List *ranking_expressions(const Ranking *ranking);
 extern List *ranking_settings(const Ranking *ranking);
 extern Ranking ranking_from_lists(List *expressions, List *settings);

@@ -4,8 +4,9 @@
 #include "nodes/parsenodes.h"
 
 /*
- * A sub-select with DISTINCT is planned without knowing the order that its reader wants. Where that
- * is a score's, this makes it the order in which the sub-select would look for duplicates.
+ * PostgreSQL plans a sub-select with DISTINCT without knowing the outer query's ORDER BY. If that
+ * orders by a score, this makes the score the first DISTINCT key, so that a ranked scan can serve
+ * both.
  */
 extern void pass_order_to_subselect(Query *query);
 

@@ -68,7 +68,7 @@ origin_in_target_view(const Query *query, const Var *column, int call_location)
         if (number == InvalidAttrNumber)
             continue;
 
-        /* A stored call may be the view's own WHERE clause, which means the table's model. */
+        /* A stored call could be in the view's own WHERE clause, and mean the table's model. */
         if (call_location < 0)
             ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                     errmsg("cannot tell whether a stored call means the model of %s or its table's",

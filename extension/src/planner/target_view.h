@@ -7,7 +7,10 @@
 
 #include "planner/origin.h"
 
-/* ORIGIN_NONE unless the table's column stands for one of a target view with a model. */
+/*
+ * If the statement changes this column through a view with a model, returns the view's column.
+ * Otherwise returns ORIGIN_NONE.
+ */
 extern Origin origin_in_target_view(const Query *query, const Var *column, int call_location);
 
 #endif

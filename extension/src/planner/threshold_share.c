@@ -12,10 +12,13 @@
 #include "functions/signatures.h"
 #include "planner/threshold_share.h"
 
-/* Of each kind. Together they stay below the look-ups that would load the column. */
+/*
+ * At most this many common values are scored, and as many from the histogram. Together they are too
+ * few look-ups to load the column into the cache.
+ */
 #define MAX_SAMPLED_VALUES 110
 
-/* A sample without a hit does not show that there is none. */
+/* This is added to the hits, because some rows may pass even if no sampled value does. */
 #define ASSUMED_HITS 0.1
 
 typedef struct Trial
@@ -106,7 +109,10 @@ share_in_statistics(Trial *trial, HeapTuple statistics)
     return share;
 }
 
-/* Such a condition may keep execution from a value that cannot be parsed, so planning must too. */
+/*
+ * A condition such as WHERE $1 <> '' may stop the query before it scores an invalid argument. The
+ * planner must then not score that argument either, or it would raise an error.
+ */
 static bool
 has_one_time_filter(const PlannerInfo *root)
 {
