@@ -21,7 +21,8 @@ BEGIN
 END
 $$;
 
--- The built-in collation pg_c_utf8 knows Unicode, and is the same on every server.
+-- The built-in collation pg_c_utf8 knows Unicode, and does not depend on the operating system.
+-- The server's version is checked at each call, because pg_upgrade carries this function over.
 CREATE OR REPLACE FUNCTION sqldi.words(phrase text) RETURNS text[]
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
@@ -43,10 +44,15 @@ BEGIN
     END IF;
 
     cleaned := normalize(regexp_replace(cleaned, invisible, '', 'g'), NFKC);
+    IF current_setting('server_version_num')::integer >= 170000 THEN
+        cleaned := regexp_replace(lower(cleaned COLLATE pg_c_utf8),
+                                  '[[:punct:][:space:][:cntrl:]\u200B]+', ' ', 'g');
+    ELSE
+        cleaned := regexp_replace(sqldi._lower(sqldi._require_normalizable(cleaned)) COLLATE "C",
+                                  sqldi._separators(), ' ', 'g');
+    END IF;
     -- Greek has two small forms of one capital sigma.
-    cleaned := replace(lower(cleaned COLLATE pg_c_utf8), chr(962), chr(963));
-    cleaned := regexp_replace(
-        cleaned COLLATE pg_c_utf8, '[[:punct:][:space:][:cntrl:]\u200B]+', ' ', 'g');
+    cleaned := replace(cleaned, chr(962), chr(963));
     IF cleaned !~ unspaced THEN
         RETURN array_remove(string_to_array(cleaned, ' '), '');
     END IF;

@@ -1,0 +1,62 @@
+"""PostgreSQL 16 has no pg_c_utf8, yet must split a text into the same words as 18."""
+
+import pytest
+
+from support.databases import fresh_database
+from support.editions import connect
+from support.models import refusal_of
+from support.servers import temporary_server
+
+# In the other planes, nothing is assigned but private use.
+PLANES = (0, 1, 2, 3, 14)
+TOO_NEW = {
+    0x897,
+    *range(0x105C0, 0x10600),
+    *range(0x10D69, 0x10D6E),
+    *range(0x11380, 0x11400),
+    *range(0x16100, 0x16140),
+    *range(0x16D40, 0x16D80),
+    *range(0x1CCD6, 0x1CCFA),
+    0x1E5EE,
+    0x1E5EF,
+}
+WORDS = "SELECT sqldi.words(phrase) FROM unnest(%s::text[]) AS phrase"
+
+
+def database_on(major):
+    with temporary_server(major) as server, fresh_database(server) as dsn, connect(dsn) as db:
+        yield db
+
+
+@pytest.fixture(scope="module")
+def on_16():
+    yield from database_on(16)
+
+
+@pytest.fixture(scope="module")
+def on_18():
+    yield from database_on(18)
+
+
+def test_every_character_gives_the_same_words(on_16, on_18):
+    codes = [
+        code
+        for plane in PLANES
+        for code in range(plane << 16, (plane + 1) << 16)
+        if code and code not in TOO_NEW and not 0xD800 <= code <= 0xDFFF
+    ]
+    # U+0345 sorts after every other combining mark, so it shows which characters are such marks.
+    pieces = [f"Q\u0345{chr(code)}q" for code in codes]
+    phrases = [" ".join(pieces[start : start + 64]) for start in range(0, len(pieces), 64)]
+    answers = [db.execute(WORDS, [phrases]).fetchall() for db in (on_16, on_18)]
+    assert len(answers[0]) == len(phrases)
+    for phrase, words_on_16, words_on_18 in zip(phrases, *answers, strict=True):
+        assert words_on_16 == words_on_18, ascii(phrase)
+
+
+def test_a_character_that_16_cannot_normalize_is_refused(on_16):
+    for code in TOO_NEW:
+        refusal = refusal_of(on_16, f"SELECT sqldi.words('a' || chr({code}))")
+        assert refusal.sqlstate == "0A000"
+        assert chr(code) in refusal.message_primary
+        assert "PostgreSQL 18" in refusal.message_hint
