@@ -18,6 +18,11 @@ LANGUAGE sql STABLE PARALLEL SAFE
 RETURN pg_has_role('pg_read_all_stats', 'USAGE')
     OR pg_has_role((SELECT nspowner FROM pg_namespace WHERE nspname = 'sqldi_perf'), 'USAGE');
 
+-- Asked when a view is read and not when it is created, because pg_upgrade carries the views over.
+CREATE OR REPLACE FUNCTION sqldi_perf._is_postgres_16() RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN current_setting('server_version_num')::integer < 170000;
+
 CREATE OR REPLACE FUNCTION sqldi_perf._ratio(part double precision, whole double precision)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE PARALLEL SAFE

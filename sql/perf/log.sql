@@ -7,6 +7,22 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('backend_write_pct', 50, 'Share of page writes left to sessions, above which they get advice'),
     ('log_min_events', 100, 'Syncs or full buffers that advice on them needs');
 
+-- PostgreSQL 17 moved these counters from pg_stat_bgwriter to pg_stat_checkpointer.
+CREATE OR REPLACE FUNCTION sqldi_perf._checkpoints(
+    OUT num_timed bigint, OUT num_requested bigint, OUT stats_reset timestamptz)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF sqldi_perf._is_postgres_16() THEN
+        SELECT b.checkpoints_timed, b.checkpoints_req, b.stats_reset
+        INTO num_timed, num_requested, stats_reset FROM pg_stat_bgwriter b;
+    ELSE
+        SELECT c.num_timed, c.num_requested, c.stats_reset
+        INTO num_timed, num_requested, stats_reset FROM pg_stat_checkpointer c;
+    END IF;
+END
+$$;
+
 -- PostgreSQL 18 moved the log's syncs from pg_stat_wal to pg_stat_io.
 CREATE OR REPLACE VIEW sqldi_perf._log_readings AS
 SELECT '' AS subject, w.stats_reset AS since,
@@ -19,7 +35,7 @@ SELECT '' AS subject, w.stats_reset AS since,
             THEN coalesce((to_jsonb(w) ->> 'wal_sync_time')::numeric, io.sync_ms) END AS sync_ms,
        c.num_timed + c.num_requested AS checkpoints, c.num_requested AS requested_checkpoints,
        io.page_writes, io.backend_writes
-FROM pg_stat_wal w, pg_stat_checkpointer c,
+FROM pg_stat_wal w, sqldi_perf._checkpoints() c,
      (SELECT max(stats_reset) AS stats_reset,
              sum(fsyncs) FILTER (WHERE object = 'wal' AND context = 'normal')::bigint AS syncs,
              sum(fsync_time::numeric) FILTER (WHERE object = 'wal' AND context = 'normal')

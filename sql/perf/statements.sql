@@ -14,20 +14,29 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     home text := sqldi_perf._schema_of('pg_stat_statements');
+    since_sql text := 'stats_since';
+    table_io_sql text :=
+        'shared_blk_read_time + shared_blk_write_time + local_blk_read_time + local_blk_write_time';
 BEGIN
+    -- PostgreSQL 16 knows only when all statements were reset, and does not time temporary tables.
+    IF sqldi_perf._is_postgres_16() THEN
+        since_sql := format('(SELECT stats_reset FROM %s.pg_stat_statements_info())', home);
+        table_io_sql := 'CASE WHEN local_blks_read + local_blks_written = 0 '
+                        'THEN blk_read_time + blk_write_time END';
+    END IF;
     IF home IS NOT NULL THEN
         RETURN QUERY EXECUTE format($query$
-            SELECT stats_since, dbid, userid, queryid, calls::float8, plans::float8,
+            SELECT %s, dbid, userid, queryid, calls::float8, plans::float8,
                    total_plan_time + total_exec_time,
-                   shared_blk_read_time + shared_blk_write_time + local_blk_read_time
-                       + local_blk_write_time + temp_blk_read_time + temp_blk_write_time,
+                   %s + temp_blk_read_time + temp_blk_write_time,
                    temp_blk_read_time + temp_blk_write_time,
                    (shared_blks_hit + shared_blks_read + local_blks_hit + local_blks_read)::float8,
                    rows::float8, wal_bytes::float8, temp_blks_written::float8, query
             FROM %s.pg_stat_statements($1) WHERE toplevel AND queryid IS NOT NULL
-            $query$, home) USING with_text;
+            $query$, since_sql, table_io_sql, home) USING with_text;
     END IF;
-EXCEPTION WHEN object_not_in_prerequisite_state OR undefined_column OR insufficient_privilege THEN
+EXCEPTION WHEN object_not_in_prerequisite_state OR undefined_column OR undefined_function
+               OR insufficient_privilege THEN
     RETURN;
 END
 $$;
@@ -42,6 +51,29 @@ LEFT JOIN sqldi_perf._hook_statements() h USING (dbid, userid, queryid);
 CREATE OR REPLACE VIEW sqldi_perf._earlier_statements WITH (security_barrier) AS
 SELECT * FROM sqldi_perf._last_statements WHERE (SELECT sqldi_perf._uses_history());
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf._earlier_statements');
+
+-- Whether a statement has gone on counting since the earlier reading. On PostgreSQL 16, a counter
+-- that has gone down is the only sign that the statement was evicted and has come back.
+CREATE OR REPLACE FUNCTION sqldi_perf._continues(
+    later sqldi_perf._last_statements, earlier sqldi_perf._last_statements) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN later.started_at = earlier.started_at
+   AND least(later.calls - earlier.calls, later.plans - earlier.plans, later.rows - earlier.rows,
+             later.elapsed_ms - earlier.elapsed_ms, later.io_ms - earlier.io_ms,
+             later.temp_io_ms - earlier.temp_io_ms, later.getpages - earlier.getpages,
+             later.wal_bytes - earlier.wal_bytes, later.temp_blocks - earlier.temp_blocks) >= 0;
+
+-- The roles whose statements the latest snapshot could see, so that any which it lacks are newer.
+-- It ran as the schema's owner, who sees other roles' only as a superuser or with pg_monitor.
+CREATE OR REPLACE FUNCTION sqldi_perf._roles_in_snapshot() RETURNS SETOF oid
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT seen.oid
+    FROM pg_namespace JOIN pg_roles owner ON owner.oid = nspowner, pg_roles seen
+    WHERE nspname = 'sqldi_perf' AND EXISTS (SELECT FROM sqldi_perf._earlier_statements)
+      AND (seen.oid = nspowner OR owner.rolsuper
+           OR EXISTS (SELECT FROM sqldi_perf._earlier_statements WHERE userid <> nspowner));
+END;
 
 -- What the readings add to those of the snapshot at previous_at. A statement that was reset or
 -- evicted since then counts from zero.
@@ -63,9 +95,14 @@ BEGIN ATOMIC
            r.cpu_calls - CASE WHEN r.cpu_since = e.cpu_since THEN e.cpu_calls ELSE 0 END,
            r.cpu_ms - CASE WHEN r.cpu_since = e.cpu_since THEN e.cpu_ms ELSE 0 END, r.plan_id
     FROM unnest(readings) r
-    LEFT JOIN sqldi_perf._earlier_statements e USING (queryid, dbid, userid, started_at),
+    LEFT JOIN sqldi_perf._earlier_statements e
+        ON (e.queryid, e.dbid, e.userid) = (r.queryid, r.dbid, r.userid)
+       AND sqldi_perf._continues(r, ROW(e.*)),
     LATERAL (SELECT (SELECT sqldi_perf._is_on('track_io_timing'))) timing (is_timed)
-    WHERE r.calls > coalesce(e.calls, 0) AND (e.calls IS NOT NULL OR r.started_at >= previous_at);
+    WHERE r.calls > coalesce(e.calls, 0)
+      AND (e.calls IS NOT NULL OR r.started_at >= previous_at
+           OR sqldi_perf._is_postgres_16()
+              AND r.userid IN (SELECT sqldi_perf._roles_in_snapshot()));
 END;
 
 CREATE OR REPLACE FUNCTION sqldi_perf._read_statements() RETURNS sqldi_perf._last_statements[]
@@ -88,8 +125,9 @@ BEGIN
 
     DELETE FROM sqldi_perf._last_statements l
     WHERE NOT EXISTS (SELECT FROM unnest(readings) r
-                      WHERE (r.queryid, r.dbid, r.userid, r.started_at, r.calls)
-                          = (l.queryid, l.dbid, l.userid, l.started_at, l.calls));
+                      WHERE (r.queryid, r.dbid, r.userid, r.calls)
+                          = (l.queryid, l.dbid, l.userid, l.calls)
+                        AND sqldi_perf._continues(r, l));
     INSERT INTO sqldi_perf._last_statements SELECT * FROM unnest(readings) ON CONFLICT DO NOTHING;
 END
 $$;
@@ -109,7 +147,7 @@ BEGIN
     SELECT min(started_at), max(ended_at), dbid, userid, queryid, sum(calls),
            CASE count(plans) WHEN count(*) THEN sum(plans) END, sum(elapsed_ms),
            CASE count(io_ms) WHEN count(*) THEN sum(io_ms) END,
-           CASE count(io_ms) WHEN count(*) THEN sum(temp_io_ms) END, sum(getpages), sum(rows),
+           CASE count(temp_io_ms) WHEN count(*) THEN sum(temp_io_ms) END, sum(getpages), sum(rows),
            sum(wal_bytes), sum(temp_blocks), sum(cpu_calls), sum(cpu_ms),
            mode() WITHIN GROUP (ORDER BY plan_id)
     FROM merged GROUP BY date_trunc('hour', ended_at, 'UTC'), queryid, dbid, userid;
@@ -149,7 +187,7 @@ WITH sums AS (
            sum(temp_blocks) * current_setting('block_size')::integer AS temp_bytes,
            sum(plans) / sum(calls) FILTER (WHERE plans IS NOT NULL) AS plans_per_call,
            CASE count(io_ms) WHEN count(*) THEN sum(io_ms) END AS io_ms,
-           CASE count(io_ms) WHEN count(*) THEN sum(temp_io_ms) END AS temp_io_ms,
+           CASE count(temp_io_ms) WHEN count(*) THEN sum(temp_io_ms) END AS temp_io_ms,
            sum(calls) * sqldi_perf._ratio(sum(cpu_ms), sum(cpu_calls)) AS cpu_ms
     FROM sqldi_perf._statements_in_period GROUP BY queryid, dbid, userid
 )
@@ -178,10 +216,13 @@ COMMENT ON COLUMN sqldi_perf.statement_accounting.usename IS 'The role that ran 
 COMMENT ON COLUMN sqldi_perf.statement_accounting.query IS
     'Its text, while pg_stat_statements has it';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.since IS 'Where its figures begin';
-COMMENT ON COLUMN sqldi_perf.statement_accounting.calls IS 'Successful executions';
+COMMENT ON COLUMN sqldi_perf.statement_accounting.calls IS
+    'Successful executions. On PostgreSQL 16, this and the times can be too low for a statement '
+    'that pg_stat_statements evicted between two snapshots';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.class2_ms IS 'Time planning and executing';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.class3_io_ms IS
-    'Time reading and writing blocks, parallel workers'' included. Needs track_io_timing';
+    'Time reading and writing blocks, parallel workers'' included. Needs track_io_timing. On '
+    'PostgreSQL 16, NULL for a statement that has read or written a temporary table';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.cpu_ms IS
     'CPU time, parallel workers'' included, from the library';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.other_ms IS

@@ -20,6 +20,17 @@ BEGIN ATOMIC
     JOIN pg_settings USING (name);
 END;
 
+CREATE OR REPLACE FUNCTION sqldi_perf._server_status()
+RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT 'PostgreSQL 17 or later', false, 'version ' || current_setting('server_version'),
+           'in statement_accounting, the I/O time of statements on temporary tables, and exact '
+           'figures for statements that pg_stat_statements evicts',
+           'Upgrade the server. Until then, a larger pg_stat_statements.max avoids evictions.'
+    WHERE sqldi_perf._is_postgres_16();
+END;
+
 CREATE OR REPLACE FUNCTION sqldi_perf._extension_status()
 RETURNS TABLE (item text, ok boolean, state text, needed_for text, fix text)
 LANGUAGE sql STABLE
@@ -31,7 +42,8 @@ BEGIN ATOMIC
                ELSE format('GRANT USAGE ON SCHEMA %s TO %I;', extnamespace::regnamespace,
                            current_user) END
     FROM (VALUES
-        ('pg_stat_statements', '{1,11}', 'statement_accounting, sort_spills, plan_regressions'),
+        ('pg_stat_statements', CASE WHEN sqldi_perf._is_postgres_16() THEN '{1,10}' ELSE '{1,11}' END,
+         'statement_accounting, sort_spills, plan_regressions'),
         ('pg_buffercache', '{1,4}', 'what is in the pool, in buffer_pool and cache_candidates'),
         ('pgstattuple', '{1,5}', 'density, fragmentation and free space, from inspect'),
         ('pg_walinspect', '{1,0}', 'index_splits_exact')
@@ -127,6 +139,7 @@ LANGUAGE sql
 BEGIN ATOMIC
     SELECT item, ok, state, needed_for, CASE WHEN NOT ok THEN fix END
     FROM (SELECT * FROM sqldi_perf._rights_status()
+          UNION ALL SELECT * FROM sqldi_perf._server_status()
           UNION ALL SELECT * FROM sqldi_perf._library_status()
           UNION ALL SELECT * FROM sqldi_perf._extension_status()
           UNION ALL SELECT * FROM sqldi_perf._setting_status()
