@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from sqldi.db2.decoding import decode, detect_encoding
+from sqldi.db2.translation import read_script
 from sqldi.errors import InputError
 from support.cli import SQLDI, assert_refused, cli_environment, run_cli
 
@@ -58,24 +58,24 @@ def test_other_commands_do_not_load_the_tokenizer():
     ],
 )
 def test_the_encoding_is_detected(data):
-    assert decode(data, detect_encoding(data)) == DB2
+    assert read_script(data, None, []) == DB2
 
 
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"SELECT\n'\x81'", "Line 2: byte 0x81 is not valid Windows-1252"),
-        ("SELECT 'é',\n".encode() + b"'\xe9'", "Line 2: byte 0xE9 is not valid UTF-8"),
-        (DB2.encode("utf-16") + b"x", "Line 3: byte 0x78 is not valid UTF-16"),
-        ("SELECT A FROM T".encode("cp037"), "Line 1: byte 0xE2"),
+        (b"SELECT\n'\x81'", "Line 2 is not Windows-1252"),
+        (DB2.encode() * 20 + b"'\xe9'", "Line 41 is not utf-8"),
+        (DB2.encode("utf-16") + b"x", "Line 3 is not UTF-16"),
+        ("SELECT A FROM T\x85".encode("cp037"), "Line 1: control character"),
         (b"SELECT 1;\nPK\x03\x04", "Line 2: control character U\\+0003"),
     ],
 )
 def test_undecodable_bytes_are_refused_with_their_line(data, message):
-    with pytest.raises(InputError, match=message):
-        decode(data, detect_encoding(data))
+    with pytest.raises(InputError, match=f"(?i){message}"):
+        read_script(data, None, [])
 
 
 def test_an_unknown_encoding_is_refused():
-    with pytest.raises(InputError, match="klingon is not a known"):
-        decode(b"SELECT 1", "klingon")
+    with pytest.raises(InputError, match="no encoding 'klingon'"):
+        read_script(b"SELECT 1", "klingon", [])

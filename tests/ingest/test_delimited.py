@@ -6,8 +6,7 @@ import unicodedata
 import pytest
 
 from sqldi.errors import InputError
-from sqldi.ingest import decoding
-from sqldi.ingest.delimited import _Dialect
+from sqldi.ingest import delimited
 from sqldi.ingest.options import MAX_CELL_BYTES, MAX_ROW_BYTES
 
 HEADER = "id,name,amount,day\n"
@@ -97,12 +96,7 @@ def test_types(loaded, cells, sql_type, expected):
         ("x,1\ny,2\n", "Line 1|--header-line 0", {"header_line": 0}, ("y", "2")),
         ("a,b\n,kg\nx,1\ny,2\n", "Line 2|--first-line 3", {"first_line": 3}, ("y", "2")),
         ("a;b,c\nx;1,5\n", "--delimiter", {"delimiter": ";"}, ("x", "1.5")),
-        (
-            b"a\n" + "Люблин".encode("cp1251"),
-            "Line 2|--encoding",
-            {"encoding": "cp1251"},
-            ("Люблин",),
-        ),
+        ("a\n、\n".encode("sjis"), "Line 2|--encoding", {"encoding": "sjis"}, ("、",)),
     ],
 )
 def test_a_refusal_names_the_option_that_settles_it(loaded, content, phrases, options, last_row):
@@ -117,7 +111,7 @@ REFUSED = {
     "is empty": ("", {}),
     "no rows": ("a,b\n", {}),
     "cut short": (gzip.compress(CLEAN.encode())[:-12], {}),
-    "Line 3 is not utf-8": ("a\né\n".encode() + b"\xe9\n", {}),
+    "Line 3 is not utf-8": (f"a\n{'é' * 300}\n".encode() + b"\xe9\n", {}),
     "line 2 .* NUL": ("a,b\nx\0y,1\n", {}),
     "line 3 has a cell over": ("a,b\nx,1\n" + "y" * (MAX_CELL_BYTES + 1) + ",2\n", {}),
     "Line 3 is longer": ("a,b\nx,1\n" + "y" * 2 * MAX_ROW_BYTES, {}),
@@ -138,17 +132,22 @@ def test_refusals(loaded, message):
         loaded(content, **options)
 
 
-def test_a_block_is_cut_after_its_last_whole_row():
-    dialect = _Dialect(",", quotes=True)
-    for length in range(len(BODY) + 1):
-        block = BODY + BODY[:length]
-        assert dialect.end_of_whole_rows(block) == block.rfind("\n") + 1
-    # Only a Python before 3.11.5 fails the above for a plain group, so hold the others to it too.
-    assert "(?:" not in dialect._whole_rows.pattern
+def test_a_guessed_encoding_is_shown_and_can_be_overruled(loaded):
+    content = ("a\n" + "Люблин").encode("cp1251")
+    assert "'Ëþáëèí'. If that looks wrong, give --encoding" in loaded(content).notices
+    table = loaded(content, encoding="cp1251")
+    assert (table.rows, table.notices) == ([("Люблин",)], "")
 
 
-def test_late_rows_decide_types_and_rows_may_span_blocks(loaded, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 257)
+def test_blanks_around_quotes_go_and_those_inside_stay(loaded):
+    content = '"Sales" by day\n\na,b\n"x" , "say ""hi"" ,\nthen go" \n"" ,"y"\nz,5" disk\n'
+    assert loaded(content).rows == [("x", 'say "hi" ,\nthen go'), (None, "y"), ("z", '5" disk')]
+    with pytest.raises(InputError, match="line 3 has an unclosed quote"):
+        loaded('a,b\n"x" ,1\n"y" "z",2\n')
+
+
+def test_late_rows_decide_types_and_rows_may_span_lines(loaded, monkeypatch):
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 257)
     rows = "".join(f'{i},{i},{i},01/02/2024,"a\r\nb"\r\n' for i in range(250))
     content = f"code,n,dirty,day,note\r\n{rows}007,0.5,about 3,13/02/2024,é\r\n"
     table = loaded(content.encode("cp1252"))
@@ -156,7 +155,7 @@ def test_late_rows_decide_types_and_rows_may_span_blocks(loaded, monkeypatch):
     assert table.rows[:-1] == [(str(i),) * 3 + ("2024-02-01", "a\nb") for i in range(250)]
     assert table.rows[-1] == ("007", "0.5", "about 3", "2024-02-13", "é")
     assert "line 502 has 'about 3'" in table.notices
-    assert "Windows-1252: line 502" in table.notices
+    assert "read as Windows-1252" in table.notices
 
 
 def test_other_columns_settle_a_doubt_and_a_notice_says_so(loaded):

@@ -1,12 +1,13 @@
 """Training options in a TOML file."""
 
-import codecs
+import io
 import tomllib
 from dataclasses import asdict
 from pathlib import Path
 
 import tomli_w
 
+from sqldi.decoding import choose_encoding, read_lines
 from sqldi.errors import InputError, file_errors
 from sqldi.options import TrainOptions
 
@@ -14,12 +15,16 @@ from sqldi.options import TrainOptions
 @file_errors()
 def read_config(path: Path) -> TrainOptions:
     """The keys are the command's options, with dashes or underscores."""
-    data = path.read_bytes()
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    file = io.BytesIO(path.read_bytes())
+    doubts: list[str] = []
+    encoding = choose_encoding(file, None, doubts)
+    # No option could overrule a wrong guess here, so there is none.
+    if doubts:
+        raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8.")
     try:
-        values = tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+        values = tomllib.loads("".join(read_lines(file, encoding)))
+    except InputError as error:
+        raise InputError(f"{path}: {error.message}", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}.",

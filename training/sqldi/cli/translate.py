@@ -27,13 +27,12 @@ def translate(
 ) -> None:
     """Rewrite queries written for Db2 SQL Data Insights so that PostgreSQL runs them."""
     # Imported here so that other commands do not wait for sqlglot to load.
-    from sqldi.db2 import decoding, translation
+    from sqldi.db2 import translation
 
-    data = _read(file)
-    chosen = encoding or decoding.detect_encoding(data)
-    translated = translation.translate(decoding.decode(data, chosen))
-    if not encoding and chosen == decoding.LEGACY_ENCODING:
-        stderr.print(f"Read as {chosen}. If it is not, pass --encoding.", style="dim")
+    notices: list[str] = []
+    translated = translation.translate(translation.read_script(_read(file), encoding, notices))
+    for notice in notices:
+        stderr.print(f"Note: {notice}")
     # As bytes, so that neither the locale nor newline translation changes the text.
     sys.stdout.buffer.write(translated.encode())
     sys.stdout.buffer.flush()

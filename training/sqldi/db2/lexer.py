@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 
 from sqlglot import Tokenizer, TokenType
 from sqlglot.errors import TokenError
@@ -10,7 +11,7 @@ from sqlglot.errors import TokenError
 from sqldi.db2.statement import Statement, Token, TokenKind, refusal
 from sqldi.errors import InputError
 
-LINE_BREAK = re.compile(r"\r\n?|\n")
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 _KINDS = {
     TokenType.VAR: TokenKind.WORD,
@@ -21,7 +22,7 @@ _KINDS = {
 }
 # What pasting from a web page or a word processor leaves. PostgreSQL reads it as part of a name.
 _TYPOGRAPHY = re.compile(r"[\u2018\u2019\u201c\u201d\u200b\ufeff]|[^\S\x00-\x7f]")
-_DELIMITER = re.compile(r"""/\*|\*/|--|['"\r\n]""")
+_BEFORE_OPENER = re.compile(r"""(?=['"]|(?<!\*)/\*)""")
 
 
 class _Db2Tokenizer(Tokenizer):
@@ -51,9 +52,9 @@ def _read_tokens(script: str) -> Iterator[Token]:
     except TokenError:
         found = []
     if not found or found[-1].start <= len(script):
-        raise _unterminated(script, tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0)
+        raise _unterminated(script)
 
-    line_starts = [0, *(match.end() for match in LINE_BREAK.finditer(script))]
+    line_starts = [0, *(match.end() for match in _LINE_BREAK.finditer(script))]
     offset = 0
     for lexeme in found:
         text = script[lexeme.start : lexeme.end + 1]
@@ -78,27 +79,22 @@ def _kind_of(token_type: TokenType, text: str) -> TokenKind:
     return _KINDS.get(token_type, TokenKind.SYMBOL)
 
 
-def _unterminated(script: str, after_last_token: int) -> InputError:
-    """Find what was left open: sqlglot only says where it gave up, at the end of the script."""
-    start, depth, in_line_comment = after_last_token, 0, False
-    for match in _DELIMITER.finditer(script, after_last_token):
-        if in_line_comment:
-            in_line_comment = match[0] not in "\r\n"
-        elif depth:
-            depth += {"/*": 1, "*/": -1}.get(match[0], 0)
-        elif match[0] == "--":
-            in_line_comment = True
-        elif match[0] == "/*":
-            start, depth = match.start(), 1
-        elif match[0] in "'\"":
-            start = match.start()
-            break
+def _unterminated(script: str) -> InputError:
+    """Name the string, quoted name or comment that was left open.
 
+    sqlglot only says that it gave up at the end of the script. With a comma before everything that
+    can open, the last token that it did read is the comma before the culprit.
+    """
+    script = _BEFORE_OPENER.sub(",", script)
+    tokenizer = _Db2Tokenizer()
+    with suppress(TokenError):
+        tokenizer.tokenize(script + "\n")
+    start = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
     what, closer = {"'": ("string", "'"), '"': ("quoted name", '"')}.get(
         script[start : start + 1], ("comment", "*/")
     )
     return refusal(
-        len(LINE_BREAK.findall(script, 0, start)) + 1,
+        len(_LINE_BREAK.findall(script, 0, start)) + 1,
         f"a {what} is never closed.",
         f"Add the closing {closer} to it, or to an earlier {what} that lacks one.",
     )

@@ -1,5 +1,8 @@
 """Db2 SQL in, PostgreSQL out."""
 
+import io
+import re
+
 from sqldi.db2.aliases import quote_reserved_aliases
 from sqldi.db2.clauses import drop_access_clauses, replace_dummy_table
 from sqldi.db2.datetimes import translate_durations, translate_registers
@@ -7,6 +10,10 @@ from sqldi.db2.functions import translate_functions
 from sqldi.db2.lexer import read_statements
 from sqldi.db2.model_columns import translate_model_columns
 from sqldi.db2.parameters import number_parameters
+from sqldi.db2.statement import refusal
+from sqldi.decoding import choose_encoding, read_lines
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
 
 # Each step reads the output of the one before, and so has less of Db2's syntax to know. None adds
 # or removes a line break, so errors name the lines of the input.
@@ -20,6 +27,23 @@ _STEPS = (
     translate_model_columns,
     replace_dummy_table,
 )
+
+
+def read_script(data: bytes, encoding: str | None, notices: list[str]) -> str:
+    """Decode a script, and keep its line ends."""
+    file = io.BytesIO(data)
+    encoding = choose_encoding(file, encoding, notices)
+    lines = list(read_lines(file, encoding, newline=""))
+    for number, line in enumerate(lines, 1):
+        if control := _CONTROL_CHARACTER.search(line):
+            raise refusal(
+                number,
+                f"control character U+{ord(control[0]):04X} does not belong in SQL.",
+                "Save the SQL as UTF-8 text, or name its encoding, as in --encoding cp037.",
+            )
+    # EBCDIC ends a line with U+0085, and DOS ends a file with U+001A.
+    script = "".join(lines).removesuffix("\x1a")
+    return script.replace("\x85", "\n") if " ".encode(encoding) == b"\x40" else script
 
 
 def translate(script: str) -> str:

@@ -1,28 +1,35 @@
-"""CSV and its relatives. The text is cut into whole rows here, and pyarrow parses those."""
+"""CSV and its relatives: finding the delimiter, and reading the rows in batches."""
 
+import csv
+import gzip
+import io
 import re
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-from pyarrow import csv
 
+from sqldi.decoding import choose_encoding, read_lines
 from sqldi.errors import InputError
 from sqldi.ingest.cells import PADDING, tidy_batch
-from sqldi.ingest.decoding import TextFile
 from sqldi.ingest.layout import SAMPLE_ROWS, Heading, Row, find_heading
-from sqldi.ingest.options import MAX_COLUMNS, MAX_ROW_BYTES, LoadOptions
+from sqldi.ingest.options import MAX_ROW_BYTES, LoadOptions
 from sqldi.ingest.source import CellBatch, InputTable, check_width
 
+BATCH_CHARACTERS = 2**21
+_HEAD_LINES = 10_000
 _DELIMITERS = ",;\t|"
-# A group that repeats possessively must be atomic: before Python 3.11.5, as in Debian 12,
-# (?:...)*+ keeps the part of a last round that failed.
-_QUOTED = r'"(?>[^"]++|"")*+"'
 _LIKELY_READINGS = {",": {".": ".", ",": "."}, "\t": {".": "."}, "|": {".": "."}}
+
+# The module's own limit is below that of a cell.
+csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
 @dataclass(frozen=True)
@@ -30,54 +37,52 @@ class _Dialect:
     delimiter: str
     quotes: bool
 
-    @cached_property
-    def quoted_cell(self) -> re.Pattern[str]:
-        ends = re.escape(self.delimiter) + r"\n"
-        blanks = "" if self.delimiter == " " else " *+"
-        return re.compile(rf"(?<![^{ends}]){blanks}({_QUOTED}){blanks}(?=[{ends}])")
+    def rows(self, lines: Iterable[str], line: int) -> Iterator[tuple[int, list[str], list[str]]]:
+        """Yield each row's line number, its cells, and its lines, which the next row overwrites."""
+        reader = partial(
+            csv.reader,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
+            skipinitialspace=self.delimiter != " ",
+        )
+        written: list[str] = []
 
-    @cached_property
-    def _cell(self) -> re.Pattern[str]:
-        plain = rf"([^{re.escape(self.delimiter)}\n]*+)"
-        quoted = self.quoted_cell.pattern if self.quotes else "(?!)()"
-        return re.compile(rf"(?:{quoted}|{plain})(.)", re.DOTALL)
+        def recorded() -> Iterator[str]:
+            for text in lines:
+                written.append(text)
+                yield text
 
-    @cached_property
-    def _whole_rows(self) -> re.Pattern[str]:
-        # pyarrow takes any quoting, and would let one stray quote swallow the rows after it.
-        ends = re.escape(self.delimiter) + r"\n"
-        plain = rf'(?! *+")[^{ends}]*+'
-        cell = f"(?>{self.quoted_cell.pattern}|{plain})".replace(f"({_QUOTED})", _QUOTED)
-        return re.compile(rf'(?>[^"\n]*+\n|{cell}(?>{re.escape(self.delimiter)}{cell})*+\n)*+')
-
-    def end_of_whole_rows(self, text: str) -> int:
-        if not self.quotes or '"' not in text:
-            return text.rfind("\n") + 1
-        found = self._whole_rows.match(text)
-        return found.end() if found else 0
-
-    def rows(self, text: str, line: int) -> Iterator[Row]:
-        """Parse cell by cell, for the first rows and for messages."""
-        cells: list[str] = []
-        lines = 1
-        for found in self._cell.finditer(text):
-            quoted, plain, end = found.groups()
-            if len(cells) < 10 * MAX_COLUMNS:
-                cells.append((quoted[1:-1].replace('""', '"') if quoted else plain).strip(PADDING))
-            lines += quoted.count("\n") if quoted else 0
-            if end == "\n":
-                yield Row(line, cells, lines)
-                cells, line, lines = [], line + lines, 1
+        source = recorded()
+        # Unless the reader is strict, one stray quote swallows the rows after it.
+        strict = reader(source, strict=True)
+        while True:
+            try:
+                cells = next(strict)
+            except StopIteration:
+                return
+            except csv.Error:
+                # Blanks after a closing quote are harmless, so check the row again without them.
+                blanks = rf'(?m)(?<=") +(?={re.escape(self.delimiter)}|$)'
+                try:
+                    cells = next(reader(chain(written.copy(), source)))
+                    next(reader([re.sub(blanks, "", "".join(written))], strict=True))
+                except csv.Error:
+                    raise _bad_quotes(line) from None
+            yield line, cells, written
+            line += len(written)
+            written.clear()
 
 
 def read_delimited(path: Path, options: LoadOptions) -> InputTable:
     notices: list[str] = []
-    file = TextFile(path, options.encoding, notices)
-    head = _head(file)
-    if "\0" in head[:1000].partition("\n")[0].rstrip("\0"):
+    with _opened(path) as (file, _):
+        encoding = choose_encoding(file, options.encoding, notices)
+        head = _head(_lines(file, encoding, options.last_line), options)
+    first = head[0] if head else ""
+    if "\0" in first[:1000].rstrip("\0\n"):
         raise InputError("The file is not text.", "Give a CSV, TSV, Parquet or xlsx file.")
-    declared = re.match(r'"?sep=([ -~\t])"?\n', head)
-    start, head = (2, head[declared.end() :]) if declared else (1, head)
+    declared = re.fullmatch(r'"?sep=([ -~\t])"?\n', first)
+    start = 2 if declared else 1
     delimiter = options.delimiter or (declared and declared[1])
     dialect = _Dialect(delimiter or _find_delimiter(head, start, path, options), options.quotes)
     rows = _sample(dialect, head, start, options)
@@ -85,35 +90,68 @@ def read_delimited(path: Path, options: LoadOptions) -> InputTable:
     check_width(len(heading.headers))
     return InputTable(
         headers=heading.headers,
-        batches=partial(_batches, file, dialect, heading, options.last_line),
+        batches=partial(_batches, path, encoding, dialect, heading, options.last_line),
         unit="line",
         likely_readings=_LIKELY_READINGS.get(dialect.delimiter, {}),
         notices=notices,
     )
 
 
-def _head(file: TextFile) -> str:
-    """The file's first whole lines."""
-    head = ""
-    for text, _ in file.blocks():
-        head += text
-        if text and (head.count("\n") > SAMPLE_ROWS or len(head) > MAX_ROW_BYTES):
-            if "\n" not in head:
-                raise _row_too_long(1)
-            return head[: head.rfind("\n") + 1]
-    return head + "\n"
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[io.BufferedIOBase, Callable[[], float]]]:
+    """Give the file's unzipped bytes, and a function for the share of them that has been read."""
+    size = max(path.stat().st_size, 1)
+    with path.open("rb") as file:
+        unzipped = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        try:
+            yield unzipped, lambda: 1.0 if file.closed else file.tell() / size
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(
+                f"The gzip data is damaged or cut short: {error}.", "Get the file again."
+            ) from None
 
 
-def _sample(dialect: _Dialect, head: str, start: int, options: LoadOptions) -> list[Row]:
-    filled = (row for row in dialect.rows(head, start) if row.filled)
-    rows = islice(filled, SAMPLE_ROWS + (options.header_line or 0))
-    return [row for row in rows if row.line <= (options.last_line or row.line)]
+def _lines(file: io.BufferedIOBase, encoding: str, last: int | None) -> Iterator[str]:
+    lines = islice(read_lines(file, encoding, limit=MAX_ROW_BYTES + 1), last)
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_ROW_BYTES:
+            raise InputError(
+                f"Line {number} is longer than the limit of {MAX_ROW_BYTES // 2**20} MiB.",
+                "Shorten it, and check that the file is a table.",
+            )
+        yield line
 
 
-def _find_delimiter(head: str, start: int, path: Path, options: LoadOptions) -> str:
+def _head(lines: Iterator[str], options: LoadOptions) -> list[str]:
+    """Return the first lines, in which the delimiter and the header are looked for."""
+    head, size = [], 0
+    for line in islice(lines, _HEAD_LINES + (options.header_line or 0)):
+        head.append(line)
+        if (size := size + len(line)) > MAX_ROW_BYTES:
+            break
+    return head
+
+
+def _sample(dialect: _Dialect, head: list[str], line: int, options: LoadOptions) -> list[Row]:
+    """Return the first rows that are not blank."""
+    rows: list[Row] = []
+    while line <= len(head) and len(rows) < SAMPLE_ROWS + (options.header_line or 0):
+        try:
+            _, cells, written = next(dialect.rows(islice(head, line - 1, None), line))
+        except InputError:
+            # Bad quotes are no fault yet: this may be a title, or the delimiter may be wrong.
+            cells, written = head[line - 1].split(dialect.delimiter), [head[line - 1]]
+        row = Row(line, [cell.strip(PADDING) for cell in cells], len(written))
+        if row.filled:
+            rows.append(row)
+        line += row.lines
+    return rows
+
+
+def _find_delimiter(head: list[str], start: int, path: Path, options: LoadOptions) -> str:
     """Choose the one that gives the most rows of one width."""
     scores = {}
-    for delimiter in (d for d in _DELIMITERS if d in head):
+    for delimiter in _DELIMITERS:
         dialect = _Dialect(delimiter, options.quotes)
         rows = _sample(dialect, head, start, options)
         rows = [row for row in rows if row.line >= (options.header_line or 0)]
@@ -148,83 +186,29 @@ def _fit_trailing_delimiters(heading: Heading, rows: list[Row]) -> Heading:
     return replace(heading, headers=(headers + [""] * width)[:width])
 
 
-def _lines_between(file: TextFile, first: int, last: int | None) -> Iterator[tuple[str, float]]:
-    line = 1
-    for text, fraction in file.blocks():
-        start, line = line, line + text.count("\n")
-        if line < first:
-            continue
-        wanted = text
-        if last is not None and line > last:
-            wanted = "\n".join(wanted.split("\n")[: last - start + 1])
-        yield wanted.split("\n", max(first - start, 0))[-1], fraction
-        if last is not None and line > last:
-            break
-    yield "\n", 1.0
-
-
 def _batches(
-    file: TextFile, dialect: _Dialect, heading: Heading, last: int | None
+    path: Path, encoding: str, dialect: _Dialect, heading: Heading, last: int | None
 ) -> Iterator[CellBatch]:
-    rest, line = "", heading.first_line
-    for block, fraction in _lines_between(file, line, last):
-        text = rest + block
-        end = dialect.end_of_whole_rows(text)
-        text, rest = text[:end], text[end:]
-        if text.strip("\n"):
-            yield _parse(text, line, dialect, len(heading.headers), fraction)
-        line += text.count("\n")
-        if len(rest) > MAX_ROW_BYTES and "\n" not in rest:
-            raise _row_too_long(line)
-        if len(rest) > MAX_ROW_BYTES:
-            break
-    if rest:
-        raise InputError(
-            f"The row on line {line} has an unclosed quote, or text after a closing quote.",
-            'Mend the row: inside quotes, a quote is written "". If quotes are ordinary characters '
-            "in this file, give --no-quotes.",
-        )
-
-
-def _parse(text: str, line: int, dialect: _Dialect, width: int, fraction: float) -> CellBatch:
-    if dialect.quotes and '"' in text and _has_padded_quotes(text, dialect.delimiter):
-        text = dialect.quoted_cell.sub(r"\1", text)
-    names = [str(position) for position in range(width)]
-    blank = PADDING + dialect.delimiter + '\x1a"'
-    data = text.encode()
-    try:
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                quote_char='"' if dialect.quotes else False,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
-            ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid as error:
-        for row in dialect.rows(text, line):
-            if row.filled and len(row.cells) != width:
-                raise _ragged(row, width, dialect.delimiter) from None
-        raise InputError(f"The rows from line {line} on cannot be read: {error}") from None
-
-    columns = [column.combine_chunks() for column in table.columns]
-    batch = tidy_batch(columns, int, fraction)
-
-    def line_of(index: int) -> int:
-        if len(batch) == text.count("\n"):
-            return line + index
-        filled = (r for r in dialect.rows(text, line) if r.filled and len(r.cells) == width)
-        return next((row.line for row in islice(filled, index, None)), line)
-
-    return replace(batch, line_of=line_of)
-
-
-def _has_padded_quotes(text: str, delimiter: str) -> bool:
-    pairs = (f"{delimiter} ", "\n ", f" {delimiter}", " \n")
-    return (' "' in text or '" ' in text) and (text[0] == " " or any(p in text for p in pairs))
+    width = len(heading.headers)
+    with _opened(path) as (file, fraction_read):
+        body = islice(_lines(file, encoding, last), heading.first_line - 1, None)
+        rows = dialect.rows(body, heading.first_line)
+        while True:
+            cells: list[str] = []
+            lines, size = [], 0
+            for line, row, written in rows:
+                if len(row) == width:
+                    cells += row
+                    lines.append(line)
+                    if (size := size + sum(map(len, written))) > BATCH_CHARACTERS:
+                        break
+                elif "".join(row).strip(PADDING + "\x1a"):  # DOS ends a file with this character.
+                    raise _ragged(Row(line, row), width, dialect.delimiter)
+            if not lines:
+                return
+            flat = pa.array(cells, pa.string())
+            columns = [flat.take(np.arange(i, len(flat), width)) for i in range(width)]
+            yield tidy_batch(columns, lines.__getitem__, fraction_read())
 
 
 def _ragged(row: Row, width: int, delimiter: str) -> InputError:
@@ -236,8 +220,9 @@ def _ragged(row: Row, width: int, delimiter: str) -> InputError:
     )
 
 
-def _row_too_long(line: int) -> InputError:
+def _bad_quotes(line: int) -> InputError:
     return InputError(
-        f"Line {line} is longer than the limit of {MAX_ROW_BYTES // 2**20} MiB.",
-        "Shorten it, and check that the file is a table.",
+        f"The row on line {line} has an unclosed quote, or text after a closing quote.",
+        'Mend the row: inside quotes, a quote is written "". If quotes are ordinary characters '
+        "in this file, give --no-quotes.",
     )

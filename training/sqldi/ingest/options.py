@@ -1,6 +1,5 @@
 """The options of a load, and its limits."""
 
-import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -52,13 +51,6 @@ class LoadOptions:
             raise InputError(
                 f"{self.delimiter!r} cannot be a delimiter.", "Give one ASCII character, or tab."
             )
-        try:
-            "".encode(codecs.lookup(self.encoding or "utf-8").name)
-        except (LookupError, ValueError):
-            raise InputError(
-                f"There is no encoding {self.encoding!r}.",
-                "Give a name such as utf-8, utf-16, windows-1252 or shift-jis.",
-            ) from None
 
 
 def _require_among(option: str, value: str | None, allowed: Sequence[str]) -> None:

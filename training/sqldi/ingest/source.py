@@ -12,7 +12,7 @@ from sqldi.ingest.options import MAX_COLUMNS
 @dataclass(frozen=True)
 class CellBatch:
     columns: list[pa.Array]
-    # From a row's index to its line in the file. It may be slow, as only messages need it.
+    # From a row's index to its line in the file.
     line_of: Callable[[int], int]
     fraction_read: float
 

@@ -1,6 +1,5 @@
 """The embedded server's own `sqldi worker`, which runs in the background as the caller."""
 
-import fcntl
 import os
 import signal
 import subprocess
@@ -8,21 +7,24 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+
+from filelock import FileLock, lock_descriptor
 
 _STOP_SECONDS = 10
 
 
 class WorkerProcess:
-    """The worker inherits a lock on its pid file, so a held lock means that the pid is its own."""
+    """The worker holds a lock on its pid file for life, so the pid in an unlocked file is stale."""
 
     def __init__(self, directory: Path) -> None:
         self._pid_file = directory / "worker.pid"
+        # Testing that lock takes it for a moment, so only one process at a time may test it.
+        self._turn = FileLock(directory / "worker.lock")
         self.log = directory / "worker.log"
 
     def running_pid(self) -> int | None:
-        with suppress(FileNotFoundError, ValueError), self._pid_file.open() as file:
-            return None if _try_lock(file, fcntl.LOCK_SH) else int(file.read())
+        with suppress(FileNotFoundError, ValueError), self._turn, self._pid_file.open() as file:
+            return None if lock_descriptor(file.fileno(), blocking=False) else int(file.read())
         return None
 
     def start(self, dsn: str) -> None:
@@ -31,8 +33,8 @@ class WorkerProcess:
         environment = {k: v for k, v in os.environ.items() if not k.startswith("PG")}
         # Private, because the log names tables and may quote values.
         log = os.open(self.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        with self._pid_file.open("w") as file, os.fdopen(log, "a") as output:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        with self._turn, self._pid_file.open("w") as file, os.fdopen(log, "a") as output:
+            lock_descriptor(file.fileno())
             # Through a shell that exits at once, so that the worker is nobody's child to wait for.
             worker = [sys.executable, "-P", "-m", "sqldi", "worker", "--dsn", dsn]
             started = subprocess.run(
@@ -58,11 +60,3 @@ class WorkerProcess:
             deadline = time.monotonic() + _STOP_SECONDS
             while self.running_pid() is not None and time.monotonic() < deadline:
                 time.sleep(0.05)
-
-
-def _try_lock(file: IO[str], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -1,0 +1,65 @@
+"""Turning the bytes of a user's file into text."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, dropwhile, islice
+
+from sqldi.errors import InputError
+
+# Small, so that UTF-8 with a bad byte further on is refused there, not taken for Windows-1252.
+_BLOCK_BYTES = 256
+# Any bytes can pass for this one, so the user is told when it is chosen.
+_GUESS = "windows-1252"
+# With more candidates, short Western files are taken for Cyrillic or Japanese.
+_CANDIDATES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _GUESS)
+_NOT_ASCII = re.compile(rb"\w{0,20}[\x80-\xff][\w \x80-\xff]{0,20}")
+
+
+def choose_encoding(file: io.BufferedIOBase, given: str | None, notices: list[str]) -> str:
+    """Return the encoding that the user gave, or else the one that fits the file."""
+    if given is not None:
+        try:
+            "".encode(given)
+        except (LookupError, ValueError):
+            raise InputError(
+                f"There is no encoding {given!r}.",
+                "Give a name such as utf-8, utf-16, windows-1252, shift-jis or cp037.",
+            ) from None
+        return given
+
+    import chardet  # Only commands that read a file need it.
+
+    # ASCII tells nothing about the encoding, so the sample starts where the ASCII ends.
+    blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+    first = next(blocks, b"")
+    sample = b"".join(islice(dropwhile(bytes.isascii, chain([first], blocks)), 2)) or first
+    encoding = chardet.detect(sample, include_encodings=_CANDIDATES)["encoding"] or _GUESS
+    if codecs.lookup(encoding) == codecs.lookup(_GUESS) and (word := _NOT_ASCII.search(sample)):
+        notices.append(
+            "The file is not UTF-8 and was read as Windows-1252, as in "
+            f"{word[0].decode(_GUESS, 'replace')!r}. If that looks wrong, give --encoding."
+        )
+    return encoding
+
+
+def read_lines(
+    file: io.BufferedIOBase, encoding: str, *, newline: str | None = None, limit: int = -1
+) -> Iterator[str]:
+    """Read the file from its start, and close it. `newline` is as in `open`."""
+    file.seek(0)
+    number = 0
+    with io.TextIOWrapper(file, encoding, newline=newline) as text:  # type: ignore[type-var]
+        try:
+            for number, line in enumerate(iter(partial(text.readline, limit), ""), 1):
+                yield line.removeprefix("\ufeff") if number == 1 else line
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                number += error.object[: error.start].count(b"\n")
+            raise InputError(
+                f"Line {number + 1} is not {encoding} text.",
+                "Save the file as UTF-8, or name its encoding, as in --encoding windows-1251, "
+                "shift-jis, or cp037 for EBCDIC.",
+            ) from None
