@@ -22,7 +22,7 @@ def test_the_package_and_the_help_load_no_heavy_library():
 import sys, sqldi
 from sqldi.cli.main import app
 app(["--help"], standalone_mode=False)
-assert not {"gensim", "faiss", "pandas", "matplotlib"} & set(sys.modules)
+assert not {"numpy", "pyarrow", "pandas", "sqlglot"} & set(sys.modules)
 sqldi.connect
 assert not {"gensim", "faiss", "matplotlib"} & set(sys.modules)
 """
@@ -85,3 +85,23 @@ def test_from_a_frame_to_a_model_without_a_key(dsn, capsys):
     output = capsys.readouterr()
     assert not output.out
     assert "Version 1 of the model of sales is deployed" in output.err
+
+
+def test_each_front_end_gets_hints_in_its_own_words(database, dsn, tmp_path, run_cli):
+    file = tmp_path / "days.csv"
+    file.write_text("day\n03/04/2024\n")
+    with pytest.raises(sqldi.InputError) as refusal:
+        database.load(file)
+    assert refusal.value.hint == "Give date_order='dmy' or date_order='mdy'."
+    assert (
+        "Give --date-order dmy or --date-order mdy." in run_cli("load", file, "--dsn", dsn).stderr
+    )
+
+    file.write_text("phone\n(212)\n")
+    assert "give types={'phone': 'text'}." in database.load(file).notices[0]
+    assert "give --type phone=text." in run_cli("load", file, "--replace", "--dsn", dsn).stderr
+
+    with pytest.raises(sqldi.InputError, match="Give memory='512MB' or more"):
+        database.train("days", memory="1MB")
+    with pytest.raises(sqldi.InputError, match="--key"):
+        database.train("days", ignore="--key")  # A user's own text is never respelled.

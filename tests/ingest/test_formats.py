@@ -109,7 +109,7 @@ def test_a_sheet_gives_what_it_shows(loaded, workbook):
 
 def test_one_of_several_sheets_must_be_chosen(loaded, workbook):
     path = workbook(first=[["a"], [1]], second=[["b"], [2]])
-    with pytest.raises(InputError, match="--sheet 'first'"):
+    with pytest.raises(InputError, match="--sheet first"):
         loaded(path)
     assert loaded(path, sheet="second").rows == [("2",)]
 

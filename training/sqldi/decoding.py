@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, dropwhile, islice
 
 from sqldi.errors import InputError
+from sqldi.spelling import option
 
 # Small, so that UTF-8 with a bad byte further on is refused there, not taken for Windows-1252.
 _BLOCK_BYTES = 256
@@ -40,7 +41,8 @@ def choose_encoding(file: io.BufferedIOBase, given: str | None, notices: list[st
     if codecs.lookup(encoding) == codecs.lookup(_GUESS) and (word := _NOT_ASCII.search(sample)):
         notices.append(
             "The file is not UTF-8 and was read as Windows-1252, as in "
-            f"{word[0].decode(_GUESS, 'replace')!r}. If that looks wrong, give --encoding."
+            f"{word[0].decode(_GUESS, 'replace')!r}. If that looks wrong, give "
+            f"{option('encoding')}."
         )
     return encoding
 
@@ -60,6 +62,7 @@ def read_lines(
                 number += error.object[: error.start].count(b"\n")
             raise InputError(
                 f"Line {number + 1} is not {encoding} text.",
-                "Save the file as UTF-8, or name its encoding, as in --encoding windows-1251, "
+                "Save the file as UTF-8, or name its encoding, as in "
+                f"{option('encoding', 'windows-1251')}, "
                 "shift-jis, or cp037 for EBCDIC.",
             ) from None

@@ -43,7 +43,7 @@ class DiskError(SqldiError):
 
 
 class CancelledError(SqldiError):
-    """The run's job was cancelled, or has gone with its table."""
+    """The run's job was cancelled, or was deleted because its table was dropped."""
 
     def __init__(self, job_id: int) -> None:
         super().__init__(f"Job {job_id} was cancelled, or its table was dropped.")

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from importlib.util import find_spec
 from typing import Any, Self
 
+from sqldi import spelling
 from sqldi.errors import InputError
 from sqldi.model.budget import MEBIBYTE, SMALLEST_LIMIT, Budget
 from sqldi.model.columns import Kind
@@ -58,7 +59,8 @@ class RunOptions:
         if self.master is not None and (self.engine != "spark" or not isinstance(self.master, str)):
             raise InputError(
                 f"The master {self.master!r} is of no use here.",
-                "Give a Spark URL such as spark://host:7077, together with --engine spark.",
+                "Give a Spark URL such as spark://host:7077, together with "
+                f"{spelling.option('engine', 'spark')}.",
             )
 
     @classmethod
@@ -129,7 +131,8 @@ class TrainOptions(RunOptions):
         if self.epochs and not has_skipgram():
             raise InputError(
                 f"epochs cannot be {self.epochs}: skip-gram needs gensim, which is not installed.",
-                "Leave out --epochs, or install sqldi on Python 3.11 to 3.13, which have gensim.",
+                f"Leave out {spelling.option('epochs')}, or install sqldi on Python 3.11 to "
+                "3.13, which have gensim.",
             )
 
     def null_values_of(self, column: str) -> list[str]:
@@ -181,9 +184,10 @@ def memory_bytes(size: object) -> int:
         raise InputError(f"memory cannot be {size!r}.", "Give a size, such as 800MB or 2GB.")
     count = int(float(match[1]) * 1024 ** ("kmgt".index(match[2].lower()) + 1))
     if count < SMALLEST_LIMIT:
+        least = f"{SMALLEST_LIMIT // MEBIBYTE}MB"
         raise InputError(
             f"{size} of memory is too little: the numeric libraries alone take half of the least.",
-            f"Give --memory {SMALLEST_LIMIT // MEBIBYTE}MB or more.",
+            f"Give {spelling.option('memory', least)} or more.",
         )
     return count
 

@@ -24,6 +24,8 @@ class TerminalSpelling:
         flag = "--type" if name == "types" else f"--{name.replace('_', '-')}"
         if value is None or value is True:
             return flag
+        if value is False:
+            return f"--no-{flag[2:]}"
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
         text = ",".join(value) if isinstance(value, list) else str(value)

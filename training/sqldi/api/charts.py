@@ -83,6 +83,6 @@ def _flattened(vectors: Vectors, seed: int) -> Doubles:
         return np.asarray(units[:, :2], float)
     perplexity = min(30, (len(units) - 1) / 3)
     layout = TSNE(perplexity=max(perplexity, 1), max_iter=500, random_state=seed)
-    # Its threads spin between small steps, which is slow on a busy machine.
+    # t-SNE's threads busy-wait between small steps, which is slow on a busy machine.
     with threadpool_limits(1):
         return np.asarray(layout.fit_transform(units), float)

@@ -43,6 +43,10 @@ class Values:
     column: TrainedColumn
     condition: sql.Composable | None
 
+    @property
+    def readable_columns(self) -> list[str]:
+        return list(self.model.source_columns)
+
     def most_similar(self, text: str, k: int, among: str | None = None) -> Table:
         k, candidates = whole_number("k", k, least=0), self._among(among)
         (known,) = look_up(self.model, self.column, [text])
@@ -92,8 +96,7 @@ class Values:
         tokens = [token for value in known for token in value.tokens]
         names = list({self.column.name: None} | self.model.source_columns)
         found = Table.of_rows(names, describing.source_rows(self.model, self.column, tokens))
-        readable = list(self.model.source_columns)
-        return Table(readable, [found[name] for name in readable])
+        return Table(self.readable_columns, [found[name] for name in self.readable_columns])
 
     def describe(self, tokens: Sequence[str]) -> tuple[list[int], Table]:
         """Return each token's number of rows, and a table of its value and its typical cells."""

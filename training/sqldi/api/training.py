@@ -91,7 +91,7 @@ def _with_advice(dsn: str, result: run.TrainResult) -> Trained:
 
 
 def _example_column(result: run.TrainResult) -> str:
-    """Prefer labels, which a user will recognise, with enough values to rank."""
+    """Choose a column with enough values to rank, and prefer labels, which a user recognises."""
     fitness = {
         choice.name: (
             min(result.tokens[choice.name], 6),

@@ -7,8 +7,8 @@ from rich.console import Console
 
 from sqldi.api.session import Session
 
-# Names and values come from users' data, so nothing is read as markup. Soft wrapping keeps paths
-# and commands on one line, fit to be copied.
+# Names and values come from users' data, so nothing is read as markup. Soft wrapping keeps a path
+# or a command on one line, so that it can be copied.
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 

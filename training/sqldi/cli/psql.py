@@ -17,5 +17,6 @@ def psql(context: typer.Context, dsn: DsnOption = None) -> None:
     target = resolve_target(dsn, on_progress=report_progress)
     arguments, environment = psql_invocation(target, context.args)
     stderr.print(f"Connecting to {target.description}", style="dim")
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that.
+    # Python ignores SIGPIPE, and psql would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execve(arguments[0], arguments, environment)

@@ -17,7 +17,8 @@ from sqldi.perf.findings import Diagnosis, Finding, Prerequisite
 
 _SEVERITIES = {3: ("Urgent", "bold red"), 2: ("Warning", "bold yellow"), 1: ("Hint", "bold")}
 _MOST_COMMAND_ROWS = 4
-# Any role can choose a name or a statement, and none may steer the reader's terminal.
+# Findings quote other roles' names and statements. These characters in them are shown as escapes,
+# because they could control the reader's terminal.
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -43,8 +44,9 @@ def _in_full(found: Diagnosis) -> list[Text]:
 
 
 def _on_one_screen(found: Diagnosis) -> list[Text]:
-    """Findings have first claim on the room, and the worst is shown on any screen."""
-    room = stdout.height - 2  # The line that says where it connected, and the next prompt.
+    """Show as many findings as fit, but at least one, and then fixes for monitoring if they fit."""
+    # Two rows go to the line that says where it connected, and to the next prompt.
+    room = stdout.height - 2
     names = ", ".join(each.item for each in found.missing)
     summary = [Text(), _shown(f"Monitoring lacks: {names}. See --all.")] if names else []
     lines = [_shown(found.headline)]
@@ -60,9 +62,9 @@ def _on_one_screen(found: Diagnosis) -> list[Text]:
 
 
 def _finding_lines(finding: Finding, *, shorten: bool = False) -> list[Text]:
-    # Only its first line is indented: a later one may begin inside a quoted name or string.
+    # Only the command's first line is indented, since a later one may begin inside a quoted string.
     command = _shown(f"  {finding.command}", "cyan")
-    # Part of a command could do something else than the whole.
+    # A long command is left out rather than cut, because a part of it could do harm if pasted.
     if shorten and _rows([command]) > _MOST_COMMAND_ROWS:
         command = Text("  The command is long: see --all.")
     title = Text.assemble(

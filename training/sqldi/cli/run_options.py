@@ -1,4 +1,4 @@
-"""The options that `train` and `refresh` share."""
+"""The arguments and options that several commands share."""
 
 from typing import Annotated
 

@@ -16,7 +16,7 @@ def plain_table(
         Column(header, justify="right" if header in right_aligned else "left", overflow="fold")
         for header in headers
     ]
-    # The first column holds names, to be read and copied whole.
+    # The first column holds names, which are easier to copy when they are not wrapped.
     columns[0].no_wrap = all(len(row[0]) <= _LONGEST_UNBROKEN_NAME for row in rows)
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:

@@ -26,11 +26,9 @@ def translate(
     ] = None,
 ) -> None:
     """Rewrite queries written for Db2 SQL Data Insights so that PostgreSQL runs them."""
-    # Imported here so that other commands do not wait for sqlglot to load.
-    from sqldi.db2 import translation
+    from sqldi.api.translation import translate_script
 
-    notices: list[str] = []
-    translated = translation.translate(translation.read_script(_read(file), encoding, notices))
+    translated, notices = translate_script(_read(file), encoding)
     for notice in notices:
         stderr.print(f"Note: {notice}")
     # As bytes, so that neither the locale nor newline translation changes the text.

@@ -12,6 +12,7 @@ from sqldi.db2.model_columns import translate_model_columns
 from sqldi.db2.parameters import number_parameters
 from sqldi.db2.statement import refusal
 from sqldi.decoding import choose_encoding, read_lines
+from sqldi.spelling import option
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
 
@@ -39,7 +40,8 @@ def read_script(data: bytes, encoding: str | None, notices: list[str]) -> str:
             raise refusal(
                 number,
                 f"control character U+{ord(control[0]):04X} does not belong in SQL.",
-                "Save the SQL as UTF-8 text, or name its encoding, as in --encoding cp037.",
+                "Save the SQL as UTF-8 text, or name its encoding, as in "
+                f"{option('encoding', 'cp037')}.",
             )
     # EBCDIC ends a line with U+0085, and DOS ends a file with U+001A.
     script = "".join(lines).removesuffix("\x1a")

@@ -6,6 +6,7 @@ from sqldi.errors import InputError
 from sqldi.model.budget import MEBIBYTE, Budget
 from sqldi.model.columns import Kind
 from sqldi.model.counts import TableCounts
+from sqldi.spelling import option
 
 
 def require_room_to_count(counts: TableCounts, budget: Budget, expected_rows: int) -> None:
@@ -20,10 +21,11 @@ def require_room_to_count(counts: TableCounts, budget: Budget, expected_rows: in
     )
     things, remedy = "words", "Leave it out"
     if column.kind is not Kind.TEXT:
-        things, remedy = "values", "Make it the --key, whose values can be any number, leave it out"
+        things = "values"
+        remedy = f"Name it in {option('key')}, whose values can be any number, leave it out"
     raise InputError(
         f"The distinct values do not fit in {budget.limit // MEBIBYTE:,} MB of memory: column "
         f'"{column.name}" has {distinct:,} {things} or more in the first {counts.rows:,} rows.',
-        f"{remedy} with --ignore, or raise --memory; "
+        f"{remedy} with {option('ignore')}, or raise {option('memory')}; "
         f"{math.ceil(at_most / (1024 * MEBIBYTE))}GB should be enough.",
     )

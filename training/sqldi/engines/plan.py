@@ -11,6 +11,7 @@ from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, 
 from sqldi.model.kinds import Choice, Family, choose_kinds
 from sqldi.options import TrainOptions
 from sqldi.source.snapshot import Source
+from sqldi.spelling import option
 from sqldi.store.stored_model import StoredModel, train_hint
 
 _SAMPLE_ROWS = 50_000
@@ -50,7 +51,8 @@ def make_plan(source: Source, options: TrainOptions) -> Plan:
         )
         raise InputError(
             f"{table} has no column to learn from ({found or 'it has none at all'}).",
-            "A model needs a column besides its key. Name one with --categorical or --numeric.",
+            f"A model needs a column besides its key. Name one with {option('categorical')} or "
+            f"{option('numeric')}.",
         )
     _require_values(source, columns)
     return Plan(table, choices, columns)
@@ -85,7 +87,8 @@ def _require_values(source: Source, columns: Sequence[Column]) -> None:
         raise InputError(
             f"{source.relation.name} has no values to learn from: every row is NULL, NaN, "
             f"infinite or without words in {_list([column.name for column in values])}.",
-            "Fill in some values, or name other columns with --categorical or --numeric.",
+            f"Fill in some values, or name other columns with {option('categorical')} or "
+            f"{option('numeric')}.",
         )
 
 
@@ -126,7 +129,8 @@ def _column(source: Source, choice: Choice) -> Column:
     if scale is None:
         raise InputError(
             f'Column "{choice.name}" has the type {choice.type_name}, which cannot be numeric.',
-            "Train it with --categorical, or train a view that casts it to a number or a date.",
+            f"Train it with {option('categorical')}, or train a view that casts it to a number or "
+            "a date.",
         )
     return Column(choice.name, choice.kind, scale, source.find_origin(choice.name))
 

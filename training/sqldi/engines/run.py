@@ -23,6 +23,7 @@ from sqldi.options import RunOptions, TrainOptions, has_skipgram
 from sqldi.pg.relation import Relation, SourceColumn, find_relation
 from sqldi.pg.session import Connection, training_session
 from sqldi.source.snapshot import open_source
+from sqldi.spelling import option
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.jobs import Job, record_start, take_up
 from sqldi.store.queue import Claim
@@ -55,7 +56,7 @@ class TrainResult:
             if not tokens
         ]
         if self.unlearned_tokens:
-            cause = "too rare to learn within --memory"
+            cause = f"too rare to learn within {option('memory')}"
             if self.refreshed_from is not None:
                 cause = "not learned by the last training"
             notices.append(
@@ -64,7 +65,8 @@ class TrainResult:
             )
         if self.refreshed_from is None and not has_skipgram():
             notices.append(
-                "Trained without skip-gram, as with --epochs 0, because gensim is not installed. "
+                f"Trained without skip-gram, as with {option('epochs', 0)}, because gensim is not "
+                "installed. "
                 "Analogies may be a little worse."
             )
         return notices

@@ -92,5 +92,5 @@ def _in_notebook() -> bool:
 
 
 def _without_math(html: str) -> str:
-    """Notebooks typeset whatever stands between two dollar signs, except in these classes."""
+    """Keep a notebook from typesetting the text between two dollar signs as mathematics."""
     return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'

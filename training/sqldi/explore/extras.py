@@ -10,7 +10,7 @@ _PACKAGES = {"faiss": "faiss-cpu", "matplotlib": "matplotlib"}
 
 @contextmanager
 def needing(module: str) -> Iterator[None]:
-    """Surround an import, to say what to install if `module` is missing."""
+    """Put this around an import, to say what to install if `module` is missing."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""Between PostgreSQL's values and pandas'."""
+"""Converting answers to DataFrames, and pandas' values to arguments."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields

@@ -223,7 +223,7 @@ class Model(ShownAsCard):
             from sqldi.api import charts
             from sqldi.explore import plots
         with self._values(column, where, params) as values:
-            _check_color(color, list(values.model.source_columns))
+            _check_color(color, values.readable_columns)
             found = charts.value_map(values, max_points, seed)
         cells = to_frame(found.cells)
         names = cells.iloc[:, 0]

@@ -1,4 +1,4 @@
-"""An `api` session as Python's users meet it: hints in Python's words, and progress as cards."""
+"""An `api` session for Python, whose hints name keywords and whose progress is shown as cards."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar

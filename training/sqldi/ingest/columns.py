@@ -15,6 +15,7 @@ from sqldi.ingest.numbers import NumberReading
 from sqldi.ingest.options import DATE_TYPES, NUMBER_TYPES
 from sqldi.ingest.profile import Profile
 from sqldi.ingest.source import InputTable
+from sqldi.spelling import option
 
 _ORDERS = {"dmy": "day first", "mdy": "month first"}
 _MARKS = {".": "point", ",": "comma"}
@@ -60,11 +61,12 @@ class TypeChooser:
             words.remove("NA")
             self._notices.append(
                 f"{profile.name}: 'NA' was kept, as it looks like the column's other codes. If it "
-                "means missing, give --null-values NA."
+                f"means missing, give {option('null_values', ['NA'])}."
             )
         if spelled := sorted(words - {""}):
             self._notices.append(
-                f"{profile.name}: {', '.join(map(repr, spelled))} became NULL. --null-values sets "
+                f"{profile.name}: {', '.join(map(repr, spelled))} became NULL. "
+                f"{option('null_values')} sets "
                 "the words that do."
             )
         return Conversion(sql_type, sorted(words), rewrite)
@@ -106,12 +108,14 @@ class TypeChooser:
             raise InputError(
                 f"In column {profile.name}, {sighting.text}, where the {_MARKS[written]} could "
                 "mark decimals or thousands.",
-                "Give --decimal-mark . or --decimal-mark , to say which marks decimals.",
+                f"Give {option('decimal_mark', '.')} or {option('decimal_mark', ',')} to say which "
+                "marks decimals.",
             )
         if mark != written or not self._proven & {mark}:
             self._notices.append(
                 f"{profile.name}: {sighting.text}, and the {_MARKS[written]} was taken to mark "
-                f"{'decimals' if mark == written else 'thousands'}. If not, give --decimal-mark."
+                f"{'decimals' if mark == written else 'thousands'}. If not, give "
+                f"{option('decimal_mark')}."
             )
         return profile.numbers[mark]
 
@@ -121,8 +125,8 @@ class TypeChooser:
         if number.unusual and not profile.demanded:
             written, read = number.unusual
             self._notices.append(
-                f"{profile.name}: {written!r} was read as {read}. If it is a code, give --type "
-                f"{profile.name}=text."
+                f"{profile.name}: {written!r} was read as {read}. If it is a code, give "
+                f"{option('types', {profile.name: 'text'})}."
             )
         is_serial = _SERIAL_DAYS[0] < number.low <= number.high < _SERIAL_DAYS[1]
         if is_serial and re.search("(^|_)(date|day|datum|time|timestamp|on|at)(_|$)", profile.name):
@@ -139,14 +143,14 @@ class TypeChooser:
                 raise InputError(
                     f"In column {profile.name}, {profile.sightings['order'].text}, and no value "
                     "shows whether the day or the month comes first.",
-                    "Give --date-order dmy or --date-order mdy.",
+                    f"Give {option('date_order', 'dmy')} or {option('date_order', 'mdy')}.",
                 )
             order = proven.pop()
             self._notices.append(f"{profile.name}: read {_ORDERS[order]}, like the other dates.")
         if profile.dates[order].has_short_years:
             self._notices.append(
                 f"{profile.name}: two-digit years were read as 1969 to 2068, in the order {order}. "
-                "--date-order sets the order."
+                f"{option('date_order')} sets the order."
             )
         return profile.dates[order]
 
@@ -155,12 +159,13 @@ class TypeChooser:
         if profile.demanded:
             raise InputError(
                 f"Column {profile.name} cannot be {profile.demanded}: {closest.sighting.text}.",
-                "Mend the value, name it in --null-values, or choose another --type.",
+                f"Mend the value, name it in {option('null_values')}, or choose another "
+                f"{option('types')}.",
             )
         if 2 * closest.fitted >= closest.tried:
             self._notices.append(
                 f"{profile.name}: loaded as text, because {closest.sighting.text}, unlike its "
-                "other values. Mend that, or name it in --null-values."
+                f"other values. Mend that, or name it in {option('null_values')}."
             )
         elif "measure" in profile.sightings:
             self._notices.append(
@@ -175,6 +180,6 @@ def _fitting_type(profile: Profile, needed: str, widening: Sequence[str]) -> str
     if widening.index(demanded) < widening.index(needed) or needed != demanded == "timestamptz":
         raise InputError(
             f"Column {profile.name} cannot be {demanded}: its values need {needed}.",
-            f"Give --type {profile.name}={needed}.",
+            f"Give {option('types', {profile.name: needed})}.",
         )
     return demanded

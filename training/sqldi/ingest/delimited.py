@@ -22,6 +22,7 @@ from sqldi.ingest.cells import PADDING, tidy_batch
 from sqldi.ingest.layout import SAMPLE_ROWS, Heading, Row, find_heading
 from sqldi.ingest.options import MAX_ROW_BYTES, LoadOptions
 from sqldi.ingest.source import CellBatch, InputTable, check_width
+from sqldi.spelling import option
 
 BATCH_CHARACTERS = 2**21
 _HEAD_LINES = 10_000
@@ -168,7 +169,7 @@ def _find_delimiter(head: list[str], start: int, path: Path, options: LoadOption
     if len(best) > 1:
         raise InputError(
             f"Both {best[0]!r} and {best[1]!r} could be the delimiter, from line {start} on.",
-            f"Say which, as in --delimiter {best[1]!r}.",
+            f"Say which, as in {option('delimiter', best[1])}.",
         )
     return best[0] if best else ","
 
@@ -215,8 +216,9 @@ def _ragged(row: Row, width: int, delimiter: str) -> InputError:
     return InputError(
         f"Line {row.line} has a cell count of {len(row.cells)}, not {width}: {row}.",
         f"Mend the row: a cell that holds {delimiter!r} needs quotes. If the table ends above it, "
-        f"give --last-line {row.line - 1}. If the file was misread, give --delimiter or "
-        "--header-line.",
+        f"give {option('last_line', row.line - 1)}. If the file was misread, give "
+        f"{option('delimiter')} or "
+        f"{option('header_line')}.",
     )
 
 
@@ -224,5 +226,5 @@ def _bad_quotes(line: int) -> InputError:
     return InputError(
         f"The row on line {line} has an unclosed quote, or text after a closing quote.",
         'Mend the row: inside quotes, a quote is written "". If quotes are ordinary characters '
-        "in this file, give --no-quotes.",
+        f"in this file, give {option('quotes', False)}.",
     )

@@ -9,7 +9,7 @@ from sqldi.errors import InputError
 from sqldi.ingest.names import MAX_NAME_BYTES
 from sqldi.ingest.plan import PlannedColumn
 from sqldi.pg.session import Connection, fetch_row
-from sqldi.spelling import option
+from sqldi.spelling import command, option
 
 # New values that an old column holds without loss, so that it need not change.
 _HELD_BY = {"integer": ("bigint", "numeric"), "bigint": ("numeric",), "date": ("timestamp",)}
@@ -57,7 +57,9 @@ def find_destination(connection: Connection, table: str, *, replace: bool) -> De
         return Destination(identifier, None)
     oid, is_plain_table = found
     if not is_plain_table:
-        raise InputError(f"{table} exists, and is not a plain table.", "Choose another --table.")
+        raise InputError(
+            f"{table} exists, and is not a plain table.", f"Choose another {option('table')}."
+        )
     if not replace:
         raise InputError(
             f"The table {table} exists already.",
@@ -88,8 +90,9 @@ def prepare(
         detail = (error.diag.message_detail or "").replace("\n", "; ").rstrip(".")
         raise InputError(
             f"The table cannot be replaced: {error.diag.message_primary} ({detail}).",
-            "Nothing was changed. Drop what depends on it, keep a column's type with --type, or "
-            "choose another --table.",
+            "Nothing was changed. Drop what depends on it, keep a column's type with "
+            f"{option('types')}, or "
+            f"choose another {option('table')}.",
         ) from None
     _remark_on_model(connection, destination, changed, notices)
     return types
@@ -155,9 +158,10 @@ def _remark_on_model(
     if changed:
         notices.append(
             f"Its model was kept, but no longer fits {', '.join(sorted(changed))}. Run "
-            "`sqldi train` again."
+            f"{command('train')} again."
         )
     else:
         notices.append(
-            "Its model was kept, and knows the old rows. Run `sqldi refresh` or `train`."
+            f"Its model was kept, and knows the old rows. Run {command('refresh')} or "
+            f"{command('train')}."
         )

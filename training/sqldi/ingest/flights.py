@@ -9,6 +9,7 @@ from psycopg import sql
 
 from sqldi.errors import InputError, SqldiError
 from sqldi.pg.session import Connection, fetch_row
+from sqldi.spelling import command, option
 
 TABLE = "flights"
 
@@ -37,8 +38,8 @@ def is_loaded(connection: Connection) -> bool:
     if exists and comment != _COMMENT:
         raise InputError(
             f"This database has a table or view named {TABLE} that the demo did not create.",
-            "Run the demo in another database, with --dsn or another SQLDI_HOME. "
-            f"To train your own table, run: sqldi train {TABLE}",
+            f"Run the demo in another database, with {option('dsn')} or another SQLDI_HOME. "
+            f"To train your own table, run {command('train', TABLE)}.",
         )
     return bool(exists)
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from sqldi.errors import InputError
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.source import shown
+from sqldi.spelling import option
 
 SAMPLE_ROWS = 200
 _FIGURE = re.compile(r"[-+($€£]*\d[\d\s.,:/-]*(T[\d:.]+Z?|[eE][-+]\d+)?\)?")
@@ -54,22 +55,22 @@ def find_heading(
         if index:
             notices.append(
                 f"The header is on {unit} {rows[index].line}. What is above it was left out, from "
-                f"{rows[0]} on. If that is wrong, give --header-line."
+                f"{rows[0]} on. If that is wrong, give {option('header_line')}."
             )
     else:
         index = next((i for i, row in enumerate(rows) if row.line == options.header_line), -1)
         if index < 0:
             raise InputError(
                 f"No row starts on {unit} {options.header_line}.",
-                "Give --header-line the number of the line with the column names.",
+                f"Give {option('header_line')} the number of the line with the column names.",
             )
     header = rows[index]
     if options.first_line is None:
         _check_second_header(header, rows[index + 1 :], unit)
     elif options.first_line <= header.line:
         raise InputError(
-            f"--first-line is not below the header, which is on {unit} {header.line}.",
-            "Give a later line, or --header-line 0 if there is no header.",
+            f"{option('first_line')} is not below the header, which is on {unit} {header.line}.",
+            f"Give a later line, or {option('header_line', 0)} if there is no header.",
         )
     return Heading(header.cells, options.first_line or header.line + header.lines)
 
@@ -81,7 +82,8 @@ def check_last_row(cells: list[str], find_line: Callable[[], int], unit: str) ->
         line = find_line()
         raise InputError(
             f"{unit.capitalize()} {line}, the last, looks like a total: {Row(line, cells)}.",
-            f"Give --last-line {line - 1} to leave it out, or --last-line {line} to load it.",
+            f"Give {option('last_line', line - 1)} to leave it out, or {option('last_line', line)} "
+            "to load it.",
         )
 
 
@@ -115,8 +117,9 @@ def _check_header(header: Row, unit: str) -> None:
     if figures and not (len(years) == len(figures) and steps in ({1}, {-1})):
         raise InputError(
             f"{unit.capitalize()} {header.line} looks like data, not like a header: {header}.",
-            f"Give --header-line {header.line} if it is the header, another number if that is "
-            "elsewhere, or --header-line 0 if there is none.",
+            f"Give {option('header_line', header.line)} if it is the header, another number if "
+            "that is "
+            f"elsewhere, or {option('header_line', 0)} if there is none.",
         )
 
 
@@ -131,6 +134,8 @@ def _check_second_header(header: Row, body: Sequence[Row], unit: str) -> None:
         if is_word and len(below) > 1 and all(map(_FIGURE.fullmatch, below)):
             raise InputError(
                 f"{unit.capitalize()} {second.line} looks like units or a second header: {second}.",
-                f"Give --first-line {second.line + 1} to leave it out, --header-line {second.line} "
-                f"if it has the column names, or --first-line {header.line + 1} to load it.",
+                f"Give {option('first_line', second.line + 1)} to leave it out, "
+                f"{option('header_line', second.line)} "
+                f"if it has the column names, or {option('first_line', header.line + 1)} to load "
+                "it.",
             )

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-import psycopg
 import pyarrow as pa
 from psycopg import errors, sql
 from pyarrow import csv
@@ -23,17 +22,13 @@ from sqldi.ingest.destination import (
 from sqldi.ingest.names import plain_name
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.plan import LoadPlan, make_plan, open_source
+from sqldi.pg.errors import Hints
 from sqldi.pg.session import NO_TIMEOUTS, Connection, session
+from sqldi.spelling import option
 
 __all__ = ["LoadOptions", "LoadResult", "LoadedColumn", "load"]
 
 _FIRST_PASS_SHARE = 0.4
-_HINTS: dict[type[psycopg.Error], str] = {
-    errors.InsufficientPrivilege: "Give --table a schema where you may create tables, or a table "
-    "that you own.",
-    errors.InvalidSchemaName: "Create the schema first, or choose another --table.",
-    errors.ReadOnlySqlTransaction: "Connect to a writable primary.",
-}
 
 
 class LoadedColumn(NamedTuple):
@@ -67,13 +62,23 @@ def load(
     """
     given = source if isinstance(source, pd.DataFrame) else _readable_path(source)
     try:
-        with session(dsn, NO_TIMEOUTS, _HINTS) as connection:
+        with session(dsn, NO_TIMEOUTS, _hints()) as connection:
             return _load(connection, given, table, options, progress or (lambda _: None))
     except QueryError as error:
         error.message = f"Nothing was loaded: {error.message}"
         raise
     except OSError as error:
         raise InputError(f"The file cannot be read: {error}") from error
+
+
+def _hints() -> Hints:
+    table = option("table")
+    return {
+        errors.InsufficientPrivilege: f"Give {table} a schema where you may create tables, or a "
+        "table that you own.",
+        errors.InvalidSchemaName: f"Create the schema first, or choose another {table}.",
+        errors.ReadOnlySqlTransaction: "Connect to a writable primary.",
+    }
 
 
 def _load(
@@ -143,4 +148,6 @@ def _default_table(given: Path | pd.DataFrame, reserved: set[str]) -> str:
     stem = Path(re.sub(r"(?i)\.gz$", "", given.name)).stem
     if name := plain_name(stem, reserved, "table"):
         return name
-    raise InputError(f"{given.name!r} gives no name for a table.", "Give one with --table.")
+    raise InputError(
+        f"{given.name!r} gives no name for a table.", f"Give one with {option('table')}."
+    )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqldi.errors import InputError
+from sqldi.spelling import option
 
 MAX_CELL_BYTES = 2**20
 MAX_ROW_BYTES = 16 * 2**20
@@ -35,14 +36,14 @@ class LoadOptions:
     max_rows: int = 100_000_000
 
     def __post_init__(self) -> None:
-        _require_among("--decimal-mark", self.decimal_mark, (".", ","))
-        _require_among("--date-order", self.date_order, ("dmy", "mdy", "ymd"))
+        _require_among("decimal_mark", self.decimal_mark, (".", ","))
+        _require_among("date_order", self.date_order, ("dmy", "mdy", "ymd"))
         for sql_type in self.types.values():
-            _require_among("--type", sql_type, TYPES)
-        _require_at_least("--header-line", self.header_line, 0)
-        _require_at_least("--first-line", self.first_line, (self.header_line or 0) + 1)
-        _require_at_least("--last-line", self.last_line, self.first_line or 1)
-        _require_at_least("--max-rows", self.max_rows, 1)
+            _require_among("types", sql_type, TYPES)
+        _require_at_least("header_line", self.header_line, 0)
+        _require_at_least("first_line", self.first_line, (self.header_line or 0) + 1)
+        _require_at_least("last_line", self.last_line, self.first_line or 1)
+        _require_at_least("max_rows", self.max_rows, 1)
         if isinstance(self.null_values, str):
             raise InputError("null_values is one string.", 'Give a list, such as ["NA"].')
         if self.delimiter is not None and (
@@ -53,13 +54,13 @@ class LoadOptions:
             )
 
 
-def _require_among(option: str, value: str | None, allowed: Sequence[str]) -> None:
+def _require_among(name: str, value: str | None, allowed: Sequence[str]) -> None:
     if value is not None and value not in allowed:
         raise InputError(
-            f"{option} cannot be {value!r}.", f"Choose from {', '.join(map(repr, allowed))}."
+            f"{option(name)} cannot be {value!r}.", f"Choose from {', '.join(map(repr, allowed))}."
         )
 
 
-def _require_at_least(option: str, value: int | None, least: int) -> None:
+def _require_at_least(name: str, value: int | None, least: int) -> None:
     if value is not None and value < least:
-        raise InputError(f"{option} cannot be {value}.", f"Give {least} or more.")
+        raise InputError(f"{option(name)} cannot be {value}.", f"Give {least} or more.")

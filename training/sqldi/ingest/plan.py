@@ -19,6 +19,7 @@ from sqldi.ingest.names import column_names
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.profile import Profile
 from sqldi.ingest.source import CellBatch, InputTable
+from sqldi.spelling import option
 
 _TEXT_OPTIONS = ("delimiter", "encoding")
 _LINE_OPTIONS = ("header_line", "first_line", "last_line")
@@ -118,7 +119,7 @@ def make_plan(
         if not header and options.header_line != 0 and source.schema is None:
             source.notices.append(
                 f"{profile.name} has no header. If the names are on another line, give "
-                "--header-line."
+                f"{option('header_line')}."
             )
         is_open = is_empty and not profile.demanded and not profile.null_words_seen - {""}
         columns.append(PlannedColumn(position, header, profile.name, conversion, is_open))
@@ -129,16 +130,14 @@ def _remark_on_figures(profile: Profile, notices: list[str]) -> None:
     if profile.has_only_figures and profile.has_points:
         notices.append(
             f"{profile.name}: holds numbers, but is text in the source and stays text. To convert "
-            f"it, give --type {profile.name}=numeric."
+            f"it, give {option('types', {profile.name: 'numeric'})}."
         )
 
 
 def _refuse_options(options: LoadOptions, names: Sequence[str], kind: str) -> None:
     for name in names:
         if getattr(options, name) is not None:
-            raise InputError(
-                f"--{name.replace('_', '-')} does not apply to {kind}.", "Leave it out."
-            )
+            raise InputError(f"{option(name)} does not apply to {kind}.", "Leave it out.")
 
 
 def _trimming(source: InputTable, wanted: Sequence[bool]) -> InputTable:
@@ -183,7 +182,7 @@ def _check_rows(rows: int, options: LoadOptions) -> None:
     if rows > options.max_rows:
         raise InputError(
             f"There are more rows than the limit of {options.max_rows:,}.",
-            "Raise it with --max-rows.",
+            f"Raise it with {option('max_rows')}.",
         )
 
 
@@ -192,7 +191,7 @@ def _demanded_types(headers: list[str], names: list[str], options: LoadOptions) 
     for column in options.types:
         if column not in positions:
             raise InputError(
-                f"--type names {column!r}, which is not a column.",
+                f"{option('types')} names {column!r}, which is not a column.",
                 f"The columns are {', '.join(names)}.",
             )
     return {positions[column]: sql_type for column, sql_type in options.types.items()}

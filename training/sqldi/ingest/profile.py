@@ -13,6 +13,7 @@ from sqldi.ingest.dates import CLOCK, DateReading
 from sqldi.ingest.numbers import NumberReading
 from sqldi.ingest.options import DATE_TYPES, MAX_CELL_BYTES, NUMBER_TYPES, LoadOptions
 from sqldi.ingest.source import shown
+from sqldi.spelling import option
 
 NULL_WORDS = ("NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "\\N", "#N/A")
 # Among text these may mean something, so they are NULL only among numbers, dates and booleans.
@@ -146,5 +147,5 @@ class Profile:
                 f"In column {self.name}, "
                 f"{sight(values.filter(pc.match_substring(values, chr(0)))[0]).text}, "
                 "and PostgreSQL cannot store a NUL character.",
-                "Remove it. If the file is UTF-16, give --encoding utf-16.",
+                f"Remove it. If the file is UTF-16, give {option('encoding', 'utf-16')}.",
             )

@@ -21,6 +21,7 @@ from sqldi.ingest.cells import PADDING, tidy_batch
 from sqldi.ingest.layout import SAMPLE_ROWS, Heading, Row, find_heading
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.source import CellBatch, InputTable, check_width
+from sqldi.spelling import option
 
 _BATCH_CELLS = 100_000
 # SyntaxError covers the errors of both XML parsers that openpyxl may use.
@@ -81,7 +82,9 @@ def _choose_sheet(path: Path, wanted: str | None) -> str:
         if wanted in names:
             return wanted
         if wanted is not None:
-            raise InputError(f"There is no sheet {wanted!r}.", f"Give --sheet one of {names}.")
+            raise InputError(
+                f"There is no sheet {wanted!r}.", f"Give {option('sheet')} one of {names}."
+            )
         filled: list[str] = [
             sheet.title
             for sheet in book.worksheets
@@ -91,7 +94,7 @@ def _choose_sheet(path: Path, wanted: str | None) -> str:
         if len(filled) > 1:
             raise InputError(
                 f"The workbook has several sheets: {', '.join(map(repr, filled))}.",
-                f"Choose one, as in --sheet {filled[0]!r}.",
+                f"Choose one, as in {option('sheet', filled[0])}.",
             )
         return (filled or names)[0]
 

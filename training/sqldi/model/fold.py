@@ -10,6 +10,7 @@ from sqldi.model.arrays import Doubles, Encoded, Integers, Tokens, Vectors
 from sqldi.model.columns import Kind
 from sqldi.model.vocabulary import ColumnVocabulary
 from sqldi.model.working import Working, only_tokens
+from sqldi.spelling import option
 
 # The last coordinate, as a share of the typical length of a column's vectors. Without it the
 # centroid of a column would be zero, and commonality would mean nothing. It shrinks with the fill
@@ -127,7 +128,7 @@ class ColumnTotals:
         if not np.isfinite(squared_lengths):
             raise SqldiError(
                 "Training diverged: some vectors are not finite.",
-                "Train again with fewer --epochs, or with --epochs 0.",
+                f"Train again with fewer epochs, or with {option('epochs', 0)}.",
             )
         weighted_sum = np.einsum("i,ij->j", folded.rows, means, dtype=np.float64)
         weighted_fill = float(np.sum(folded.rows * folded.fill))

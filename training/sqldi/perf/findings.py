@@ -1,4 +1,4 @@
-"""What the performance views have found, and what they cannot see."""
+"""The performance views' findings, and which of the views' prerequisites are missing."""
 
 from dataclasses import dataclass
 

@@ -7,8 +7,8 @@ from sqldi.pg.session import Connection, fetch_row
 
 TASKS = ("snapshot", "sample")
 
-# Whoever may create a schema could plant one of this name, and have a worker run their code. The
-# worker already runs the code of whoever owns the schema sqldi.
+# Any role that may create schemas could name one sqldi_perf, and have a worker run its code. So the
+# owner must be a superuser, the worker's role, or the owner of sqldi, whose code it runs anyway.
 _STANDING = """
 SELECT owner.rolname, current_user,
        owner.rolsuper OR owner.rolname = current_user

@@ -29,7 +29,7 @@ _TOKENS_SQL = """
 SELECT sqldi._token_sql(cell, column_type), sqldi._cell_tokens_sql(model, cell)
 FROM sqldi._resolve($1::oid, $2) AS model, format('source.%I', $2::text) AS cell
 """
-# Equality on these agrees with equality of their tokens, so an index can find a token's rows.
+# Values of these types are equal when their tokens are, so an index can find a token's rows.
 _INDEXED_TYPES = {"text", "varchar", "bpchar", "int2", "int4", "int8", "numeric", "uuid", "date"}
 
 
@@ -55,7 +55,7 @@ class Deployed:
     trained_at: datetime
     source_rows: int
     columns: dict[str, TrainedColumn]
-    # Only those that the caller may read: with a shared model, perhaps none.
+    # The table's columns that the caller may read. With a shared model, there may be none.
     source_columns: dict[str, SourceColumn]
 
     def query(self, query: str | sql.Composed, *params: object) -> list[tuple[Any, ...]]:
@@ -84,7 +84,7 @@ class Deployed:
         return sql.SQL(self.query(_TOKENS_SQL, self.relation.oid, column.name)[0][1])
 
     def token_sql(self, column: TrainedColumn) -> sql.SQL:
-        """The same for the one token of a label."""
+        """Write the one token of a label column in the row called `source`."""
         return sql.SQL(self.query(_TOKENS_SQL, self.relation.oid, column.name)[0][0])
 
     def rows_sql(
@@ -116,7 +116,10 @@ class Deployed:
         )
 
     def passing_sql(self, column: TrainedColumn, condition: sql.Composable | None) -> sql.Composed:
-        """Write the test that the token `value` has a row that passes, where that can be known."""
+        """Write the test that the token `value` has a row that passes the condition.
+
+        Without a condition, every token passes for a caller who may not read the column.
+        """
         if condition is None and column.name not in self.source_columns:
             return sql.Composed([sql.SQL("true")])
         return sql.SQL('value COLLATE "C" IN (SELECT own.token FROM {})').format(
@@ -147,7 +150,7 @@ def find_deployed(connection: Connection, table: str) -> Deployed:
 
 
 def bound_condition(connection: Connection, where: str, params: Any) -> sql.Composed:
-    """Put the values into the user's condition. The line end closes a comment in it."""
+    """Put the values into the user's condition. The added newline ends any -- comment in it."""
     with psycopg.ClientCursor(connection) as cursor:
         return sql.SQL("({}\n)").format(sql.SQL(cursor.mogrify(where, params)))
 

@@ -19,8 +19,8 @@ SELECT value, embedding FROM sqldi.embeddings($1::oid, $2) WHERE rows >= $3 AND 
 ORDER BY value COLLATE "C"
 """)
 
-# Each member weighs 1, spread over its rows. A trait ranks by its term of the divergence between
-# the segment and the whole, which takes both frequency and excess.
+# Each value counts once, so each of its n rows weighs 1/n. Traits rank by `excess`,
+# which is high for a token that is both frequent in the segment and rarer outside it.
 _TRAITS = sql.SQL("""
 WITH member AS (
     SELECT * FROM unnest($1::text[], $2::integer[], $3::float8[]) AS m (token, segment, weight)
@@ -102,7 +102,7 @@ def typical_rows(
     names = list(only) or [name for name in model.source_columns if name != column.name]
     rows_sql = model.rows_sql(column, condition, only_listed=True)
     if column.tokens == column.rows:
-        # Each had one row at training. If that still holds, there is nothing to sum up.
+        # Each token had one row at training. If that still holds, the rows need no grouping.
         cells = [sql.SQL("own.token, 1"), *(_cell(model, name) for name in names)]
         rows = model.query(sql.SQL("SELECT {} FROM {}").format(joined(cells), rows_sql), [*tokens])
         if len({row[0] for row in rows}) == len(rows):
@@ -165,7 +165,7 @@ def histogram(model: Deployed, column: TrainedColumn, cuts: Sequence[float]) -> 
 
 
 def _cell(model: Deployed, name: str) -> sql.Composed:
-    # JSON and its like cannot be sorted, and so have no commonest value but by their text.
+    # mode() has to sort, and types such as json cannot be sorted, so their text is used.
     is_structured = model.source_columns[name].facts.family is Family.STRUCTURED
     return sql.SQL("{}::text" if is_structured else "{}").format(sql.Identifier("source", name))
 

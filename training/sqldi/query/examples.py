@@ -1,4 +1,4 @@
-"""Statements that are shown to the user to run. The server quotes them, and only where needed."""
+"""Statements that the user is shown. The server's format() quotes names only where needed."""
 
 from psycopg import sql
 

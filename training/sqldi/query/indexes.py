@@ -10,7 +10,7 @@ from sqldi.pg.relation import Relation, find_relation
 from sqldi.pg.session import Connection, has_native_functions
 from sqldi.query.examples import index_statement
 
-# With fewer values than this, an index is a poor trade for what it adds to every write.
+# With fewer values than this, an index saves too little to be worth its cost on every write.
 _MANY_VALUES = 1000
 _MOST_CATEGORICAL_SUGGESTIONS = 3
 
@@ -28,7 +28,7 @@ WHERE i.indrelid = %s::oid AND am.amname = 'btree' AND i.indisvalid AND i.indpre
 class IndexSuggestion:
     column: str
     values: int
-    # None for a view, which cannot have an index: its base table's column needs it.
+    # None for a view, because the index belongs on its base table.
     statement: str | None
 
 

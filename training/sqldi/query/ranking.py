@@ -49,10 +49,11 @@ class Known:
 
 @dataclass(frozen=True)
 class Question:
-    # The candidates' column.
+    # The column whose values are ranked.
     column: TrainedColumn
     given: Sequence[Known]
-    # The score, as a call with {schema} and {column}, and as a formula over `embedding`.
+    # The score is written twice. `native` is a call with {schema} and {column}, and `portable` is a
+    # formula over `embedding`, whose parameters are the vectors in `probes`.
     native: str
     native_params: Sequence[object]
     portable: str
@@ -124,7 +125,7 @@ def commonality(model: Deployed, column: TrainedColumn) -> Question:
 
 
 def nearest(model: Deployed, value: Known, among: TrainedColumn, k: int) -> list[Ranked]:
-    """Rank by the model alone: the fastest way, but it may name values whose rows have gone."""
+    """Rank without reading the table. This is fastest, but may name values whose rows are gone."""
     query = "SELECT neighbor, score FROM sqldi.most_similar($1::oid, $2, $3, $4::integer, $5)"
     rows = model.query(query, model.relation.oid, value.column.name, value.text, k, among.name)
     return [Ranked(*row) for row in rows if row[1] is not None]
@@ -170,7 +171,7 @@ def rank(
 def _native_schema(model: Deployed, column: TrainedColumn) -> sql.SQL | None:
     if not (found := model.query(_NATIVE_SCHEMA)):
         return None
-    # Where the library is not preloaded, this loads it before a query needs its planner hooks.
+    # This call loads the library if it is not preloaded, since the next query needs its hooks.
     query = "SELECT FROM sqldi.most_similar($1::oid, $2, NULL, 0)"
     model.query(query, model.relation.oid, column.name)
     return sql.SQL(found[0][0])

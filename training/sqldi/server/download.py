@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sqldi.errors import ServerError
 from sqldi.server.programs import last_lines, run_program
+from sqldi.spelling import option
 
 _FINISHED_MARKER = ".sqldi-installed-at"
 
@@ -30,7 +31,7 @@ def download_postgres(prefix: Path, major: int) -> None:
         raise ServerError(
             f"Cannot download PostgreSQL {major} and pgvector from conda-forge:\n"
             + (last_lines(result.stderr, 1) or f"the installer ended with {result.returncode}"),
-            "Check the network and try again, or name a server of your own with --dsn.",
+            f"Check the network and try again, or name a server of your own with {option('dsn')}.",
         )
     (prefix / _FINISHED_MARKER).write_bytes(bytes(prefix))
 

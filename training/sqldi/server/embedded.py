@@ -18,6 +18,7 @@ from sqldi.server.programs import ServerUser
 from sqldi.server.settings import render_settings
 from sqldi.server.sources import source_digest
 from sqldi.server.worker_process import WorkerProcess
+from sqldi.spelling import option
 
 _DATABASE = "sqldi"
 _EXTENSIONS = (
@@ -96,7 +97,8 @@ class EmbeddedServer:
         """Do whatever remains to be done for the server to run with the current extension."""
         if platform.system() != "Linux":
             raise ServerError(
-                "The embedded server runs only on Linux.", "Name a server of your own with --dsn."
+                "The embedded server runs only on Linux.",
+                f"Name a server of your own with {option('dsn')}.",
             )
         if not is_downloaded(self._layout.prefix):
             require_build_tools()  # Before the download, which would be of no use without them.

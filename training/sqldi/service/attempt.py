@@ -1,7 +1,7 @@
-"""One attempt at a job, in a process of its own: that can be killed, and its memory goes with it.
+"""One attempt at a job. It runs in a child process, which can be killed and frees all its memory.
 
-The order goes in by stdin, which keeps the password out of the process list. The process stops when
-stdin closes, so it never outlives its worker.
+The job is sent through stdin, which keeps the password out of the process list. The process stops
+when stdin closes, so it never outlives its worker.
 """
 
 import json
@@ -33,7 +33,7 @@ class Attempt:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            # So that Ctrl-C in a terminal reaches the worker alone.
+            # Ctrl-C in a terminal must reach only the worker, which then stops the child.
             start_new_session=True,
         )
         assert self._process.stdin is not None
@@ -77,14 +77,14 @@ _STOPPED = Outcome.RELEASED, "The worker was stopped."
 
 def _run(dsn: str, claim: Claim, master: str | None) -> tuple[Outcome, str]:
     try:
-        from sqldi.engines.run import run_claimed  # The worker itself can do without it.
+        from sqldi.engines.run import run_claimed  # Only the child needs the numeric libraries.
 
         run_claimed(dsn, claim, master)
     except (KeyboardInterrupt, CancelledError):
         return _STOPPED
     except SqldiError as error:
         reason = f"{error.message.rstrip('.')}. {error.hint or ''}".rstrip()
-        return Outcome.RETRY if _may_pass(error) else Outcome.FAILED, reason
+        return Outcome.RETRY if _is_transient(error) else Outcome.FAILED, reason
     except MemoryError:
         return Outcome.RETRY, "The trainer ran out of memory. Give it a lower memory limit."
     except Exception as error:  # noqa: BLE001 - the job must say that it failed, whatever the cause
@@ -93,7 +93,7 @@ def _run(dsn: str, claim: Claim, master: str | None) -> tuple[Outcome, str]:
     return Outcome.SUCCEEDED, ""
 
 
-def _may_pass(error: SqldiError) -> bool:
+def _is_transient(error: SqldiError) -> bool:
     cause = error.__cause__
     if isinstance(cause, psycopg.errors.ObjectNotInPrerequisiteState):
         return False
@@ -110,14 +110,14 @@ def _stop_when_stdin_closes() -> None:
 
 def main() -> None:
     dsn, claim, master = json.loads(sys.stdin.readline())
-    # The pipe is for the outcome alone, and neither a library nor Spark's Java may print to it.
+    # stdout carries the outcome, so whatever a library or Spark's Java prints goes to stderr.
     to_worker = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
     outcome, reason = _run(dsn, Claim(**claim), master)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    # Short enough for the pipe, which is read only after the exit.
+    # The worker reads the pipe only after this process exits, so a long reason would block here.
     os.write(to_worker, json.dumps([outcome, reason[:_LONGEST_ERROR].replace("\0", "")]).encode())
 
 

@@ -13,7 +13,7 @@ from sqldi.perf.history import TASKS, has_history, take_if_due
 from sqldi.pg.errors import query_error
 from sqldi.pg.session import Connection, session
 
-# How soon a new installation, grant or period is noticed, and a failure is tried again.
+# Within this time the keeper notices a new installation, grant or period, and retries a failure.
 RECHECK_SECONDS = 10
 
 _SHORTEST_PAUSE_SECONDS = 0.01
@@ -24,7 +24,7 @@ _SETTINGS = {
     "search_path": "pg_catalog, pg_temp",
     "default_transaction_isolation": "read committed",
     "idle_session_timeout": "0",
-    # No sample is taken while a snapshot waits, and a pile-up of locks is when samples matter.
+    # A snapshot that waits for a lock holds up the samples, just when they matter most.
     "lock_timeout": "2s",
     "statement_timeout": "1min",
 }
@@ -36,7 +36,7 @@ log = logging.getLogger("sqldi.worker")
 def keeping_history(dsn: str, recheck_seconds: float = RECHECK_SECONDS) -> Iterator[None]:
     """Take snapshots and samples during the block. A failure is only ever logged."""
     keeper = _Keeper(dsn, recheck_seconds)
-    # A daemon, so that a server that does not answer cannot hold up the exit.
+    # The thread is a daemon, so that a server that does not answer cannot hold up the exit.
     thread = threading.Thread(target=keeper.run, name="history", daemon=True)
     thread.start()
     try:
@@ -64,7 +64,7 @@ class _Keeper:
                         self._serve(connection)
             except SqldiError as error:
                 trouble = error
-            # Told after the pause, since a worker that cannot start says why itself.
+            # Wait before logging, because a worker that cannot start exits with its own error.
             if not self.stopping.wait(min(_STOP_SECONDS, self._recheck_seconds)) and trouble:
                 self._tell("history", trouble)
             self.stopping.wait(self._recheck_seconds - _STOP_SECONDS)
@@ -75,7 +75,7 @@ class _Keeper:
             task = min(due_at, key=due_at.__getitem__)
             if self.stopping.wait(due_at[task] - time.monotonic()):
                 return
-            # Asked each time, since the schema may have been replaced by another role's.
+            # Check before each call, since another role may have replaced the schema.
             if not has_history(connection):
                 return
             try:

@@ -1,4 +1,4 @@
-"""The worker's loop: wait for a job, watch over its attempt, and outlast the server's restarts."""
+"""The worker's loop: wait for a job, watch its attempt, and reconnect after a server restart."""
 
 import logging
 import time
@@ -36,7 +36,7 @@ class Worker:
         self._is_stopping = True
 
     def run(self) -> None:
-        """Only a failure to connect at the start raises."""
+        """Serve until `stop`. A failure raises only at the start; later ones are retried."""
         has_served, last_trouble = False, None
         try:
             while not self._is_stopping:

@@ -30,7 +30,7 @@ UPDATE sqldi._owned_jobs SET backend_pid = pg_backend_pid()
 WHERE job_id = %s AND claim = %s AND sqldi._is_for_this_worker(object)
 """
 
-# The test of the state keeps an interrupt just after the commit from undoing a success.
+# Only a running job is changed, so an interrupt just after the commit cannot undo a success.
 _IS_OURS = "job_id = %(job_id)s AND state = 'running' AND claim IS NOT DISTINCT FROM %(claim)s"
 
 _REPORT = f"""
@@ -65,7 +65,7 @@ def take_up(connection: Connection, claim: Claim) -> None:
 
 
 class Job:
-    """Reports over a connection of its own, since the run's are busy or in a transaction."""
+    """Records a run's progress. It has its own connection, because the run's are busy."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class Job:
             raise CancelledError(self.job_id)
 
     def succeed(self, connection: Connection, seconds: Mapping[str, float], version: int) -> None:
-        """Call this in the transaction that publishes the model, which a refusal rolls back."""
+        """Call this in the transaction that publishes the model, so that a cancel undoes that."""
         self.close()
         done = {"state": "succeeded", "version": version, "phase": None, "percent": 100}
         if not self._finish(connection, seconds, done):
@@ -108,7 +108,7 @@ class Job:
             raise CancelledError(self.job_id)
 
     def fail(self, seconds: Mapping[str, float], error: str | None) -> None:
-        """Without an error, the job counts as cancelled. A worker ends its attempts itself."""
+        """Mark the job failed, or without an error cancelled. A worker marks its own jobs."""
         self.close()
         if self._claim is None:
             # If the connection is what failed, the next run marks the job.
@@ -124,7 +124,7 @@ class Job:
         return bool(connection.execute(_FINISH, {**values, **ending}).rowcount)
 
     def _watch(self) -> None:
-        # A lost connection shows in the run's own thread, at its next phase.
+        # If the connection is lost, the run's own thread gets the error at its next phase.
         with suppress(psycopg.Error):
             while not self._ended.wait(_REPORT_SECONDS) and not self.is_cancelled:
                 self._report()

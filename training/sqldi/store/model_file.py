@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from sqldi.errors import InputError
+from sqldi.spelling import command
 
 FORMAT = "sqldi-model"
 FORMAT_VERSION = 1
@@ -69,7 +70,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 def damaged(path: Path, reason: object) -> InputError:
     return InputError(
         f"{path} is damaged, or is not a sqldi model: {str(reason).rstrip('.')}.",
-        "Nothing was imported. Copy the file again, or make a new one with `sqldi export`.",
+        f"Nothing was imported. Copy the file again, or make a new one with {command('export')}.",
     )
 
 
@@ -121,7 +122,7 @@ class ModelFile:
 
 @contextmanager
 def open_model_file(path: Path) -> Iterator[ModelFile]:
-    hint = "Name a file that `sqldi export` wrote."
+    hint = f"Name a file that {command('export')} wrote."
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file.", hint)
     try:

@@ -85,7 +85,7 @@ class Queue:
 
 
 def has_live_worker(connection: Connection) -> bool:
-    """Of this role, on this machine."""
+    """Tell whether this role has a live worker on this machine."""
     query = """SELECT EXISTS (
         SELECT FROM sqldi.workers WHERE alive AND role = session_user AND host = %s)"""
     return bool(fetch_row(connection, query, [socket.gethostname()])[0])

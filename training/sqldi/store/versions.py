@@ -30,7 +30,7 @@ class ModelVersion:
     refreshed_from: int | None
     source_rows: int
     dimensions: int
-    # None for an owner whom forced row security keeps from using the model.
+    # None if the caller owns the table, but forced row security keeps it from using the model.
     tokens: int | None
     # None if the vector table is gone.
     size_bytes: int | None
