@@ -10,8 +10,7 @@ import typer
 from rich.filesize import decimal
 
 from sqldi.api.config import write_config
-from sqldi.cli.common import DsnOption, connect, stderr, stdout
-from sqldi.cli.run_options import JsonOption, TableArgument
+from sqldi.cli.common import DsnOption, JsonOption, TableArgument, connect, stderr, stdout
 from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
 

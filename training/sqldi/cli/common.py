@@ -1,4 +1,4 @@
-"""What all commands share: the consoles and the way to connect."""
+"""What all commands share: the consoles, common arguments and the way to connect."""
 
 from typing import Annotated
 
@@ -12,6 +12,19 @@ from sqldi.api.session import Session
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
+TableArgument = Annotated[
+    str, typer.Argument(metavar="TABLE", help="A table or view, written as in SQL.")
+]
+NoDeployOption = Annotated[
+    bool, typer.Option("--no-deploy", help="Store the new version, but do not serve it yet.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+MasterOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="The Spark master. Default: Spark's configuration, else this machine."
+    ),
+]
 DsnOption = Annotated[
     str | None,
     typer.Option(

@@ -8,9 +8,8 @@ from typing import Annotated
 
 import typer
 
-from sqldi.cli.common import DsnOption, connect, stderr, stdout
+from sqldi.cli.common import DsnOption, JsonOption, connect, stderr, stdout
 from sqldi.cli.progress import progress_bar
-from sqldi.cli.run_options import JsonOption
 from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
 from sqldi.ingest.options import TYPES, LoadOptions

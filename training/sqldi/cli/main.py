@@ -14,9 +14,8 @@ from sqldi.cli.demo import demo
 from sqldi.cli.install import install
 from sqldi.cli.load import load
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
-from sqldi.cli.refresh import refresh
 from sqldi.cli.report import report
-from sqldi.cli.train import train
+from sqldi.cli.train import refresh, train
 from sqldi.cli.translate import translate
 from sqldi.cli.worker import worker
 from sqldi.errors import SqldiError, file_errors

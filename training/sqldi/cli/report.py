@@ -11,8 +11,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from sqldi.api.performance import diagnose
-from sqldi.cli.common import DsnOption, connect, stdout
-from sqldi.cli.run_options import JsonOption
+from sqldi.cli.common import DsnOption, JsonOption, connect, stdout
 from sqldi.perf.findings import Diagnosis, Finding, Prerequisite
 
 _SEVERITIES = {3: ("Urgent", "bold red"), 2: ("Warning", "bold yellow"), 1: ("Hint", "bold")}

@@ -5,8 +5,7 @@ import json
 import typer
 
 from sqldi.api.target import embedded_server
-from sqldi.cli.common import report_progress, stderr, stdout
-from sqldi.cli.run_options import JsonOption
+from sqldi.cli.common import JsonOption, report_progress, stderr, stdout
 
 # The status that pg_ctl and init scripts use for "not running".
 _EXIT_NOT_RUNNING = 3

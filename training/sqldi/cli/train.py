@@ -1,4 +1,4 @@
-"""`sqldi train`: learn a model of a table or view."""
+"""`sqldi train` and `sqldi refresh`: make a new version of a model."""
 
 from collections.abc import Collection
 from functools import partial
@@ -8,20 +8,35 @@ from typing import Annotated, Any
 import typer
 
 from sqldi.api.config import read_config
-from sqldi.cli.common import DsnOption, connect
-from sqldi.cli.run_options import (
-    EngineOption,
+from sqldi.cli.common import (
+    DsnOption,
     JsonOption,
     MasterOption,
-    MemoryOption,
     NoDeployOption,
     TableArgument,
-    ThreadsOption,
+    connect,
 )
 from sqldi.errors import InputError
-from sqldi.options import TrainOptions
+from sqldi.options import RunOptions, TrainOptions
 
 _DEFAULTS = TrainOptions()
+
+ThreadsOption = Annotated[
+    int | None, typer.Option(metavar="N", help="Default: all cores.", show_default=False)
+]
+MemoryOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE",
+        help="The most memory to use, such as 800MB. Default: 2GB, or for a refresh what its "
+        "training had.",
+        show_default=False,
+    ),
+]
+EngineOption = Annotated[
+    str | None,
+    typer.Option(metavar="local|spark", help="Where rows are read and folded. Default: local."),
+]
 
 
 def _columns_option(help_text: str, metavar: str = "A,B") -> object:
@@ -99,6 +114,32 @@ def train(
     }
     options = configured.overridden_by({k: v for k, v in given.items() if v is not None})
     trained = show_run("Training", partial(training.train, session, table, options))
+    show_result(session, trained, as_json=as_json)
+
+
+def refresh(
+    table: TableArgument,
+    threads: ThreadsOption = None,
+    memory: MemoryOption = None,
+    no_deploy: NoDeployOption = False,
+    engine: EngineOption = None,
+    master: MasterOption = None,
+    as_json: JsonOption = False,
+    dsn: DsnOption = None,
+) -> None:
+    """Make a new model version from the current rows, with what the last training learned."""
+    from sqldi.api import training
+    from sqldi.cli.training_display import show_result, show_run
+
+    options = RunOptions(
+        threads=threads,
+        memory=memory,
+        deploy=not no_deploy,
+        engine=engine or "local",
+        master=master,
+    )
+    session = connect(dsn)
+    trained = show_run("Refreshing", partial(training.refresh, session, table, options))
     show_result(session, trained, as_json=as_json)
 
 

@@ -10,8 +10,15 @@ import typer
 from rich.filesize import decimal
 
 from sqldi.api.values import LARGEST_INTEGER
-from sqldi.cli.common import DsnOption, connect, stderr, stdout
-from sqldi.cli.run_options import JsonOption, NoDeployOption, TableArgument
+from sqldi.cli.common import (
+    DsnOption,
+    JsonOption,
+    NoDeployOption,
+    TableArgument,
+    connect,
+    stderr,
+    stdout,
+)
 from sqldi.cli.tables import plain_table
 
 if TYPE_CHECKING:

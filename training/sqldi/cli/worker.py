@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sqldi.cli.common import DsnOption, connect
-from sqldi.cli.run_options import MasterOption
+from sqldi.cli.common import DsnOption, MasterOption, connect
 from sqldi.service.worker import DEFAULT_LEASE_SECONDS
 
 

@@ -11,7 +11,7 @@ from sqldi.errors import BuildError
 
 SUPPORTED_MAJORS = (16, 17, 18)
 
-_CHOOSE_ANOTHER = "Name the pg_config of PostgreSQL 16, 17 or 18 with --pg-config."
+_CHOOSE_ANOTHER = "Name the pg_config of PostgreSQL 16, 17 or 18: sqldi install --pg-config PATH"
 
 
 @dataclass(frozen=True)
