@@ -1,22 +1,6 @@
 -- Why a score is what it is. But for its last coordinate, a stored vector is a sum with one part for
 -- each column: the mean, over the value's rows, of that column's working vectors.
 
--- An SQL expression for the distinct tokens of one cell, as an array.
-CREATE OR REPLACE FUNCTION sqldi._cell_tokens_sql(model sqldi._model_column, cell text) RETURNS text
-LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
-RETURN CASE model.kind
-    WHEN 'numeric' THEN format(
-        'ARRAY(SELECT (%L::text[])[width_bucket(place, %L::float8[]) + 1] '
-        'FROM CAST(%s AS float8) AS place WHERE place <> ALL (%L::float8[]))',
-        model.bucket_tokens, model.cuts, sqldi._position_sql(cell, model.column_type, model.origin),
-        coalesce(model.null_positions, '{}'))
-    WHEN 'text' THEN format(
-        'ARRAY(SELECT DISTINCT unnest(sqldi.words(phrase)) FROM CAST(%s AS text) AS phrase '
-        'WHERE phrase COLLATE "C" <> ALL (%L::text[]))',
-        sqldi._token_sql(cell, model.column_type), coalesce(model.null_tokens, '{}'))
-    ELSE format('ARRAY[%s]', sqldi._token_sql(cell, model.column_type))
-END || ' COLLATE "C"';
-
 -- For each column, the inner product of `probe` and that column's part of the value's vector, and
 -- what the column holds in the value's current rows: its one value, or its commonest tokens.
 CREATE OR REPLACE FUNCTION sqldi._column_parts(
@@ -26,6 +10,7 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET 
 AS $$
 DECLARE
     model sqldi._model_column := sqldi._resolve(object, column_name);
+    kind record := sqldi._kind(model.kind);
     own_cell text := format('source.%I', column_name);
     shortcut text := 'true';
     trained name[];
@@ -36,7 +21,7 @@ BEGIN
                              c.column_id, c.column_name, c.column_name,
                              sqldi._cell_tokens_sql(sqldi._resolve(c.object, c.column_name),
                                                     format('source.%I', c.column_name))), ', ')
-               FILTER (WHERE c.kind <> 'key')
+               FILTER (WHERE NOT (sqldi._kind(c.kind)).is_key)
     INTO trained, cells
     FROM sqldi._readable_columns c
     WHERE (c.object, c.model_id) = (_column_parts.object, model.model_id);
@@ -48,10 +33,10 @@ BEGIN
             HINT = 'It takes SELECT on every trained column, and no row security.';
     END IF;
     -- Redundant, but an index on the column can answer it.
-    IF model.kind IN ('key', 'categorical') AND model.column_type
+    IF kind.has_labels AND model.column_type
         = ANY ('{text, varchar, bpchar, int2, int4, int8, numeric, uuid, date}'::regtype[])
     THEN
-        shortcut := format('%s = %L::%s', own_cell, sqldi._token_in(model, value),
+        shortcut := format('%s = %L::%s', own_cell, (sqldi._tokens_in(model, value))[1],
                            format_type(model.column_type, -1));
     END IF;
 
@@ -90,7 +75,7 @@ BEGIN
         FROM whole LEFT JOIN part USING (id)
         GROUP BY name, only_value$query$,
         model.vector_table, object, sqldi._cell_tokens_sql(model, own_cell), cells, shortcut)
-    USING model.column_id, sqldi._tokens_in(model, value), probe, model.kind = 'text',
+    USING model.column_id, sqldi._tokens_in(model, value), probe, kind.has_many_tokens,
           greatest(model.source_rows, 1)::float8;
 END
 $$;
@@ -145,7 +130,8 @@ BEGIN
                 @extschema:vector@.inner_product(working, sqldi._without_constant(embedding))
                 + (1 - own_share) * @extschema:vector@.inner_product(working, working))), 0)
             FROM ONLY %s v WHERE v.column_id = c.column_id AND working IS NOT NULL) AS sum (total)
-        WHERE c.object = $1 AND c.model_id = $2 AND c.kind <> 'key'$query$, model.vector_table)
+        WHERE c.object = $1 AND c.model_id = $2 AND NOT (sqldi._kind(c.kind)).is_key$query$,
+        model.vector_table)
     USING object, model.model_id;
 END
 $$;

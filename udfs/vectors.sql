@@ -1,40 +1,5 @@
 -- From a value, given as text, to its stored vector.
 
-CREATE OR REPLACE FUNCTION sqldi._token_in(model sqldi._model_column, value text) RETURNS text
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    place float8;
-BEGIN
-    IF value IS NULL THEN
-        RETURN NULL;
-    ELSIF model.kind <> 'numeric' THEN
-        RETURN sqldi._token_of(value, model.column_type);
-    END IF;
-    place := sqldi._position_of(value, model.column_type, model.origin);
-    IF place = ANY (model.null_positions) THEN
-        RETURN NULL;
-    END IF;
-    RETURN model.bucket_tokens[width_bucket(place, model.cuts) + 1];
-END
-$$;
-
--- The distinct tokens that a value stands for: its words in a text column, and else its own.
-CREATE OR REPLACE FUNCTION sqldi._tokens_in(model sqldi._model_column, value text) RETURNS text[]
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    token text COLLATE "C" := sqldi._token_in(model, value);
-BEGIN
-    IF token IS NULL OR token = ANY (model.null_tokens) THEN
-        RETURN '{}';
-    ELSIF model.kind = 'text' THEN
-        RETURN ARRAY(SELECT DISTINCT unnest(sqldi.words(token)));
-    END IF;
-    RETURN ARRAY[token];
-END
-$$;
-
 -- The sum of the known words' unit vectors, each weighted by its inverse document frequency.
 CREATE OR REPLACE FUNCTION sqldi._phrase_vector(model sqldi._model_column, phrase text)
 RETURNS @extschema:vector@.vector
@@ -65,15 +30,18 @@ RETURNS @extschema:vector@.vector[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
+    kind record := sqldi._kind(model.kind);
     tokens text[] := '{}';
     value text;
     vectors @extschema:vector@.vector[];
 BEGIN
-    IF model.kind = 'text' THEN
+    IF kind.has_many_tokens THEN
         RETURN ARRAY(SELECT sqldi._phrase_vector(model, phrase) FROM unnest(inputs) AS phrase);
     END IF;
     FOREACH value IN ARRAY inputs LOOP
-        tokens := tokens || sqldi._token_in(model, value);
+        -- A label is spared the dynamic query of _tokens_in. No null value has a vector.
+        tokens := tokens || CASE WHEN kind.has_labels THEN sqldi._token_of(value, model.column_type)
+                                 ELSE (sqldi._tokens_in(model, value))[1] END;
     END LOOP;
     EXECUTE format($query$
         SELECT ARRAY(

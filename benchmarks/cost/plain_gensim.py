@@ -9,8 +9,7 @@ from gensim.models import Word2Vec
 from benchmarks.report import progress
 from benchmarks.server import Database
 from sqldi.engines.plan import make_plan
-from sqldi.model.counts import TableCounts
-from sqldi.model.vocabulary import Vocabulary
+from sqldi.model.vocabulary import TableCounts, Vocabulary
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import find_relation
 from sqldi.source.snapshot import open_source

@@ -72,10 +72,14 @@ BEGIN
                 MESSAGE = format('column "%s" is given as both %s and %s',
                                  given.name, given.kinds[1], given.kinds[2]),
                 HINT = 'Name each column in one argument only.';
-        ELSIF given.kinds = '{numeric}' AND sqldi._position_sql('x', type, NULL) IS NULL THEN
+        END IF;
+        CONTINUE WHEN given.kinds = '{ignore}';
+        IF (sqldi._kind(given.kinds[1])).has_positions
+            AND sqldi._position_sql('x', type, NULL) IS NULL
+        THEN
             RAISE datatype_mismatch USING
-                MESSAGE = format('column "%s" has the type %s, which cannot be numeric',
-                                 given.name, type),
+                MESSAGE = format('column "%s" has the type %s, which cannot be %s',
+                                 given.name, type, given.kinds[1]),
                 HINT = 'Make it categorical, or train a view that casts it to a number or a date.';
         END IF;
     END LOOP;

@@ -22,7 +22,8 @@ SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.refreshed
        m.source_rows, m.dimensions,
        (SELECT sum(c.tokens)::bigint FROM sqldi._readable_columns c
         WHERE (c.object, c.model_id) = (m.object, m.model_id)) AS tokens,
-       pg_total_relation_size(sqldi._vector_table(m.model_id)) AS size_bytes,
+       (SELECT sum(pg_total_relation_size(part_table))::bigint
+        FROM sqldi._part_tables(m.model_id)) AS size_bytes,
        m.options, m.model_id, sqldi._vector_table(m.model_id) AS vector_table
 FROM sqldi._listed_models m;
 COMMENT ON VIEW sqldi.models IS 'Model versions';

@@ -169,15 +169,6 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN ('m_' || replace(model_id::text, '-', ''))::name;
-
--- Looked up by name, because a regclass in the catalog would tie a restore to the table.
-CREATE OR REPLACE FUNCTION sqldi._vector_table(model_id uuid) RETURNS regclass
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN to_regclass('sqldi_models.' || sqldi._vector_table_name(model_id));
-
 -- The owners must match, or anyone could claim a stray vector table for a table of their own.
 CREATE OR REPLACE FUNCTION sqldi._is_readable(model_id uuid) RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp

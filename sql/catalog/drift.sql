@@ -83,10 +83,10 @@ RETURN ARRAY(SELECT CASE WHEN NOT is_dropped THEN column_name END FROM sqldi._ow
              WHERE (object, model_id) = (target, model) ORDER BY column_id);
 
 -- A catalog row is its owner's word, so it must not get another role's table moved or dropped.
-CREATE OR REPLACE FUNCTION sqldi._may_dispose_of(vectors regclass) RETURNS boolean
+CREATE OR REPLACE FUNCTION sqldi._may_dispose_of(stored regclass) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN EXISTS (
-    SELECT FROM pg_class WHERE oid = vectors AND relkind = 'r'
+    SELECT FROM pg_class WHERE oid = stored AND relkind = 'r'
       AND pg_has_role(relowner, 'USAGE') AND pg_has_role(session_user, relowner, 'MEMBER'));
 
 CREATE OR REPLACE FUNCTION sqldi._follow_owner(target regclass) RETURNS void
@@ -94,16 +94,17 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     owner regrole := (SELECT relowner FROM pg_class WHERE oid = target);
-    vectors regclass;
+    stored regclass;
 BEGIN
-    FOR vectors IN
+    FOR stored IN
         SELECT c.oid FROM sqldi._owned_models m
         JOIN sqldi._owned_objects o USING (object)
-        JOIN pg_class c ON c.oid = sqldi._vector_table(m.model_id)
+        CROSS JOIN sqldi._part_tables(m.model_id)
+        JOIN pg_class c ON c.oid = part_table
         WHERE object = target AND NOT o.is_stray AND c.relowner <> owner
           AND sqldi._may_dispose_of(c.oid) AND m.model_id NOT IN (TABLE sqldi._orphans)
     LOOP
-        EXECUTE format('ALTER TABLE %s OWNER TO %s', vectors, owner);
+        EXECUTE format('ALTER TABLE %s OWNER TO %s', stored, owner);
     END LOOP;
 END
 $$;
@@ -126,7 +127,8 @@ BEGIN
         DELETE FROM sqldi._jobs WHERE object = ANY (dead);
     END IF;
     DELETE FROM sqldi._orphans
-    WHERE sqldi._vector_table(model_id) IS NULL OR model_id IN (SELECT model_id FROM sqldi._models);
+    WHERE NOT EXISTS (SELECT FROM sqldi._part_tables(model_id))
+       OR model_id IN (SELECT model_id FROM sqldi._models);
 END
 $$;
 
@@ -135,13 +137,13 @@ CREATE OR REPLACE FUNCTION sqldi._remove_dead_objects() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    vectors regclass;
+    stored regclass;
 BEGIN
     PERFORM sqldi._forget_dead_objects();
-    FOR vectors IN SELECT sqldi._vector_table(model_id) FROM sqldi._orphans LOOP
-        CONTINUE WHEN NOT sqldi._may_dispose_of(vectors);
+    FOR stored IN SELECT part_table FROM sqldi._orphans, sqldi._part_tables(model_id) LOOP
+        CONTINUE WHEN NOT sqldi._may_dispose_of(stored);
         BEGIN
-            EXECUTE format('DROP TABLE %s', vectors);
+            EXECUTE format('DROP TABLE %s', stored);
             -- Now, or a table of this name that a restore brings back would count as an orphan.
             PERFORM sqldi._forget_dead_objects();
         EXCEPTION WHEN lock_not_available OR dependent_objects_still_exist OR undefined_table THEN

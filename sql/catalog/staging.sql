@@ -34,36 +34,39 @@ BEGIN
 END
 $$;
 
--- Registers a version and creates its empty vector table. Commit this before filling it.
+-- Registers a version. Commit this, and its empty parts, before filling them.
 CREATE OR REPLACE FUNCTION sqldi._stage_model(object regclass, dimensions integer, options jsonb)
 RETURNS uuid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     new_id uuid := gen_random_uuid();
-    vectors text := format('sqldi_models.%I', sqldi._vector_table_name(new_id));
 BEGIN
     PERFORM sqldi._require_owner(object);
     INSERT INTO sqldi._owned_objects (object, label) VALUES (object, sqldi._label_of(object))
     ON CONFLICT DO NOTHING;
     INSERT INTO sqldi._models (model_id, object, dimensions, token_version, options)
     VALUES (new_id, object, dimensions, sqldi._token_version(), options);
-
-    -- The hash is a column, not an index expression, so that row security lets the index be used.
-    -- An embedding is the mean of its rows' vectors, with own_share of its own working vector kept.
-    EXECUTE format($ddl$
-        CREATE TABLE %s (
-            token_hash bigint NOT NULL GENERATED ALWAYS AS (hashtextextended(token, 0)) STORED,
-            rows       bigint NOT NULL,
-            column_id  smallint NOT NULL,
-            token      text COLLATE "C" NOT NULL,
-            embedding  @extschema:vector@.vector(%s) NOT NULL,
-            working    @extschema:vector@.vector(%s),
-            own_share  real
-        )$ddl$, vectors, dimensions, dimensions - 1);
-    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, OWNER TO %s',
-                   vectors, (SELECT relowner::regrole FROM pg_class WHERE oid = object));
     RETURN new_id;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._stage_part(model_id uuid, part text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    staged record;
+BEGIN
+    SELECT format('sqldi_models.%I', sqldi._vector_table_name(m.model_id) || p.name_suffix) AS name,
+           format(p.definition, m.dimensions, m.dimensions - 1) AS definition,
+           c.relowner::regrole AS owner
+    INTO STRICT staged
+    FROM sqldi._owned_models m JOIN pg_class c ON c.oid = m.object, sqldi._parts p
+    WHERE m.model_id = _stage_part.model_id AND m.version IS NULL AND p.part = _stage_part.part;
+
+    EXECUTE format('CREATE TABLE %s (%s)', staged.name, staged.definition);
+    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, OWNER TO %s',
+                   staged.name, staged.owner);
 END
 $$;
 
@@ -75,7 +78,7 @@ RETURNS integer
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    vectors regclass := sqldi._vector_table(model_id);
+    stored record;
     source regclass;
     new_version integer;
     numbers_at_start jsonb := nullif(current_setting('sqldi_trainer.columns', true), '');
@@ -99,11 +102,17 @@ BEGIN
     END IF;
     PERFORM sqldi._follow_names(source);
 
-    EXECUTE format('CREATE INDEX ON %s (column_id, token_hash)', vectors);
-    EXECUTE format('CREATE POLICY model_access ON %s FOR SELECT '
-                   'USING (column_id > (SELECT sqldi._zero_if_readable(%L)))', vectors, model_id);
-    EXECUTE format('GRANT SELECT ON %s TO PUBLIC', vectors);
-    EXECUTE format('ANALYZE %s (column_id, token_hash, rows)', vectors);
+    FOR stored IN
+        SELECT * FROM sqldi._part_tables(model_id) JOIN sqldi._parts USING (part)
+        WHERE sqldi._owns(part_table)
+    LOOP
+        EXECUTE format('CREATE INDEX ON %s (%s)', stored.part_table, stored.indexed);
+        EXECUTE format('CREATE POLICY model_access ON %s FOR SELECT '
+                       'USING (column_id > (SELECT sqldi._zero_if_readable(%L)))',
+                       stored.part_table, model_id);
+        EXECUTE format('GRANT SELECT ON %s TO PUBLIC', stored.part_table);
+        EXECUTE format('ANALYZE %s (%s)', stored.part_table, stored.analyzed);
+    END LOOP;
 
     UPDATE sqldi._owned_objects SET last_version = last_version + 1 WHERE object = source
     RETURNING last_version INTO new_version;
@@ -121,7 +130,7 @@ CREATE OR REPLACE FUNCTION sqldi._discard_model(model_id uuid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    vectors regclass := sqldi._vector_table(model_id);
+    stored regclass;
     source regclass;
 BEGIN
     DELETE FROM sqldi._owned_models m WHERE m.model_id = _discard_model.model_id
@@ -134,9 +143,10 @@ BEGIN
     DELETE FROM sqldi._owned_objects o
     WHERE o.object = source AND o.last_version = 0
       AND NOT EXISTS (SELECT FROM sqldi._owned_models m WHERE m.object = source);
-    IF sqldi._owns(vectors) THEN
-        EXECUTE format('DROP TABLE %s', vectors);
-    END IF;
+    FOR stored IN SELECT part_table FROM sqldi._part_tables(model_id) WHERE sqldi._owns(part_table)
+    LOOP
+        EXECUTE format('DROP TABLE %s', stored);
+    END LOOP;
 END
 $$;
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from sqldi.model.buckets import cluster
-from sqldi.model.columns import Column, Kind, Scale
+from sqldi.model.columns import Scale
 from sqldi.model.histogram import MAX_CELLS, Histogram, decades
+from sqldi.model.kinds.numeric import NumericColumn
 from sqldi.model.labels import bucket_labels
 
 LARGEST = np.finfo(np.float64).max
@@ -52,7 +53,7 @@ def test_buckets_describe_the_positions_that_fall_in_them(positions, by_decade):
     for bucket, expected in enumerate(zip(buckets.lows, buckets.highs, buckets.rows, strict=True)):
         inside = positions[located == bucket]
         assert (inside.min(), inside.max(), len(inside)) == expected
-    labels = bucket_labels(Column("x", Kind.NUMERIC), buckets)
+    labels = bucket_labels(NumericColumn("x"), buckets)
     assert len(set(labels)) == len(buckets.rows)
 
 
@@ -105,9 +106,9 @@ def test_cuts_fall_in_the_gaps_between_clumps():
 )
 def test_labels(scale, origin, positions, labels):
     buckets = cluster(histogram_of(positions), by_decade=False)
-    assert bucket_labels(Column("x", Kind.NUMERIC, scale, origin), buckets) == labels
+    assert bucket_labels(NumericColumn("x", scale, origin), buckets) == labels
 
 
 def test_a_range_is_labelled_by_its_extremes():
     buckets = cluster(histogram_of(np.arange(50, 57), np.arange(1000, 9000)), by_decade=True)
-    assert bucket_labels(Column("x", Kind.NUMERIC), buckets)[0] == "50 to 56"
+    assert bucket_labels(NumericColumn("x"), buckets)[0] == "50 to 56"

@@ -5,7 +5,6 @@ import json
 import psycopg
 import pytest
 
-from sqldi.model.columns import Kind
 from sqldi.query.indexes import suggest_indexes
 
 CREATE_SALES = """
@@ -13,7 +12,7 @@ CREATE TABLE sales AS
 SELECT 's' || i AS id, 'v' || i % 1200 AS "Vendor", 'k' || i % 5 AS kind, i % 1500 * 1.5 AS amount
 FROM generate_series(1, 3000) AS i
 """
-KINDS = {"id": Kind.KEY, "Vendor": Kind.CATEGORICAL, "kind": Kind.CATEGORICAL}
+KINDS = {"id": "key", "Vendor": "categorical", "kind": "categorical"}
 TOKENS = {"id": 3000, "Vendor": 1200, "kind": 5}
 
 
@@ -99,9 +98,9 @@ def test_materialized_views_and_partitioned_tables(db, create):
 def test_only_the_three_largest_categorical_columns(db):
     db.execute("CREATE TABLE wide (a text, b text, c text, d text)")
     tokens = {"a": 2000, "b": 5000, "c": 3000, "d": 4000}
-    assert suggested(db, "wide", dict.fromkeys(tokens, Kind.CATEGORICAL), tokens) == ["b", "d", "c"]
+    assert suggested(db, "wide", dict.fromkeys(tokens, "categorical"), tokens) == ["b", "d", "c"]
 
 
 def test_no_index_is_suggested_that_cannot_be_built(db):
     db.execute("CREATE TABLE places (spot point)")
-    assert suggested(db, "places", {"spot": Kind.CATEGORICAL}, {"spot": 5000}) == []
+    assert suggested(db, "places", {"spot": "categorical"}, {"spot": 5000}) == []

@@ -1,35 +1,36 @@
 """The numerics, without a database, against a dense statement of the method."""
 
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from sqldi.engines.engine import Collected
 from sqldi.engines.folding import fold
 from sqldi.engines.learning import learn
-from sqldi.engines.local import LocalPasses
+from sqldi.engines.local import LocalDataset, LocalEngine
 from sqldi.engines.progress import Tracker
 from sqldi.engines.spill import Spill
 from sqldi.errors import SqldiError
 from sqldi.model import cooccurrence, working
 from sqldi.model.arrays import Batch, as_tokens, token_matrix
 from sqldi.model.budget import Budget
-from sqldi.model.columns import Column, Kind
 from sqldi.model.cooccurrence import positive_pmi
-from sqldi.model.counts import TableCounts
 from sqldi.model.fold import ColumnTotals, Folded
-from sqldi.model.sample import split_long_rows
+from sqldi.model.kinds import KINDS
+from sqldi.model.sample import RowSample, split_long_rows
 from sqldi.model.skipgram import refine
-from sqldi.model.vocabulary import Vocabulary
+from sqldi.model.vocabulary import TableCounts, Vocabulary
 from sqldi.options import TrainOptions
 
 ROWS = 600
 COLUMNS = [
-    Column("customer", Kind.KEY),
-    Column("shop", Kind.CATEGORICAL),
-    Column("item", Kind.CATEGORICAL),
-    Column("price", Kind.NUMERIC),
+    KINDS["key"]("customer"),
+    KINDS["categorical"]("shop"),
+    KINDS["categorical"]("item"),
+    KINDS["numeric"]("price"),
 ]
 
 
@@ -63,28 +64,38 @@ def counts_of(batches):
     return counts
 
 
+def encoded(engine, table, batch_rows):
+    vocabulary = Vocabulary.of(counts_of(batches_of(table, batch_rows)))
+    batches = LocalDataset(engine, lambda _: batches_of(table, batch_rows))
+    return vocabulary, batches.map(vocabulary.encode).kept()
+
+
 def run_passes(table, batch_rows, epochs=0):
     """Return {(column, value): stored vector} and {column: centroid}."""
     options = TrainOptions(dimensions=48, epochs=epochs, threads=1)
-    tracker, counts = Tracker(), TableCounts(COLUMNS)
-    with closing(LocalPasses(options.budget(), 1)) as passes, closing(Spill()) as spill:
-        for batch in batches_of(table, batch_rows):
-            passes.add(batch, counts)
-        vocabulary = Vocabulary.of(counts)
-        learned = learn(passes, vocabulary, options, tracker)
+    tracker = Tracker()
+
+    def pieces_of(folded):
+        if folded.partitioned is None:
+            return folded.pieces
+        return dict(folded.partitioned.partitions.add_up(Collected, tracker.advance).items).values()
+
+    with closing(LocalEngine(options.budget())) as engine, closing(Spill()) as spill:
+        vocabulary, rows = encoded(engine, table, batch_rows)
+        learned = learn(rows, vocabulary, options, tracker)
         columns = fold(
-            passes,
+            rows,
             COLUMNS,
             vocabulary,
             learned,
-            tokens_per_pass=options.budget().folded_tokens,
+            budget=options.budget(),
             spill=spill,
             tracker=tracker,
         )
         vectors = {
             (folded.column.name, int(token)): vector
             for folded in columns
-            for part in folded.parts or passes.folded_keys(learned, tracker.advance)
+            for part in pieces_of(folded)
             for token, vector in zip(
                 part.tokens.tolist(), part.embeddings(folded.totals.constant), strict=True
             )
@@ -178,11 +189,9 @@ def test_partial_counts_add_up(table):
 
 def test_sample_is_bounded_whatever_the_batch_size(table):
     def sample_in_batches_of(size):
-        counts = TableCounts(COLUMNS)
-        with closing(LocalPasses(TrainOptions().budget(), 0)) as passes:
-            for batch in batches_of(table, size):
-                passes.add(batch, counts)
-            return passes.encode(Vocabulary.of(counts), 0.25, Tracker().advance).toarray()
+        with closing(LocalEngine(TrainOptions().budget())) as engine:
+            _, rows = encoded(engine, table, size)
+            return rows.add_up(partial(RowSample, 0.25, 0), Tracker().advance).rows().toarray()
 
     assert 120 < len(sample_in_batches_of(ROWS)) < 180
     np.testing.assert_array_equal(sample_in_batches_of(11), sample_in_batches_of(ROWS))

@@ -32,14 +32,14 @@ def test_a_cut_off_repeated_or_late_task_writes_nothing(dsn):
     with training_session(dsn) as connection:
         relation = find_relation(connection, "purchases")
         with staged_model(connection, relation, TrainOptions(dimensions=4)) as model:
-            writing = shared_writing(dsn, model, 1, 0.5, rows_by_part={0: 2, 1: 1})
+            writing = shared_writing(dsn, model, 1, 0.5, rows_by_partition={0: 2, 1: 1})
             with writing as writer, ThreadPoolExecutor(4) as pool:
                 with pytest.raises(SqldiError, match="other rows"):
                     writer.write(0, part("a"))
                 list(pool.map(writer.write, [0, 1] * 4, [part("a", "b"), part("c")] * 4))
             with pytest.raises(SqldiError):
                 writer.write(1, part("c"))
-            tokens = sql.SQL("SELECT token FROM {} ORDER BY 1").format(model.vector_table)
+            tokens = sql.SQL("SELECT token FROM {} ORDER BY 1").format(model.vectors.name)
             assert column_of(connection, tokens) == ["a", "b", "c"]
 
 

@@ -117,7 +117,7 @@ def test_buckets_in_sql_hold_the_rows_that_training_put_in_them(db, dsn):
 
     for name in expressions:
         scored = db.execute(
-            f'SELECT sqldi._token_in(model, "{name}"::text), count(*) '
+            f'SELECT (sqldi._tokens_in(model, "{name}"::text))[1], count(*) '
             f"FROM t, sqldi._resolve('t', '{name}') model GROUP BY 1"
         )
         stored = db.execute("SELECT token, rows FROM sqldi.buckets WHERE column_name = %s", [name])

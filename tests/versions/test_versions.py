@@ -14,7 +14,7 @@ from sqldi.cli.main import app
 from sqldi.engines.run import refresh
 from sqldi.errors import InputError, SqldiError
 from sqldi.pg.relation import find_relation
-from sqldi.store import exporting
+from sqldi.store import parts
 from sqldi.store.exporting import export_model
 from sqldi.store.importing import import_model
 from sqldi.store.model_file import open_model_file
@@ -105,9 +105,9 @@ def assert_import_is_refused(db, path, phrase):
     assert catalog_state(db) == before
 
 
-@pytest.mark.parametrize("part_bytes", [1, 500, 1 << 20])
-def test_an_import_is_identical(source, target, tmp_path, monkeypatch, part_bytes):
-    monkeypatch.setattr(exporting, "_PART_BYTES", part_bytes)
+@pytest.mark.parametrize("chunk_bytes", [1, 500, 1 << 20])
+def test_an_import_is_identical(source, target, tmp_path, monkeypatch, chunk_bytes):
+    monkeypatch.setattr(parts, "_CHUNK_BYTES", chunk_bytes)
     export_tickets(source, tmp_path / "model")
     assert import_tickets(target, tmp_path / "model") == 1
     assert all_that_is_stored(target) == all_that_is_stored(source)
@@ -126,7 +126,7 @@ def test_a_file_of_the_first_format_imports_and_refreshes(target, dsn):
 
 
 def test_memory_does_not_grow_with_the_model(db, dsn, tmp_path, monkeypatch):
-    monkeypatch.setattr(exporting, "_PART_BYTES", 100_000)
+    monkeypatch.setattr(parts, "_CHUNK_BYTES", 100_000)
     db.execute("CREATE TABLE tickets AS SELECT i AS id, i % 9 AS x FROM generate_series(1, 6000) i")
     train_quickly(dsn, "tickets", key="id", dimensions=256)
     tracemalloc.start()
@@ -141,7 +141,7 @@ def test_memory_does_not_grow_with_the_model(db, dsn, tmp_path, monkeypatch):
 
 def contents(path):
     with open_model_file(path) as file:
-        return file.manifest, [b"".join(part) for part in file.parts()]
+        return file.manifest, [b"".join(chunk) for chunk in file.chunks(parts.VECTORS)]
 
 
 def test_no_cut_or_changed_byte_changes_what_is_read(exported, tmp_path):
@@ -189,6 +189,8 @@ def test_a_wrong_file_is_refused_whole(target, exported, tmp_path):
         ("disagree", {"first_column": {"centroid": [1]}}),
         ("disagree", {"first_column": {"cuts": [1]}}),
         ("damaged", {"first_column": {"kind": "odd"}}),
+        ("does not know, 'odd'", {"changes": {"other_parts": {"odd": 0}}}),
+        ("incomplete", {"changes": {"other_parts": [1]}}),
         ("damaged", {"first_column": {"tokens": None}}),
         ("damaged", {"vectors": lambda part: part[:-9]}),
         ("disagree", {"vectors": lambda part: part.replace(b"\3t11", b"\3t12")}),

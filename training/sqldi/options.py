@@ -11,7 +11,6 @@ from typing import Any, Self
 from sqldi import spelling
 from sqldi.errors import InputError
 from sqldi.model.budget import MEBIBYTE, SMALLEST_LIMIT, Budget
-from sqldi.model.columns import Kind
 
 DEFAULT_MEMORY = "2GB"
 
@@ -22,11 +21,13 @@ _RANGES = {
     "seed": (0, 2**32 - 1),
     "threads": (1, 1024),
 }
+# Each option that lists columns, and the kind that it gives them. The kinds' classes are not
+# imported, because they load the numeric libraries.
 _KIND_OPTIONS = {
-    "categorical": Kind.CATEGORICAL,
-    "numeric": Kind.NUMERIC,
-    "text": Kind.TEXT,
-    "ignore": Kind.IGNORED,
+    "categorical": "categorical",
+    "numeric": "numeric",
+    "text": "text",
+    "ignore": "ignored",
 }
 _SIZE = re.compile(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([kmgt])(?:i?b)?\s*", re.IGNORECASE | re.ASCII)
 
@@ -115,11 +116,11 @@ class TrainOptions(RunOptions):
             _require_in_range(option, getattr(self, option))
         self.given_kinds()
 
-    def given_kinds(self) -> dict[str, Kind]:
-        kinds = {} if self.key is None else {self.key: Kind.KEY}
+    def given_kinds(self) -> dict[str, str]:
+        kinds = {} if self.key is None else {self.key: "key"}
         for option, kind in _KIND_OPTIONS.items():
             for name in getattr(self, option):
-                if kinds.setdefault(name, kind) is not kind:
+                if kinds.setdefault(name, kind) != kind:
                     raise InputError(
                         f'Column "{name}" is given as both {kinds[name]} and {kind}.',
                         "Name each column in one option only.",
@@ -138,12 +139,12 @@ class TrainOptions(RunOptions):
     def null_values_of(self, column: str) -> list[str]:
         return [*self.null_values, *self.column_null_values.get(column, ())]
 
-    def with_kinds(self, kinds: Mapping[str, Kind]) -> "TrainOptions":
+    def with_kinds(self, kinds: Mapping[str, str]) -> "TrainOptions":
         changes: dict[str, Any] = {
-            option: [name for name in kinds if kinds[name] is kind]
+            option: [name for name in kinds if kinds[name] == kind]
             for option, kind in _KIND_OPTIONS.items()
         }
-        return replace(self, key=next((n for n in kinds if kinds[n] is Kind.KEY), None), **changes)
+        return replace(self, key=next((n for n in kinds if kinds[n] == "key"), None), **changes)
 
     def overridden_by(self, given: Mapping[str, Any]) -> "TrainOptions":
         """Replace these options, but keep the kinds and null values of columns that they omit."""

@@ -15,6 +15,7 @@
 
 #include "compatibility.h"
 #include "model/catalog.h"
+#include "model/column.h"
 
 #define CATALOG_SCHEMA "sqldi"
 
@@ -125,7 +126,10 @@ catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocab
         if (namestrcmp(DatumGetName(required(columns, row, COLUMNS_NAME)), column_name) != 0)
             continue;
 
-        found = kind_has_own_tokens(TextDatumGetCString(required(columns, row, COLUMNS_KIND)));
+        const ColumnKind *kind =
+            column_kind_named(TextDatumGetCString(required(columns, row, COLUMNS_KIND)));
+
+        found = kind != NULL && kind->has_labels;
         vocabulary->type = DatumGetObjectId(required(columns, row, COLUMNS_TYPE));
         vocabulary->tokens = DatumGetInt64(required(columns, row, COLUMNS_TOKENS));
         break;

@@ -14,13 +14,6 @@ extern Oid catalog_objects_table(void);
  */
 extern bool catalog_has_model(Oid relation);
 
-/* Whether each value of such a column is a token of its own, unlike a number or a phrase. */
-static inline bool
-kind_has_own_tokens(const char *kind)
-{
-    return strcmp(kind, "key") == 0 || strcmp(kind, "categorical") == 0;
-}
-
 typedef struct Vocabulary
 {
     Oid type;
@@ -28,8 +21,8 @@ typedef struct Vocabulary
 } Vocabulary;
 
 /*
- * This also reads the latest state. It returns false unless the column is a key or categorical
- * column of the deployed model.
+ * This also reads the latest state. It returns false unless the column is in the deployed
+ * model, and each of its values is a token.
  */
 extern bool catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocabulary);
 

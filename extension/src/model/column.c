@@ -11,6 +11,7 @@
 #include "compatibility.h"
 #include "model/catalog.h"
 #include "model/column.h"
+#include "model/phrase.h"
 #include "model/unit_vector.h"
 
 void
@@ -85,8 +86,8 @@ strings_field(const ModelColumn *column, HeapTupleHeader row, const char *name, 
     return strings;
 }
 
-static Phrases *
-read_phrases(const ModelColumn *column, HeapTupleHeader row)
+static void
+read_phrases(ModelColumn *column, HeapTupleHeader row)
 {
     Phrases *phrases = palloc(sizeof(Phrases));
     NullableDatum source_rows = optional_field(row, "source_rows");
@@ -94,11 +95,11 @@ read_phrases(const ModelColumn *column, HeapTupleHeader row)
     fmgr_info(catalog_function("words"), &phrases->split);
     phrases->source_rows = source_rows.isnull ? 0 : DatumGetInt64(source_rows.value);
     phrases->nulls = strings_field(column, row, "null_tokens", &phrases->null_count);
-    return phrases;
+    column->phrases = phrases;
 }
 
-static Buckets *
-read_buckets(const ModelColumn *column, HeapTupleHeader row)
+static void
+read_buckets(ModelColumn *column, HeapTupleHeader row)
 {
     Buckets *buckets = palloc(sizeof(Buckets));
     int cut_count;
@@ -114,7 +115,23 @@ read_buckets(const ModelColumn *column, HeapTupleHeader row)
     buckets->origin = optional_field(row, "origin");
     if (!buckets->origin.isnull)
         buckets->origin.value = datumCopy(buckets->origin.value, false, -1);
-    return buckets;
+    column->buckets = buckets;
+}
+
+static const ColumnKind kinds[] = {
+    {"key", .has_labels = true},
+    {"categorical", .has_labels = true},
+    {"numeric", .read_fields = read_buckets},
+    {"text", .read_fields = read_phrases, .split = phrase_words},
+};
+
+const ColumnKind *
+column_kind_named(const char *name)
+{
+    for (size_t i = 0; i < lengthof(kinds); i++)
+        if (strcmp(kinds[i].name, name) == 0)
+            return &kinds[i];
+    return NULL;
 }
 
 static ModelColumn *
@@ -135,11 +152,11 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
         column_report_damage(column, "Its catalog entry has impossible sizes.");
 
     column->centroid = read_centroid(column, row);
-    column->kind = TextDatumGetCString(field(row, "kind"));
-    if (strcmp(column->kind, "numeric") == 0)
-        column->buckets = read_buckets(column, row);
-    else if (strcmp(column->kind, "text") == 0)
-        column->phrases = read_phrases(column, row);
+    column->kind = column_kind_named(TextDatumGetCString(field(row, "kind")));
+    if (column->kind == NULL)
+        column_report_damage(column, "Its catalog entry has an unknown kind.");
+    if (column->kind->read_fields)
+        column->kind->read_fields(column, row);
     return column;
 }
 

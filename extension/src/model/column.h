@@ -2,6 +2,7 @@
 #ifndef SQLDI_COLUMN_H
 #define SQLDI_COLUMN_H
 
+#include "access/htup.h"
 #include "utils/uuid.h"
 
 #include "model/bytes.h"
@@ -25,6 +26,26 @@ typedef struct Phrases
     Bytes *nulls;
 } Phrases;
 
+struct ModelColumn;
+struct Words;
+
+/* All that the library knows about a kind of column. sql/catalog/cells.sql is its definition. */
+typedef struct ColumnKind
+{
+    const char *name;
+    bool has_labels; /* each value is a token of its own, so an index finds a token's rows */
+
+    /* Reads the kind's own fields of the catalog entry. NULL if it has none. */
+    void (*read_fields)(struct ModelColumn *column, HeapTupleHeader row);
+
+    /* Splits a value into several tokens, whose vectors are summed by weight. NULL if it has one.
+     */
+    struct Words (*split)(const struct ModelColumn *column, Bytes value);
+} ColumnKind;
+
+/* NULL for a name that is no kind. */
+extern const ColumnKind *column_kind_named(const char *name);
+
 typedef struct ModelColumn
 {
     Statement *statement;
@@ -35,7 +56,7 @@ typedef struct ModelColumn
     Oid vector_table;
     int dimensions;
     int16 id;
-    char *kind;
+    const ColumnKind *kind;
     Oid type;
     int64 token_count;
     float *centroid;  /* a unit vector, or NULL if the column has no tokens */

@@ -33,10 +33,11 @@ find_or_create(ModelColumn *column, Oid type, ValueReader *elements)
     if (elements == NULL)
     {
         reader->tokenizer = tokenizer_create(column, type);
-        reader->has_cheap_tokens = column->phrases == NULL && tokenizer_is_cheap(reader->tokenizer);
+        reader->has_cheap_tokens =
+            column->kind->has_labels && tokenizer_is_cheap(reader->tokenizer);
     }
     reader->vectors_by_value = memo_create(statement);
-    if (column->buckets || column->phrases)
+    if (!column->kind->has_labels)
         reader->vectors_by_token = memo_create(statement);
     statement->readers = lappend(statement->readers, reader);
     MemoryContextSwitchTo(caller);
@@ -102,7 +103,7 @@ token_vector(ValueReader *reader, Bytes token, float *scratch)
 
     const float *vector = stored_vector(column, token, scratch, &rows);
 
-    if (vector != NULL && column->phrases)
+    if (vector != NULL && column->kind->split)
     {
         float weight = word_weight(column, rows);
 
@@ -166,8 +167,8 @@ reader_tokens(ValueReader *reader, Datum value)
 
     if (token.data == NULL)
         return (Words){0};
-    if (reader->column->phrases)
-        return phrase_words(reader->column, token);
+    if (reader->column->kind->split)
+        return reader->column->kind->split(reader->column, token);
 
     Words own = {1, palloc_object(Bytes)};
 
@@ -180,7 +181,7 @@ reader_vector(ValueReader *reader, Datum value, float *scratch)
 {
     if (reader->elements)
         return mean_vector(reader->elements, value, scratch);
-    if (reader->column->phrases)
+    if (reader->column->kind->split)
         return phrase_vector(reader, value, scratch);
 
     Bytes token = tokenizer_token(reader->tokenizer, value);

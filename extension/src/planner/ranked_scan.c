@@ -105,8 +105,7 @@ start_pass(RankedScan *scan)
     const ValueReader *reader = scan->varying->reader;
 
     /* The plan was made for the latest model version, but the snapshot may see another. */
-    if (!kind_has_own_tokens(reader->column->kind) ||
-        !can_rank_as(reader->type, reader->column->type))
+    if (!reader->column->kind->has_labels || !can_rank_as(reader->type, reader->column->type))
         ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
                 errmsg("column \"%s\" has been retrained as another kind", reader->column->name),
                 errhint("Retry the transaction."));

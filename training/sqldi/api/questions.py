@@ -136,7 +136,7 @@ def values_of(
 
 def summarize(session: Session, table: str) -> ModelSummary:
     with _deployed(session, table) as model:
-        rows = [(c.name, c.kind.value, c.tokens, c.rows) for c in model.columns.values()]
+        rows = [(c.name, c.kind.kind, c.tokens, c.rows) for c in model.columns.values()]
         columns = Table.of_rows(("column", "kind", "vectors", "rows"), rows)
         name = model.relation.name
         return ModelSummary(name, model.version, model.trained_at, model.source_rows, columns)

@@ -18,7 +18,7 @@ from sqldi.pg.session import require_catalog
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from sqldi.engines.analysis import Analysis
+    from sqldi.engines.analysis import TableProfile
     from sqldi.ingest.loading import LoadResult
 
 
@@ -58,7 +58,7 @@ def load(
         return loading.load(dsn, source, table, options, partial(advance, "Loading"))
 
 
-def analyze(session: Session, table: str, options: TrainOptions | None = None) -> "Analysis":
+def analyze(session: Session, table: str, options: TrainOptions | None = None) -> "TableProfile":
     from sqldi.engines import analysis
 
     with session.address() as dsn:

@@ -9,7 +9,7 @@ from sqldi.api.values import Advance, Table
 from sqldi.engines import run
 from sqldi.engines.plan import Plan
 from sqldi.engines.progress import ACTIVITIES, Phase
-from sqldi.model.columns import Kind
+from sqldi.model.kinds import KINDS
 from sqldi.options import RunOptions, TrainOptions
 from sqldi.pg.session import training_session
 from sqldi.query.examples import deploy_statement, similarity_query
@@ -25,7 +25,7 @@ class Listener:
     advance: Advance
 
     def planned(self, plan: Plan) -> None:
-        rows = [(c.name, c.type_name, str(c.kind), c.reason) for c in plan.choices]
+        rows = [(c.name, c.type_name, c.kind, c.reason) for c in plan.choices]
         self.on_plan(plan.table, Table.of_rows(("column", "type", "kind", "why"), rows))
 
     def advanced(self, phase: Phase, percent: float) -> None:
@@ -95,10 +95,10 @@ def _example_column(result: run.TrainResult) -> str:
     fitness = {
         choice.name: (
             min(result.tokens[choice.name], 6),
-            choice.kind is Kind.CATEGORICAL,
-            choice.kind is Kind.KEY,
+            KINDS[choice.kind].has_labels,
+            not KINDS[choice.kind].is_key,
         )
         for choice in result.choices
-        if choice.kind is not Kind.IGNORED
+        if choice.is_trained
     }
     return max(fitness, key=fitness.__getitem__)

@@ -15,7 +15,7 @@ from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
 
 if TYPE_CHECKING:
-    from sqldi.engines.analysis import Analysis, ColumnProfile
+    from sqldi.engines.analysis import ColumnProfile, TableProfile
 
 _LONGEST_SHOWN_VALUE = 30
 _TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
@@ -47,7 +47,7 @@ def analyze(
         stderr.print(f"Wrote {config}. Edit it if you like, then run: {command}")
 
 
-def _show(found: "Analysis") -> None:
+def _show(found: "TableProfile") -> None:
     stdout.print(f"{found.table}: {found.rows:,} rows, {len(found.columns):,} columns")
     if found.sampled_rows < found.rows:
         stdout.print(f"These are estimates, from a random sample of {found.sampled_rows:,} rows.")

@@ -1,1 +1,1 @@
-"""The drivers that run the model's passes over a source's rows."""
+"""Training runs, as passes that add up over partitions, and the engines that run them."""

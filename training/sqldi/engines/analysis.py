@@ -1,19 +1,20 @@
 """What a table holds, and what training it would take, without training it."""
 
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqldi.engines.plan import choose, planned_column
-from sqldi.model.arrays import Tokens, has_token, nulled
-from sqldi.model.columns import Column, Kind, Scale
-from sqldi.model.counts import PositionCounts, TokenCounts
-from sqldi.model.estimates import TokenGroup, extrapolated_words, stored_bytes, training_bytes
+from sqldi.model.arrays import Tokens, nulled
+from sqldi.model.choosing import Choice
+from sqldi.model.columns import Scale
+from sqldi.model.estimates import TokenEstimate, stored_bytes, training_bytes
 from sqldi.model.evidence import SAMPLED_CHARACTERS
-from sqldi.model.kinds import Choice
+from sqldi.model.kinds import KINDS, Column
+from sqldi.model.kinds.numeric import NumericColumn
 from sqldi.model.labels import position_label
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import find_relation
@@ -26,14 +27,13 @@ _SAMPLE_CELLS = 3_000_000
 # A sample has met nearly every value when fewer than this share of them occur in it only once.
 _SHARE_SEEN_ONCE = 0.02
 _COUNTED_VALUES = 20_000
-_BUCKET_LABEL_BYTES = 20
 
 
 @dataclass(frozen=True)
 class ColumnProfile:
     name: str
     type: str
-    kind: Kind
+    kind: str
     reason: str
     distinct: int
     nulls: int
@@ -42,7 +42,7 @@ class ColumnProfile:
     # The share of rows with a value.
     influence: float
     # Distinct tokens per row: near 1 for a key, near 0 for a flag.
-    discriminator: float = 0
+    discriminator: float
     tokens: int = 0
     # For a date or a time, the deviation is in seconds and the others are text.
     mean: float | str | None = None
@@ -52,7 +52,7 @@ class ColumnProfile:
 
 
 @dataclass(frozen=True)
-class Analysis:
+class TableProfile:
     table: str
     rows: int
     # Where this is below `rows`, the figures are estimates.
@@ -65,17 +65,7 @@ class Analysis:
     options: TrainOptions
 
 
-@dataclass
-class _Cells:
-    """A numeric or text column of the sample."""
-
-    parts: list[pa.Array] = field(default_factory=list)
-
-    def filled(self) -> int:
-        return sum(int(has_token(part).sum()) for part in self.parts)
-
-
-def analyze(dsn: str, table: str, options: TrainOptions | None = None) -> Analysis:
+def analyze(dsn: str, table: str, options: TrainOptions | None = None) -> TableProfile:
     options = options or TrainOptions()
     with training_session(dsn) as connection:
         relation = find_relation(connection, table)
@@ -91,34 +81,45 @@ def analyze(dsn: str, table: str, options: TrainOptions | None = None) -> Analys
             ).items()
         }
         distinct = _distinct_counts(source, texts, rows, share)
-        cells = _read_cells(source, choices, options, share)
+        trained = {
+            c.name: planned_column(source, c.name, KINDS[c.kind], options)
+            for c in choices
+            if c.is_trained
+        }
+        # Whatever has a scale gets a mean and a range, even if it is trained as a code.
+        measured = {
+            name: planned_column(source, name, NumericColumn, options)
+            for name, column in source.columns.items()
+            if column.facts.scale is not None
+        }
+        unlabelled = [column for column in trained.values() if not column.has_labels]
+        cells = _read_cells(source, [*unlabelled, *measured.values()], options, share)
 
-    profiles, groups, occurrences = [], [], 0
+    profiles, estimates = [], []
     for choice in choices:
         profile = _profile(choice, texts[choice.name], distinct[choice.name], rows)
-        column = next((c for c in cells if c.name == choice.name), None)
-        token_bytes = pc.mean(pc.binary_length(pc.unique(texts[choice.name]))).as_py() or 0
-        tokens, per_row = profile.distinct, profile.influence
-        if column is not None and column.kind is Kind.NUMERIC:
-            profile, buckets = _with_numbers(profile, column, cells[column])
-            if choice.kind is Kind.NUMERIC:
-                tokens, token_bytes = buckets, _BUCKET_LABEL_BYTES
-        elif column is not None:
-            tokens, token_bytes, per_row = _words(cells[column], share)
-        if choice.kind is not Kind.IGNORED:
-            profile = replace(profile, tokens=tokens)
-            groups.append(TokenGroup(tokens, token_bytes, choice.kind is Kind.KEY))
-            occurrences += 0 if choice.kind is Kind.KEY else round(per_row * rows)
-        profiles.append(replace(profile, discriminator=tokens / rows))
+        if numbers := measured.get(choice.name):
+            profile = _with_numbers(profile, numbers, cells[numbers])
+        if column := trained.get(choice.name):
+            if column.has_labels:
+                size = pc.mean(pc.binary_length(pc.unique(texts[column.name]))).as_py() or 0
+                estimate = TokenEstimate(profile.distinct, size, profile.influence, column.is_key)
+            else:
+                estimate = column.estimate(cells[column], share)
+            estimates.append(estimate)
+            profile = replace(profile, tokens=estimate.count, discriminator=estimate.count / rows)
+        profiles.append(profile)
 
-    values = sum(group.count for group in groups if not group.is_key)
-    return Analysis(
+    learned = [estimate for estimate in estimates if not estimate.is_key]
+    values = sum(estimate.count for estimate in learned)
+    occurrences = sum(round(estimate.per_row * rows) for estimate in learned)
+    return TableProfile(
         table=relation.name,
         rows=rows,
         sampled_rows=rows if share == 1 else len(next(iter(texts.values()), [])),
         columns=profiles,
-        vocabulary=sum(group.count for group in groups),
-        model_bytes=stored_bytes(groups, options.dimensions),
+        vocabulary=sum(estimate.count for estimate in estimates),
+        model_bytes=stored_bytes(estimates, options.dimensions),
         memory_bytes=training_bytes(options.budget(), values, occurrences, rows),
         options=options.with_kinds({choice.name: choice.kind for choice in choices}),
     )
@@ -141,20 +142,14 @@ def _distinct_counts(
 
 
 def _read_cells(
-    source: Source, choices: list[Choice], options: TrainOptions, share: float
-) -> dict[Column, _Cells]:
-    """Read the words of text columns, and the positions of whatever has any, codes included."""
-    cells = {}
-    for choice in choices:
-        if choice.kind is Kind.TEXT:
-            cells[planned_column(source, choice, options)] = _Cells()
-        elif source.columns[choice.name].scale is not None:
-            cells[planned_column(source, replace(choice, kind=Kind.NUMERIC), options)] = _Cells()
+    source: Source, columns: list[Column], options: TrainOptions, share: float
+) -> dict[Column, list[pa.Array]]:
+    cells: dict[Column, list[pa.Array]] = {column: [] for column in columns}
     if cells:
         with closing(source.read(list(cells), options.budget(), share)) as batches:
             for batch in batches:
-                for column, values in zip(cells.values(), batch.values, strict=True):
-                    column.parts.append(values)
+                for parts, values in zip(cells.values(), batch.values, strict=True):
+                    parts.append(values)
     return cells
 
 
@@ -174,45 +169,24 @@ def _profile(choice: Choice, values: Tokens, distinct: int, rows: int) -> Column
         most_common=top and top["values"],
         most_common_share=top and top["counts"] / len(values),
         influence=1 - null_share,
+        discriminator=distinct / rows,
     )
 
 
-def _with_numbers(
-    profile: ColumnProfile, column: Column, cells: _Cells
-) -> tuple[ColumnProfile, int]:
-    """Also return the number of buckets."""
-    if not cells.filled():
-        return profile, 0
-    positions = pa.concat_arrays(cells.parts).drop_null()
-    counts = PositionCounts(column)
-    counts.add(positions)
+def _with_numbers(profile: ColumnProfile, column: Column, cells: list[pa.Array]) -> ColumnProfile:
+    positions = pa.chunked_array(cells, column.sent_as).drop_null().combine_chunks()
+    if not len(positions):
+        return profile
 
     def shown(position: float) -> float | str:
         if column.scale is Scale.NUMBER:
             return position + float(column.origin or 0)
         return position_label(column, position)
 
-    numbers = replace(
+    return replace(
         profile,
         mean=shown(pc.mean(positions).as_py()),
         deviation=pc.stddev(positions, ddof=1).as_py(),
         minimum=shown(pc.min(positions).as_py()),
         maximum=shown(pc.max(positions).as_py()),
-    )
-    return numbers, len(counts.counted().tokens)
-
-
-def _words(cells: _Cells, share: float) -> tuple[int, float, float]:
-    """Return the table's distinct words, their mean length, and the words of a row."""
-    if not cells.filled():
-        return 0, 0, 0
-    whole, half = TokenCounts(), TokenCounts()
-    for part in cells.parts:
-        whole.add(part)
-        half.add(part.take(np.arange(0, len(part), 2)))
-    words = whole.counted()
-    return (
-        extrapolated_words(int(np.count_nonzero(half.counted().rows)), len(words.rows), share),
-        pc.mean(pc.binary_length(words.tokens)).as_py(),
-        words.rows.sum() / sum(map(len, cells.parts)),
     )

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
-from sqldi.engines.passes import Passes
+from sqldi.engines.engine import Collected, Dataset, OnProgress, PartitionedVectors
 from sqldi.engines.progress import Tracker
 from sqldi.engines.spill import Spill
-from sqldi.model.columns import Column, Kind
-from sqldi.model.fold import ColumnTotals, Folded
+from sqldi.model.arrays import Encoded
+from sqldi.model.budget import Budget
+from sqldi.model.counts import Counted
+from sqldi.model.fold import ColumnTotals, Folded, TokenFold, TokenSums
+from sqldi.model.keys import KeyCounts, fold_keys, partition_count, partition_keys
+from sqldi.model.kinds import Column
 from sqldi.model.vocabulary import ColumnVocabulary, Vocabulary
 from sqldi.model.working import Working
 
-# A column is folded and written in pieces of this many tokens. No numeric column has as many.
+# A column is folded and written in pieces of this many tokens. No column has as many buckets.
 _PIECE_TOKENS = 4096
 
 _Piece: TypeAlias = tuple[int, ColumnVocabulary, slice]
@@ -20,44 +25,75 @@ _Piece: TypeAlias = tuple[int, ColumnVocabulary, slice]
 
 @dataclass(frozen=True)
 class FoldedColumn:
-    """`parts` come from disk, and can be read once. A key has none: the engine writes its own."""
-
+    column_id: int
     column: Column
     totals: ColumnTotals
-    parts: Iterable[Folded] = ()
-    vocabulary: ColumnVocabulary | None = None
+    # These come from disk, and can be read once.
+    pieces: Iterable[Folded] = ()
+    counted: Counted | None = None
+    # A key has these instead. Keeping them would take far more disk than the rows do.
+    partitioned: PartitionedVectors | None = None
 
 
 def fold(
-    passes: Passes,
+    rows: Dataset[Encoded],
     columns: Sequence[Column],
     vocabulary: Vocabulary,
     working: Working,
     *,
-    tokens_per_pass: int,
+    budget: Budget,
     spill: Spill[Folded],
     tracker: Tracker,
 ) -> list[FoldedColumn]:
-    """No vector can be written before all of its column are known, for the last coordinate."""
+    """Nothing is written yet, because a vector's last coordinate depends on all of its column."""
+    ids = {column: column_id for column_id, column in enumerate(columns, 1)}
     totals = [ColumnTotals() for _ in vocabulary.columns]
-    groups = list(_grouped_pieces(vocabulary, tokens_per_pass))
+    groups = list(_grouped_pieces(vocabulary, budget.folded_tokens))
     for done, pieces in enumerate(groups):
         span = slice(pieces[0][2].start, pieces[-1][2].stop)
-        report = tracker.part(0.6 * done / len(groups), 0.6 * (done + 1) / len(groups))
-        sums = passes.fold_tokens(working, span, report)
+        sums = rows.map(partial(TokenSums.of, working=working, span=span)).add_up(
+            partial(TokenFold, span, working.vectors.shape[1]),
+            tracker.part(0.6 * done / len(groups), 0.6 * (done + 1) / len(groups)),
+            is_large=True,
+        )
         for index, entry, piece in pieces:
             folded = sums.folded(entry, piece, working)
             totals[index] += ColumnTotals.of(folded)
             spill.append(folded, index)
         del sums
 
-    finished = {
-        entry.column: FoldedColumn(entry.column, totals[index], spill.read(index), entry)
-        for index, entry in enumerate(vocabulary.columns)
-    }
-    for key in (column for column in columns if column.kind is Kind.KEY):
-        finished[key] = FoldedColumn(key, passes.key_totals(working, tracker.part(0.6, 1)))
-    return [finished[column] for column in columns]
+    finished = [
+        FoldedColumn(ids[entry.column], entry.column, totals[i], spill.read(i), entry.counted)
+        for i, entry in enumerate(vocabulary.columns)
+    ]
+    for key in (column for column in columns if column.is_key):
+        count = partition_count(vocabulary, budget)
+        groups_of_keys = rows.regrouped(
+            partial(partition_keys, partitions=count, budget=budget), count
+        )
+        partitions = groups_of_keys.map(partial(_fold_partition, working))
+        finished.append(_folded_key(ids[key], key, partitions, tracker.part(0.6, 1)))
+    return sorted(finished, key=lambda folded: folded.column_id)
+
+
+def _folded_key(
+    column_id: int, key: Column, partitions: Dataset[tuple[int, Folded]], on_progress: OnProgress
+) -> FoldedColumn:
+    collected = partitions.map(_totals_of).add_up(Collected[tuple[int, ColumnTotals]], on_progress)
+    # Sorted, so that the floating-point sum is the same in every run.
+    by_partition = dict(sorted(collected.items))
+    totals = sum(by_partition.values(), ColumnTotals())
+    rows = {number: found.rows for number, found in by_partition.items()}
+    vectors = PartitionedVectors(partitions, rows, column_id, totals.constant)
+    return FoldedColumn(column_id, key, totals, partitioned=vectors)
+
+
+def _fold_partition(working: Working, group: tuple[int, Iterable[KeyCounts]]) -> tuple[int, Folded]:
+    return group[0], fold_keys(group[1], working)
+
+
+def _totals_of(partition: tuple[int, Folded]) -> tuple[int, ColumnTotals]:
+    return partition[0], ColumnTotals.of(partition[1])
 
 
 def _grouped_pieces(vocabulary: Vocabulary, tokens_per_pass: int) -> Iterator[list[_Piece]]:

@@ -1,17 +1,18 @@
 """From a sample of rows to working vectors. This part runs on one machine, whatever the engine."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
-from sqldi.engines.passes import Passes
+from sqldi.engines.engine import Dataset
 from sqldi.engines.progress import Phase, Tracker, reported
-from sqldi.model.arrays import TokenMatrix, Vectors
+from sqldi.model.arrays import Encoded, TokenMatrix, Vectors
 from sqldi.model.budget import Budget
 from sqldi.model.cooccurrence import factorize, positive_pmi
-from sqldi.model.sample import sampled, split_long_rows, token_counts
+from sqldi.model.sample import RowSample, sampled, split_long_rows, token_counts
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import (
     Working,
@@ -28,15 +29,18 @@ _LONGEST_PAIRED_ROW = 64
 _WHITENING_ROWS = 200_000
 
 
-def learn(passes: Passes, whole: Vocabulary, options: TrainOptions, tracker: Tracker) -> Working:
+def learn(
+    encoded: Dataset[Encoded], whole: Vocabulary, options: TrainOptions, tracker: Tracker
+) -> Working:
     budget = options.budget()
     numbers = whole.most_frequent(budget.learned_tokens)
     vocabulary = whole.subset(numbers)
     share = budget.sample_tokens / int(whole.token_rows.sum())
-    sample = only_tokens(passes.encode(whole, share, tracker.advance), numbers)
+    start = partial(RowSample, share, options.seed)
+    sample = only_tokens(encoded.add_up(start, tracker.advance).rows(), numbers)
     rng = np.random.default_rng([options.seed, 2])
 
-    # Small products only lose by BLAS threads, and by far when the cores are busy.
+    # BLAS threads slow these small products down, most of all when the cores are busy.
     with threadpool_limits(1):
         pieces = split_long_rows(sample, _LONGEST_PAIRED_ROW, rng)
         vectors = _factorize(vocabulary, pieces, options.seed, budget, tracker)

@@ -1,104 +1,113 @@
-"""The model's passes, run in this process over batches that wait on disk."""
+"""The engine that runs passes in this process, as one partition whose items wait on disk."""
 
-from collections.abc import Iterator
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
-import numpy as np
-import scipy.sparse as sp
-
-from sqldi.engines.limits import require_room_to_count
-from sqldi.engines.passes import Report
+from sqldi.engines.engine import AnyTotal, Dataset, Item, OnProgress, PartitionedVectors, Result
 from sqldi.engines.progress import reported
 from sqldi.engines.spill import Spill
-from sqldi.model.arrays import Batch, Encoded, TokenMatrix
+from sqldi.model.arrays import Batch
 from sqldi.model.budget import Budget
-from sqldi.model.columns import Column
-from sqldi.model.counts import TableCounts
-from sqldi.model.fold import ColumnTotals, Folded, TokenFold, TokenSums
-from sqldi.model.keys import KeyCounts, fold_keys, partition_count, partition_keys
-from sqldi.model.sample import sampled
-from sqldi.model.vocabulary import Vocabulary
-from sqldi.model.working import Working
+from sqldi.model.kinds import Column
 from sqldi.source.snapshot import Source
 from sqldi.store.catalog import StagedModel
 from sqldi.store.vectors import copy_vectors
 from sqldi.threads import map_in_order
 
+_Stream: TypeAlias = Generator[Item, None, None]
 
-class LocalPasses:
+
+class LocalEngine:
     needs_snapshot_to_the_end = False
 
-    def __init__(self, budget: Budget, seed: int) -> None:
-        self._budget = budget
-        self._seed = seed
-        self._key_bytes = 0
-        self._batches: Spill[Batch] = Spill()
-        self._encoded: Spill[Encoded] = Spill()
-        self._keys: Spill[KeyCounts] = Spill()
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self._spills = ExitStack()
+
+    def read(self, source: Source, columns: Sequence[Column]) -> "LocalDataset[Batch]":
+        def batches(on_progress: OnProgress) -> _Stream[Batch]:
+            rows, expected_rows = 0, max(source.expected_rows, 1)
+            with closing(source.read(columns, self.budget)) as stream:
+                for batch in stream:
+                    yield batch
+                    rows += len(batch)
+                    on_progress(rows / expected_rows)
+
+        return LocalDataset(self, batches)
+
+    def write(
+        self, vectors: PartitionedVectors, model: StagedModel, on_progress: OnProgress
+    ) -> None:
+        assert isinstance(vectors.partitions, LocalDataset)
+        table, column_id = model.vectors, vectors.column_id
+        with closing(vectors.partitions.stream(on_progress)) as partitions:
+            for _, folded in partitions:
+                copy_vectors(model.connection, table, column_id, folded, vectors.constant)
+
+    def new_spill(self) -> Spill[Any]:
+        return self._spills.enter_context(closing(Spill[Any]()))
 
     def close(self) -> None:
-        for spill in (self._batches, self._encoded, self._keys):
-            spill.close()
+        self._spills.close()
 
-    def read(
-        self, source: Source, columns: list[Column], counts: TableCounts, report: Report
-    ) -> TableCounts:
-        expected_rows = source.expected_rows
-        with closing(source.read(columns, self._budget)) as batches:
-            for batch in batches:
-                self.add(batch, counts)
-                require_room_to_count(counts, self._budget, expected_rows)
-                report(counts.rows / max(expected_rows, 1))
-        return counts
 
-    def add(self, batch: Batch, counts: TableCounts) -> None:
-        counts.add(batch)
-        self._batches.append(batch)
-        self._key_bytes = counts.key_bytes
+@dataclass(frozen=True)
+class LocalDataset(Dataset[Item]):
+    """Every stream is closed explicitly, so that an error ends the COPY at the start of it."""
 
-    def encode(self, vocabulary: Vocabulary, sampled_share: float, report: Report) -> TokenMatrix:
-        partitions = partition_count(vocabulary, self._key_bytes, self._budget)
-        rng = np.random.default_rng([self._seed, 1])
-        sample = []
+    engine: LocalEngine
+    stream: Callable[[OnProgress], _Stream[Item]]
+    spill: Spill[Item] | None = None
 
-        def encoded_and_kept() -> Iterator[tuple[Batch, Encoded]]:
-            encoded = map_in_order(
-                lambda batch: (batch.without_values(), vocabulary.encode(batch)),
-                self._batches.read(),
-                self._budget.parallel_batches,
-            )
-            for keys, rows in reported(encoded, len(self._batches), report):
-                self._encoded.append(rows)
-                sample.append(sampled(rows.tokens, sampled_share, rng))
-                yield keys, rows
+    def map(self, function: Callable[[Item], Result]) -> "LocalDataset[Result]":
+        def results(on_progress: OnProgress) -> _Stream[Result]:
+            with closing(self.stream(on_progress)) as items:
+                yield from map_in_order(function, items, self.engine.budget.parallel_batches)
 
-        for partition, counts in partition_keys(encoded_and_kept(), partitions, self._budget):
-            self._keys.append(counts, partition)
-        self._batches.close()
-        return sp.vstack(sample, format="csr")
+        return LocalDataset(self.engine, results)
 
-    def fold_tokens(self, working: Working, span: slice, report: Report) -> TokenFold:
-        sums = TokenFold(span, working.vectors.shape[1])
-        add_up = partial(TokenSums.of, working=working, span=span)
-        parts = map_in_order(add_up, self._encoded.read(), self._budget.parallel_batches)
-        for part in reported(parts, len(self._encoded), report):
-            sums.add(part)
-        return sums
+    def regrouped(
+        self, split: Callable[[Iterable[Item]], Iterator[tuple[int, Result]]], groups: int
+    ) -> "LocalDataset[tuple[int, Iterable[Result]]]":
+        spill = self.engine.new_spill()
 
-    def key_totals(self, working: Working, report: Report) -> ColumnTotals:
-        return sum(map(ColumnTotals.of, self.folded_keys(working, report)), ColumnTotals())
+        def gathered(on_progress: OnProgress) -> _Stream[tuple[int, Iterable[Result]]]:
+            if not len(spill):
+                with closing(self.stream(lambda _: on_progress(0))) as items:
+                    for number, piece in split(items):
+                        spill.append(piece, number)
+            numbers = spill.partitions()
+            for number in reported(numbers, len(numbers), on_progress):
+                yield number, spill.read(number)
 
-    def write_keys(
-        self, working: Working, model: StagedModel, column_id: int, constant: float, report: Report
-    ) -> None:
-        for part in self.folded_keys(working, report):
-            copy_vectors(model.connection, model.vector_table, column_id, part, constant)
+        return LocalDataset(self.engine, gathered)
 
-    def folded_keys(self, working: Working, report: Report) -> Iterator[Folded]:
-        def fold(partition: int) -> Folded:
-            return fold_keys(self._keys.read(partition), working)
+    def kept(self) -> "LocalDataset[Item]":
+        spill = self.engine.new_spill()
 
-        partitions = self._keys.partitions()
-        folded = map_in_order(fold, partitions, self._budget.parallel_batches)
-        return reported(folded, len(partitions), report)
+        def items(on_progress: OnProgress) -> _Stream[Item]:
+            # A pass that fails ends the run, so a spill that has any item has all of them.
+            if len(spill):
+                yield from reported(spill.read(), len(spill), on_progress)
+                return
+            with closing(self.stream(on_progress)) as computed:
+                for item in computed:
+                    spill.append(item)
+                    yield item
+
+        return replace(self, stream=items, spill=spill)
+
+    def discard(self) -> None:
+        if self.spill is not None:
+            self.spill.close()
+
+    def add_up(
+        self, start: Callable[[int], AnyTotal], on_progress: OnProgress, *, is_large: bool = False
+    ) -> AnyTotal:
+        total = start(0)
+        with closing(self.stream(on_progress)) as items:
+            for item in items:
+                total.add(item)
+        return total

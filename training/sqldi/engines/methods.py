@@ -4,11 +4,11 @@ from typing import Protocol
 
 import numpy as np
 
+from sqldi.engines.engine import Collected, Dataset
 from sqldi.engines.learning import learn
-from sqldi.engines.passes import Passes
 from sqldi.engines.plan import Plan, make_plan, plan_refresh
 from sqldi.engines.progress import Phase, Tracker
-from sqldi.model.arrays import find_tokens
+from sqldi.model.arrays import Encoded, find_tokens
 from sqldi.model.counts import Counted
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
@@ -26,10 +26,10 @@ class Method(Protocol):
 
     def plan(self, source: Source) -> Plan: ...
 
-    def kept_buckets(self) -> dict[str, Counted]: ...
+    def kept_counts(self) -> dict[str, Counted]: ...
 
-    def working(self, passes: Passes, vocabulary: Vocabulary, tracker: Tracker) -> Working:
-        """Encode the rows, and begin the fold."""
+    def working(self, rows: Dataset[Encoded], vocabulary: Vocabulary, tracker: Tracker) -> Working:
+        """Make the first pass over the rows, which encodes them, and begin the phase FOLD."""
 
 
 class Training:
@@ -42,11 +42,11 @@ class Training:
     def plan(self, source: Source) -> Plan:
         return make_plan(source, self.options)
 
-    def kept_buckets(self) -> dict[str, Counted]:
+    def kept_counts(self) -> dict[str, Counted]:
         return {}
 
-    def working(self, passes: Passes, vocabulary: Vocabulary, tracker: Tracker) -> Working:
-        return learn(passes, vocabulary, self.options, tracker)
+    def working(self, rows: Dataset[Encoded], vocabulary: Vocabulary, tracker: Tracker) -> Working:
+        return learn(rows, vocabulary, self.options, tracker)
 
 
 class Refreshing:
@@ -57,11 +57,11 @@ class Refreshing:
     def plan(self, source: Source) -> Plan:
         return plan_refresh(source, self.base)
 
-    def kept_buckets(self) -> dict[str, Counted]:
-        return {c.column.name: c.buckets for c in self.base.columns if c.buckets is not None}
+    def kept_counts(self) -> dict[str, Counted]:
+        return {c.column.name: c.kept for c in self.base.columns if c.kept is not None}
 
-    def working(self, passes: Passes, vocabulary: Vocabulary, tracker: Tracker) -> Working:
-        passes.encode(vocabulary, 0, tracker.advance)
+    def working(self, rows: Dataset[Encoded], vocabulary: Vocabulary, tracker: Tracker) -> Working:
+        rows.map(_row_count).add_up(Collected[int], tracker.advance)
         tracker.begin(Phase.FOLD)
         numbers, vectors = [], []
         for entry in vocabulary.columns:
@@ -71,3 +71,7 @@ class Refreshing:
             numbers.append(places[still_present] + entry.span.start)
             vectors.append(stored[still_present])
         return Working(np.concatenate(numbers), np.concatenate(vectors))
+
+
+def _row_count(rows: Encoded) -> int:
+    return len(rows.fill)

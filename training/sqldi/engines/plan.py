@@ -6,9 +6,10 @@ from difflib import get_close_matches
 
 from sqldi.errors import InputError
 from sqldi.model.arrays import nulled
-from sqldi.model.columns import Column, Kind
+from sqldi.model.choosing import Choice, choose_kinds
+from sqldi.model.columns import Family
 from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, examine_strings
-from sqldi.model.kinds import Choice, Family, choose_kinds
+from sqldi.model.kinds import KINDS, Column
 from sqldi.options import TrainOptions
 from sqldi.source.snapshot import Source
 from sqldi.spelling import option
@@ -36,16 +37,19 @@ def choose(source: Source, options: TrainOptions) -> list[Choice]:
     return choose_kinds(facts, _gather_evidence(source, options), given)
 
 
-def planned_column(source: Source, choice: Choice, options: TrainOptions) -> Column:
-    own = options.column_null_values.get(choice.name, ())
-    return source.with_null_values(_column(source, choice), options.null_values, own)
+def planned_column(source: Source, name: str, kind: type[Column], options: TrainOptions) -> Column:
+    column = kind.planned(source.columns[name].facts, source.find_origin)
+    own = options.column_null_values.get(name, ())
+    return source.with_null_values(column, options.null_values, own)
 
 
 def make_plan(source: Source, options: TrainOptions) -> Plan:
     table = source.relation.name
     choices = choose(source, options)
-    columns = [planned_column(source, c, options) for c in choices if c.kind is not Kind.IGNORED]
-    if all(column.kind is Kind.KEY for column in columns):
+    columns = [
+        planned_column(source, c.name, KINDS[c.kind], options) for c in choices if c.is_trained
+    ]
+    if all(column.is_key for column in columns):
         found = _list(
             [f"{choice.name}: {choice.kind}, {choice.reason}" for choice in choices], "; "
         )
@@ -82,7 +86,7 @@ def _require_rows(source: Source) -> None:
 
 
 def _require_values(source: Source, columns: Sequence[Column]) -> None:
-    values = [column for column in columns if column.kind is not Kind.KEY]
+    values = [column for column in columns if not column.is_key]
     if not source.has_values(values):
         raise InputError(
             f"{source.relation.name} has no values to learn from: every row is NULL, NaN, "
@@ -120,19 +124,6 @@ def _gather_evidence(source: Source, options: TrainOptions) -> dict[str, Evidenc
         else:
             evidence[name] = examine_strings(name, values)
     return evidence
-
-
-def _column(source: Source, choice: Choice) -> Column:
-    if choice.kind is not Kind.NUMERIC:
-        return Column(choice.name, choice.kind)
-    scale = source.columns[choice.name].scale
-    if scale is None:
-        raise InputError(
-            f'Column "{choice.name}" has the type {choice.type_name}, which cannot be numeric.',
-            f"Train it with {option('categorical')}, or train a view that casts it to a number or "
-            "a date.",
-        )
-    return Column(choice.name, choice.kind, scale, source.find_origin(choice.name))
 
 
 def _list(items: list[str], separator: str = ", ") -> str:

@@ -3,28 +3,27 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from uuid import UUID
 
+from sqldi.engines.counting import LimitedCounts
+from sqldi.engines.engine import Engine
 from sqldi.engines.folding import FoldedColumn, fold
-from sqldi.engines.local import LocalPasses
+from sqldi.engines.local import LocalEngine
 from sqldi.engines.methods import Method, Refreshing, Training
-from sqldi.engines.passes import Passes
 from sqldi.engines.progress import Phase, Progress, Tracker
 from sqldi.engines.spark.cluster import open_cluster, require_spark
 from sqldi.engines.spill import Spill
 from sqldi.errors import CancelledError, InputError, SqldiError
-from sqldi.model.columns import Kind
-from sqldi.model.counts import TableCounts
+from sqldi.model.choosing import Choice
 from sqldi.model.fold import Folded
-from sqldi.model.kinds import Choice
-from sqldi.model.vocabulary import Vocabulary
-from sqldi.model.working import Working
+from sqldi.model.vocabulary import TableCounts, Vocabulary
 from sqldi.options import RunOptions, TrainOptions, has_skipgram
 from sqldi.pg.relation import Relation, SourceColumn, find_relation
 from sqldi.pg.session import Connection, training_session
 from sqldi.source.snapshot import open_source
 from sqldi.spelling import option
-from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
+from sqldi.store.catalog import StagedModel, column_fields, exclusive_training, staged_model
 from sqldi.store.jobs import Job, record_start, take_up
 from sqldi.store.queue import Claim
 from sqldi.store.stored_model import current_model
@@ -133,30 +132,35 @@ def _run(
         job = Job(reporting, job_id, claim, [connection, source.connection])
         run.enter_context(_failure_recorded(job, tracker))
         tracker.listeners.append(job.advance)
-        passes = run.enter_context(_engine(options))
+        engine, budget = run.enter_context(_engine(options)), options.budget()
 
         tracker.begin(Phase.READ)
-        counts = TableCounts(plan.columns, method.kept_buckets())
-        counts = passes.read(source, plan.columns, counts, tracker.advance)
-        if not passes.needs_snapshot_to_the_end:
+        batches = engine.read(source, plan.columns).kept()
+        start = partial(
+            LimitedCounts, plan.columns, method.kept_counts(), budget, source.expected_rows
+        )
+        counts = batches.add_up(start, tracker.advance)
+        if not engine.needs_snapshot_to_the_end:
             snapshot.close()  # It holds back vacuum.
 
         tracker.begin(Phase.ENCODE)
         vocabulary = _vocabulary_of(counts)
-        working = method.working(passes, vocabulary, tracker)
+        rows = batches.map(vocabulary.encode).kept()
+        working = method.working(rows, vocabulary, tracker)
+        batches.discard()
         columns = fold(
-            passes,
+            rows,
             plan.columns,
             vocabulary,
             working,
-            tokens_per_pass=options.budget().folded_tokens,
+            budget=budget,
             spill=run.enter_context(closing(Spill[Folded]())),
             tracker=tracker,
         )
 
         tracker.begin(Phase.WRITE)
         with staged_model(connection, relation, options) as model:
-            _write(model, columns, source.columns, passes, working, tracker)
+            _write(model, columns, source.columns, engine, tracker)
             version = model.publish(
                 counts.rows, source.activity, method.base, deploy=options.deploy
             )
@@ -178,16 +182,16 @@ def _run(
 
 
 @contextmanager
-def _engine(options: TrainOptions) -> Iterator[Passes]:
+def _engine(options: TrainOptions) -> Iterator[Engine]:
     if options.engine == "local":
-        with closing(LocalPasses(options.budget(), options.seed)) as local:
+        with closing(LocalEngine(options.budget())) as local:
             yield local
         return
-    from sqldi.engines.spark.passes import SparkPasses  # pyspark is an extra.
+    from sqldi.engines.spark.engine import SparkEngine  # pyspark is an extra.
 
     with (
         open_cluster(options.master) as cluster,
-        closing(SparkPasses(cluster, options.budget(), options.seed)) as distributed,
+        closing(SparkEngine(cluster, options.budget())) as distributed,
     ):
         yield distributed
 
@@ -216,24 +220,29 @@ def _write(
     model: StagedModel,
     columns: Sequence[FoldedColumn],
     sources: dict[str, SourceColumn],
-    passes: Passes,
-    working: Working,
+    engine: Engine,
     tracker: Tracker,
 ) -> None:
     total = sum(folded.totals.tokens for folded in columns)
     written = 0
     # The key goes first, because other machines may write it, and need the table to themselves.
-    for column_id, folded in sorted(enumerate(columns, 1), key=lambda c: c[1].column.kind != "key"):
-        constant = folded.totals.constant
-        if folded.column.kind is Kind.KEY:
+    for folded in sorted(columns, key=lambda each: each.partitioned is None):
+        if folded.partitioned is not None:
             written = folded.totals.tokens
-            passes.write_keys(working, model, column_id, constant, tracker.part(0, written / total))
-        for part in folded.parts:
-            copy_vectors(model.connection, model.vector_table, column_id, part, constant)
-            written += len(part.rows)
+            engine.write(folded.partitioned, model, tracker.part(0, written / total))
+        for piece in folded.pieces:
+            constant = folded.totals.constant
+            copy_vectors(model.connection, model.vectors, folded.column_id, piece, constant)
+            written += len(piece.rows)
             tracker.advance(written / total)
-        type_oid = sources[folded.column.name].type_oid
-        model.add_column(column_id, folded.column, type_oid, folded.totals, folded.vocabulary)
+    model.add_columns(
+        [
+            column_fields(
+                c.column_id, c.column, sources[c.column.name].type_oid, c.totals, c.counted
+            )
+            for c in columns
+        ]
+    )
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from sqldi.perf.findings import Diagnosis, Finding, Prerequisite
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from sqldi.engines.analysis import Analysis as TableProfile
+    from sqldi.engines.analysis import TableProfile
 
 _SHOWN = ["column", "type", "kind", "reason", "distinct", "nulls", "influence", "discriminator"]
 _MOST_FINDINGS = 20
@@ -50,7 +50,7 @@ class Analysis(ShownAsCard):
 
     @classmethod
     def _of(cls, found: "TableProfile") -> Self:
-        columns = pd.DataFrame([asdict(c) | {"kind": c.kind.value} for c in found.columns])
+        columns = pd.DataFrame(map(asdict, found.columns))
         return cls(
             found.table,
             found.rows,

@@ -11,17 +11,20 @@ from numpy.typing import NDArray
 
 Integers: TypeAlias = NDArray[np.int64]
 Doubles: TypeAlias = NDArray[np.float64]
-# A line per token, key or row.
+# A matrix with one line for each token, key or row.
 Vectors: TypeAlias = NDArray[np.float32]
 # Arrow large_string.
 Tokens: TypeAlias = pa.Array
 # Rows by tokens: how often each token is in each row. The key is not among the tokens.
 TokenMatrix: TypeAlias = sp.csr_array
 
+# Centring can leave only rounding error, which must not be scaled up into a direction.
+NEGLIGIBLE_LENGTH = 1e-6
+
 
 @dataclass(frozen=True)
 class Batch:
-    """Some source rows. `values` has each column but the key: tokens, positions or word sets."""
+    """Some source rows. `values` has the cells of each column but the key."""
 
     values: list[pa.Array]
     keys: Tokens | None = None
@@ -30,9 +33,6 @@ class Batch:
     def __len__(self) -> int:
         return len(self.values[0])
 
-    def without_values(self) -> "Batch":
-        return Batch([], self.keys, self.key_hashes)
-
 
 @dataclass(frozen=True)
 class Encoded:
@@ -40,11 +40,21 @@ class Encoded:
 
     tokens: TokenMatrix
     fill: Doubles
+    keys: Tokens | None = None
+    key_hashes: Integers | None = None
+
+
+def has_lists(values: pa.Array) -> bool:
+    """Tell whether each cell is a list of tokens, such as its words, and not a single value."""
+    return bool(pa.types.is_large_list(values.type))
+
+
+def flattened(values: pa.Array) -> pa.Array:
+    return values.flatten() if has_lists(values) else values
 
 
 def has_token(values: pa.Array) -> NDArray[np.bool_]:
-    is_text = pa.types.is_large_list(values.type)
-    filled = pc.greater(pc.list_value_length(values), 0) if is_text else values.is_valid()
+    filled = pc.greater(pc.list_value_length(values), 0) if has_lists(values) else values.is_valid()
     flags: NDArray[np.bool_] = filled.to_numpy(zero_copy_only=False)
     return flags
 
@@ -58,7 +68,7 @@ def nulled(tokens: Tokens, null_values: list[str]) -> Tokens:
 
 
 def token_matrix(tokens: NDArray[Any], row_lengths: NDArray[Any], width: int) -> TokenMatrix:
-    """Make rows of so many of the tokens each."""
+    """Cut a flat array of token numbers into rows of the given lengths."""
     starts = np.r_[0, np.cumsum(row_lengths)].astype(np.int32)
     return sp.csr_array(
         (np.ones(len(tokens), np.float32), tokens.astype(np.int32, copy=False), starts),
@@ -68,7 +78,7 @@ def token_matrix(tokens: NDArray[Any], row_lengths: NDArray[Any], width: int) ->
 
 def find_tokens(wanted: Tokens, among: Tokens) -> Integers:
     """Return the place of each wanted token, or -1. Neither array has a token twice."""
-    # The wanted ones are hashed, because they are those of one batch and the others may be many.
+    # The hash table is built from `wanted`, which comes from one batch, since `among` may be huge.
     places = pc.index_in(among, value_set=wanted)
     found = np.full(len(wanted), -1)
     found[places.drop_null().to_numpy()] = pc.indices_nonzero(places.is_valid()).to_numpy()

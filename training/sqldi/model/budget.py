@@ -1,4 +1,4 @@
-"""How a run's memory limit is shared out. Each share holds at the moment of its own peak."""
+"""How a run's memory limit is shared out. The phases peak in turn, so shares add up to over 1."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class Budget:
 
     @classmethod
     def limit_for_vocabulary(cls, counting_bytes: int) -> int:
-        """The limit under which counting may take so many bytes."""
+        """Return the memory limit that would leave this many bytes for counting."""
         return _LIBRARIES + int(counting_bytes / 0.7)
 
     @property
@@ -34,7 +34,7 @@ class Budget:
 
     @property
     def batch_bytes(self) -> int:
-        """Of source text in one batch."""
+        """The most source text in one batch."""
         return min(self._free // (4 * _BATCH_GROWTH), _MOST_BATCH_BYTES)
 
     @property
@@ -47,17 +47,17 @@ class Budget:
 
     @property
     def counting_bytes(self) -> int:
-        """For the distinct values of all columns but the key, while they are being counted."""
+        """The room for counting the distinct values of all columns but the key."""
         return int(0.7 * self._free)
 
     @property
     def sample_tokens(self) -> int:
-        # 8 bytes each, in the sample, its pieces and their transpose.
+        # A token takes 8 bytes in each of three copies: the sample, its pieces and their transpose.
         return min(int(0.25 * self._free / 24), _MOST_SAMPLE_TOKENS)
 
     @property
     def pairs(self) -> int:
-        """Of tokens, in the matrix that is factorized."""
+        """The most pairs of tokens in the matrix that is factorized."""
         return int(0.2 * self._free / 16)
 
     @property
@@ -75,10 +75,10 @@ class Budget:
 
     @property
     def folded_tokens(self) -> int:
-        """In one pass of the fold: their sums are doubles, and each batch's sums floats."""
+        """The most tokens in one pass of the fold. Totals are doubles, batches' sums floats."""
         return int(0.45 * self._free / ((20 + 4 * self.parallel_batches) * self.dimensions))
 
     @property
     def partition_bytes(self) -> int:
-        """Of the keys, tokens and vectors of one partition of the keys."""
+        """The room for one partition of the keys, with their tokens and vectors."""
         return min(self._free // (16 * self.parallel_batches), _MOST_PARTITION_BYTES)

@@ -1,20 +1,24 @@
-"""What the model knows about a source column."""
+"""What a table's definition says about a column, before any kind is chosen for it."""
 
 from dataclasses import dataclass
-from decimal import Decimal
-from enum import StrEnum, auto
+from enum import Enum, StrEnum, auto
 
 
-class Kind(StrEnum):
-    KEY = auto()
-    CATEGORICAL = auto()
-    NUMERIC = auto()
-    TEXT = auto()
-    IGNORED = auto()
+class Family(Enum):
+    """Types, grouped by how they are treated."""
+
+    NUMBER = auto()
+    TEMPORAL = auto()
+    STRING = auto()
+    UUID = auto()
+    # Booleans, enums, addresses: values that can only be equal or not.
+    LABEL = auto()
+    # Binary, JSON, arrays, vectors and whatever else has an inner structure.
+    STRUCTURED = auto()
 
 
 class Scale(StrEnum):
-    """What a numeric column's positions measure. All but NUMBER are in seconds."""
+    """What a column's positions measure. All but NUMBER are in seconds."""
 
     NUMBER = auto()
     DATE = auto()
@@ -24,18 +28,12 @@ class Scale(StrEnum):
 
 
 @dataclass(frozen=True)
-class Column:
-    """A trained column. A numeric one arrives as positions: its values less `origin`, if any."""
-
+class ColumnFacts:
     name: str
-    kind: Kind
-    scale: Scale = Scale.NUMBER
-    origin: Decimal | None = None
-    # What counts as NULL: positions for a numeric column, and else tokens.
-    null_positions: tuple[float, ...] = ()
-    null_tokens: tuple[str, ...] = ()
-
-    @property
-    def has_decades(self) -> bool:
-        """Powers of ten mean something only where position zero is a natural zero."""
-        return self.scale is Scale.NUMBER and self.origin is None
+    type_name: str
+    family: Family
+    # None for a type whose values cannot be placed on a line.
+    scale: Scale | None = None
+    is_primary_key: bool = False
+    has_unique_index: bool = False
+    is_foreign_key: bool = False

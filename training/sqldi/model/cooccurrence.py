@@ -14,11 +14,13 @@ from sqldi.model.sample import thinned, token_counts
 
 _POWER_ITERATIONS = 3
 _TOKENS_WORTH_THREADS = 50_000
-# So many of its rows tell what a frequent token goes with.
+# A token with more rows than this is paired in a random subset of this size, which is enough to
+# estimate what it occurs with.
 _ENOUGH_ROWS = 4000
 
-# Tokens are paired a block at a time. This bounds a block's memory, and that its running time.
+# Tokens are paired a block at a time. The number of distinct pairs bounds a block's memory.
 _PAIRS_PER_BLOCK = 500_000
+# The number of times that two tokens meet in a row bounds its running time.
 _MEETINGS_PER_BLOCK = 30_000_000
 
 BlockMap: TypeAlias = Callable[
@@ -48,7 +50,8 @@ def positive_pmi(
         # In doubles, so that tokens which are exactly independent score exactly zero.
         lift = pairs.data * np.float64(rows.shape[0])
         lift /= paired_rows[first] * token_rows[pairs.indices]
-        # Some of a frequent token's rows say little about a rare one, whose own line is exact.
+        # A subset of a frequent token's rows would miss most rare partners. Those pairs are
+        # copied from the rare token's line instead, which is exact.
         is_mirrored = is_frequent[first] & ~is_frequent[pairs.indices]
         lift[(lift < 1) | (first == pairs.indices) | is_mirrored] = 1
         scores = np.log(lift).astype(np.float32)
@@ -57,7 +60,7 @@ def positive_pmi(
             scores[span][np.argpartition(-scores[span] * pairs.data[span], quota)[quota:]] = 0
         pairs.data = scores
         pairs.eliminate_zeros()
-        return pairs.copy()  # The arrays would keep their former size.
+        return pairs.copy()  # Without a copy, the arrays keep the memory of the removed zeros.
 
     scores = sp.vstack(list(map_blocks(score, list(_blocks(partners, meetings)))), format="csr")
     if not is_frequent.any():

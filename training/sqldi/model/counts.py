@@ -1,17 +1,14 @@
-"""The first pass: what each column holds, and how often."""
+"""What a column holds, and how often."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from sqldi.model.arrays import Batch, Integers, Tokens, as_tokens, group_tokens, has_token
-from sqldi.model.buckets import Buckets, cluster
-from sqldi.model.columns import Column, Kind
-from sqldi.model.histogram import Histogram
-from sqldi.model.labels import bucket_labels
+from sqldi.model.arrays import Integers, Tokens, as_tokens, flattened, group_tokens
+from sqldi.model.buckets import Buckets
 
 # While tokens are summed, each is held several times over, and has a place in a hash table.
 _COPIES_OF_A_TOKEN = 4
@@ -27,16 +24,31 @@ class Counted:
     buckets: Buckets | None = None
 
 
-class ColumnCounts(Protocol):
+class ColumnCounts(ABC):
+    """The counts of disjoint sets of rows add up, in any order."""
+
+    @abstractmethod
     def add(self, values: pa.Array) -> None: ...
 
-    def merge(self, other: Any) -> None: ...
+    @abstractmethod
+    def merge(self, other: Self) -> None: ...
 
+    @abstractmethod
     def counted(self) -> Counted: ...
 
+    @property
+    def peak_bytes(self) -> int:
+        """The memory that counting may come to need, where that grows with the table."""
+        return 0
 
-class TokenCounts:
-    """For a categorical or a text column."""
+    @property
+    def distinct_so_far(self) -> int:
+        """A lower bound on the number of tokens."""
+        return 0
+
+
+class TokenCounts(ColumnCounts):
+    """For cells that arrive as tokens, or as lists of them."""
 
     def __init__(self) -> None:
         self._tokens = [as_tokens([])]
@@ -44,8 +56,7 @@ class TokenCounts:
         self._backlog = 0
 
     def add(self, values: pa.Array) -> None:
-        flat = values.flatten() if pa.types.is_large_list(values.type) else values
-        encoded = flat.dictionary_encode()
+        encoded = flattened(values).dictionary_encode()
         numbers = encoded.indices.drop_null().to_numpy()
         self._append(encoded.dictionary, np.bincount(numbers, minlength=len(encoded.dictionary)))
 
@@ -63,12 +74,11 @@ class TokenCounts:
 
     @property
     def distinct_so_far(self) -> int:
-        """A lower bound, which is at least half of the true number."""
         return len(self._rows[0])
 
     @property
     def peak_bytes(self) -> int:
-        """What summing the largest backlog that these totals allow would take."""
+        # Twice the totals, because the backlog can grow as large as they are before it is summed.
         tokens = self._tokens[0]
         return int(
             2 * (_COPIES_OF_A_TOKEN * tokens.nbytes + _BYTES_PER_COUNTED_TOKEN * len(tokens))
@@ -81,86 +91,3 @@ class TokenCounts:
         # Summing only when the backlog outgrows the totals keeps the whole pass linear.
         if self._backlog > len(self._rows[0]):
             self.counted()
-
-
-class PositionCounts:
-    """For a numeric column whose buckets are yet to be cut."""
-
-    def __init__(self, column: Column) -> None:
-        self._column = column
-        self._histogram = Histogram()
-
-    def add(self, values: pa.Array) -> None:
-        self._histogram.add(values.drop_null().to_numpy())
-
-    def merge(self, other: Self) -> None:
-        self._histogram.merge(other._histogram)
-
-    def counted(self) -> Counted:
-        buckets = cluster(self._histogram, by_decade=self._column.has_decades)
-        return Counted(as_tokens(bucket_labels(self._column, buckets)), buckets.rows, buckets)
-
-
-class BucketCounts:
-    """For a numeric column that keeps the buckets of an earlier model."""
-
-    def __init__(self, column: Column, tokens: Tokens, buckets: Buckets) -> None:
-        self._column = column
-        self._tokens = tokens
-        self._buckets = buckets
-        self._rows = np.zeros(len(tokens), np.int64)
-
-    def add(self, values: pa.Array) -> None:
-        numbers = self._buckets.locate(values.drop_null().to_numpy())
-        self._rows += np.bincount(numbers, minlength=len(self._rows))
-
-    def merge(self, other: Self) -> None:
-        self._rows += other._rows
-
-    def counted(self) -> Counted:
-        if not self._rows.any():
-            return PositionCounts(self._column).counted()
-        return Counted(self._tokens, self._rows, replace(self._buckets, rows=self._rows))
-
-
-class TableCounts:
-    """Counts for every column but the key, whose values may be too many to hold."""
-
-    def __init__(
-        self, columns: Sequence[Column], earlier: Mapping[str, Counted] | None = None
-    ) -> None:
-        """`earlier` has the numeric columns of the model that is being refreshed."""
-        self.rows = 0
-        self.key_bytes = 0
-        self.columns = {
-            column: _counts_for(column, (earlier or {}).get(column.name))
-            for column in columns
-            if column.kind is not Kind.KEY
-        }
-        self.filled_rows = np.zeros(len(self.columns), np.int64)
-
-    def add(self, batch: Batch) -> None:
-        self.rows += len(batch)
-        self.key_bytes += 0 if batch.keys is None else batch.keys.nbytes
-        self.filled_rows += [np.count_nonzero(has_token(values)) for values in batch.values]
-        for counts, values in zip(self.columns.values(), batch.values, strict=True):
-            counts.add(values)
-
-    def merge(self, other: Self) -> None:
-        self.rows += other.rows
-        self.key_bytes += other.key_bytes
-        self.filled_rows += other.filled_rows
-        for column, counts in self.columns.items():
-            counts.merge(other.columns[column])
-
-    def unbounded(self) -> dict[Column, TokenCounts]:
-        """The counts whose size grows with the table."""
-        return {c: counts for c, counts in self.columns.items() if isinstance(counts, TokenCounts)}
-
-
-def _counts_for(column: Column, earlier: Counted | None) -> ColumnCounts:
-    if column.kind is not Kind.NUMERIC:
-        return TokenCounts()
-    if earlier is not None and earlier.buckets is not None and len(earlier.tokens):
-        return BucketCounts(column, earlier.tokens, earlier.buckets)
-    return PositionCounts(column)

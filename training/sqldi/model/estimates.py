@@ -21,13 +21,16 @@ _FIXED_PAGES = 5
 
 
 @dataclass(frozen=True)
-class TokenGroup:
+class TokenEstimate:
+    """The tokens of one column: how many differ, how long they are, and how many a row has."""
+
     count: int
     mean_bytes: float
-    is_key: bool
+    per_row: float
+    is_key: bool = False
 
 
-def stored_bytes(groups: Iterable[TokenGroup], dimensions: int) -> int:
+def stored_bytes(groups: Iterable[TokenEstimate], dimensions: int) -> int:
     vector = 8 + 4 * dimensions
     pages = 0.0
     for group in groups:

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from sqldi.errors import SqldiError
 from sqldi.model.arrays import Doubles, Encoded, Integers, Tokens, Vectors
-from sqldi.model.columns import Kind
 from sqldi.model.vocabulary import ColumnVocabulary
 from sqldi.model.working import Working, only_tokens
 from sqldi.spelling import option
@@ -16,7 +15,7 @@ from sqldi.spelling import option
 # centroid of a column would be zero, and commonality would mean nothing. It shrinks with the fill
 # of a token's rows, or the emptiest rows, whose vectors are short, would seem the most typical.
 _CONSTANT_SHARE = 0.4
-# Whitened rows are about one long or more, so a mean this short is zero but for rounding.
+# A whitened row has a length of about 1 or more, so a mean this short is only rounding error.
 _NEGLIGIBLE_LENGTH = 1e-5
 
 
@@ -31,7 +30,7 @@ class Folded:
     working: Working | None = None
     own_shares: Doubles | None = None
 
-    def part(self, span: slice) -> "Folded":
+    def piece(self, span: slice) -> "Folded":
         return Folded(
             self.tokens[span],
             self.rows[span],
@@ -66,7 +65,7 @@ class TokenSums:
 class TokenFold:
     """For a span of tokens, the sums over all of their rows."""
 
-    def __init__(self, span: slice, dimensions: int) -> None:
+    def __init__(self, span: slice, dimensions: int, _partition: int) -> None:
         self._start = span.start
         self._vectors = np.zeros((span.stop - span.start, dimensions))
         self._fill = np.zeros(len(self._vectors))
@@ -80,13 +79,13 @@ class TokenFold:
         self._fill += other._fill
 
     def folded(self, column: ColumnVocabulary, span: slice, working: Working) -> Folded:
-        """`span` is the whole of a numeric column, or any part of another."""
+        """`span` is any part of the column, but all of it if its tokens are buckets."""
         in_column = slice(span.start - column.span.start, span.stop - column.span.start)
         in_sums = slice(span.start - self._start, span.stop - self._start)
         rows, working = column.rows[in_column], working.within(span)
         means = self._vectors[in_sums] / np.maximum(rows, 1)[:, None]
         fill = self._fill[in_sums] / np.maximum(rows, 1)
-        own_shares = _own_shares(column, rows)
+        own_shares = column.column.own_shares(rows, column.concentration)
         means[working.numbers] -= (1 - own_shares[working.numbers, None]) * working.vectors
         if not rows.all():
             # A refresh can find a bucket empty. It then stands for the nearest one that is not.
@@ -96,18 +95,6 @@ class TokenFold:
         # A copy, because a slice would be pickled with all of its column's bytes.
         tokens = pa.concat_arrays([column.tokens[in_column]])
         return Folded(tokens, rows, means.astype(np.float32), fill, working, own_shares)
-
-
-def _own_shares(column: ColumnVocabulary, rows: Integers) -> Doubles:
-    """How much of its own working vector a token keeps, which is in every one of its rows.
-
-    The rest of those rows averages out, so the whole of it would drown what they say. A token with
-    few rows, or of a column with few values, keeps more; a word, which phrases look for, keeps all.
-    """
-    if column.column.kind is Kind.TEXT:
-        return np.ones(len(rows))
-    shares: Doubles = np.minimum(0.25 + 2.25 / (rows + 2) + 10 * column.concentration, 1)
-    return shares
 
 
 @dataclass(frozen=True)

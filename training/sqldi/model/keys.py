@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from sqldi.model.arrays import Batch, Doubles, Encoded, Integers, TokenMatrix, Tokens, group_tokens
+from sqldi.model.arrays import Doubles, Encoded, Integers, TokenMatrix, Tokens, group_tokens
 from sqldi.model.budget import Budget
 from sqldi.model.fold import Folded
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
 
+# A piece with this many times its fair share of rows is summed by key at once, to keep it small.
 _CROWDED = 1.5
-# A row's hash, count, fill and place in the sort.
+# For a row's hash, count, fill and place in the sort.
 _BYTES_PER_ROW = 48
 
 
@@ -28,28 +29,29 @@ class KeyCounts:
     fill: Doubles
 
 
-def partition_count(vocabulary: Vocabulary, key_bytes: int, budget: Budget) -> int:
-    """As if every row had a key of its own."""
+def partition_count(vocabulary: Vocabulary, budget: Budget) -> int:
+    """Return enough partitions for the worst case, in which every row has a key of its own."""
     vector_bytes = vocabulary.source_rows * budget.dimensions * 4
     token_bytes = int(vocabulary.token_rows.sum()) * 8
-    return (vector_bytes + 3 * (token_bytes + key_bytes)) // budget.partition_bytes + 1
+    return (vector_bytes + 3 * (token_bytes + vocabulary.key_bytes)) // budget.partition_bytes + 1
 
 
 def partition_keys(
-    batches: Iterable[tuple[Batch, Encoded]], partitions: int, budget: Budget
+    batches: Iterable[Encoded], partitions: int, budget: Budget
 ) -> Iterator[tuple[int, KeyCounts]]:
     """Split batches so that all rows of a key go to one partition.
 
-    Several are split at once, since a piece has a fixed cost and partitions grow with the rows.
+    Batches are joined first, because a large table has many partitions, and splitting each batch
+    alone would give a great many tiny pieces.
     """
     waiting: list[tuple[KeyCounts, Integers]] = []
     size = 0
-    for batch, rows in batches:
-        if batch.keys is None or batch.key_hashes is None:
-            continue
-        ones = np.ones(len(batch.keys), np.int64)
-        waiting.append((KeyCounts(batch.keys, ones, rows.tokens, rows.fill), batch.key_hashes))
-        size += 8 * rows.tokens.nnz + batch.keys.nbytes + _BYTES_PER_ROW * len(ones)
+    for rows in batches:
+        assert rows.keys is not None
+        assert rows.key_hashes is not None
+        ones = np.ones(len(rows.keys), np.int64)
+        waiting.append((KeyCounts(rows.keys, ones, rows.tokens, rows.fill), rows.key_hashes))
+        size += 8 * rows.tokens.nnz + rows.keys.nbytes + _BYTES_PER_ROW * len(ones)
         if size >= budget.partition_bytes:
             yield from _split(waiting, partitions)
             size = 0

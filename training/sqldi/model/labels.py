@@ -5,7 +5,8 @@ from decimal import MAX_PREC, Context, Decimal
 import numpy as np
 
 from sqldi.model.buckets import Buckets
-from sqldi.model.columns import Column, Scale
+from sqldi.model.columns import Scale
+from sqldi.model.kinds.base import Column
 
 _DAY = 86400
 _EXACT = Context(prec=MAX_PREC)

@@ -1,17 +1,40 @@
 """The bounded sample of rows that working vectors are learned from."""
 
+from typing import Self
+
 import numpy as np
 import scipy.sparse as sp
 
-from sqldi.model.arrays import Doubles, Integers, TokenMatrix, token_matrix
+from sqldi.model.arrays import Doubles, Encoded, Integers, TokenMatrix, token_matrix
 
-# Shuffling takes far more memory a token than holding one does.
+# A shuffle needs several times the memory of its tokens, so a large matrix is done in halves.
 _TOKENS_SHUFFLED_AT_ONCE = 1_000_000
 
 
 def sampled(rows: TokenMatrix, share: float, rng: np.random.Generator) -> TokenMatrix:
     """Keep each row with this probability."""
     return rows if share >= 1 else rows[rng.random(rows.shape[0]) < share]
+
+
+class RowSample:
+    """A random share of the rows. The samples of disjoint partitions add up."""
+
+    def __init__(self, share: float, seed: int, partition: int) -> None:
+        self._share = share
+        # Seeded by the partition, so that a task that is run again draws the same rows.
+        self._rng = np.random.default_rng([seed, 1, partition])
+        self._partition = partition
+        self._drawn: dict[int, list[TokenMatrix]] = {partition: []}
+
+    def add(self, rows: Encoded) -> None:
+        self._drawn[self._partition].append(sampled(rows.tokens, self._share, self._rng))
+
+    def merge(self, other: Self) -> None:
+        self._drawn |= other._drawn
+
+    def rows(self) -> TokenMatrix:
+        in_order = [rows for partition in sorted(self._drawn) for rows in self._drawn[partition]]
+        return sp.vstack(in_order, format="csr")
 
 
 def thinned(rows: TokenMatrix, keep_probability: Doubles, rng: np.random.Generator) -> TokenMatrix:
@@ -24,7 +47,7 @@ def thinned(rows: TokenMatrix, keep_probability: Doubles, rng: np.random.Generat
 
 
 def token_counts(rows: TokenMatrix) -> Integers:
-    """Return each token's rows; 1 for a token that a sample has missed."""
+    """Return the number of rows of each token, but 1 for a token that a sample has missed."""
     counts: Integers = (np.ones(rows.shape[0], np.float32) @ rows).astype(np.int64)
     return np.maximum(counts, 1)
 

@@ -1,30 +1,58 @@
-"""The numbering of all tokens but the keys, and the second pass, which encodes rows by it."""
+"""Counting and numbering all tokens but the keys, and encoding rows by those numbers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from sqldi.errors import InputError
 from sqldi.model.arrays import (
     Batch,
     Encoded,
     Integers,
     TokenMatrix,
     Tokens,
-    find_tokens,
+    has_lists,
     has_token,
     token_matrix,
 )
-from sqldi.model.buckets import Buckets
-from sqldi.model.columns import Column, Kind
-from sqldi.model.counts import Counted, TableCounts
+from sqldi.model.counts import Counted
+from sqldi.model.kinds.base import ABSENT, Column
 
-_ABSENT = -1
+
+class TableCounts:
+    """Counts for every column but the key, whose values may be too many to hold."""
+
+    def __init__(
+        self, columns: Sequence[Column], earlier: Mapping[str, Counted] | None = None
+    ) -> None:
+        """`earlier` has the tokens that a refresh keeps, by the name of their column."""
+        self.rows = 0
+        self.key_bytes = 0
+        self.columns = {
+            column: column.new_counts((earlier or {}).get(column.name))
+            for column in columns
+            if not column.is_key
+        }
+        self.filled_rows = np.zeros(len(self.columns), np.int64)
+
+    def add(self, batch: Batch) -> None:
+        self.rows += len(batch)
+        self.key_bytes += 0 if batch.keys is None else batch.keys.nbytes
+        self.filled_rows += [np.count_nonzero(has_token(values)) for values in batch.values]
+        for counts, values in zip(self.columns.values(), batch.values, strict=True):
+            counts.add(values)
+
+    def merge(self, other: Self) -> None:
+        self.rows += other.rows
+        self.key_bytes += other.key_bytes
+        self.filled_rows += other.filled_rows
+        for column, counts in self.columns.items():
+            counts.merge(other.columns[column])
 
 
 @dataclass(frozen=True)
@@ -33,9 +61,15 @@ class ColumnVocabulary:
 
     column: Column
     span: slice
-    tokens: Tokens
-    rows: Integers
-    buckets: Buckets | None
+    counted: Counted
+
+    @property
+    def tokens(self) -> Tokens:
+        return self.counted.tokens
+
+    @property
+    def rows(self) -> Integers:
+        return self.counted.rows
 
     @cached_property
     def concentration(self) -> float:
@@ -43,45 +77,37 @@ class ColumnVocabulary:
         return float(np.sum((self.rows / self.rows.sum()) ** 2))
 
     def encode(self, values: pa.Array) -> Integers:
-        """Return the token number of each value, or _ABSENT for NULL."""
-        if self.buckets is not None:
-            positions = values.to_numpy(zero_copy_only=False)
-            numbers = self.buckets.locate(positions) + self.span.start
-            return np.where(np.isnan(positions), _ABSENT, numbers) if values.null_count else numbers
-        encoded = values.dictionary_encode()
-        places = find_tokens(encoded.dictionary, self.tokens)
-        if places.min(initial=0) < 0:
-            raise InputError(
-                f'Column "{self.column.name}" had other values when it was read a second time.',
-                "Store the view's rows in a table or a materialized view, and train that.",
-            )
-        known = np.append(places + self.span.start, _ABSENT)
-        found: Integers = known[encoded.indices.fill_null(-1).to_numpy()]
-        return found
+        """Return the token number of each value, or ABSENT for NULL."""
+        places = self.column.places(values, self.counted)
+        numbers = places + self.span.start
+        return np.where(places == ABSENT, ABSENT, numbers) if values.null_count else numbers
 
 
 class Vocabulary:
     """Tokens are numbered by column and then by value, so the order of rows does not matter."""
 
     def __init__(
-        self, source_rows: int, filled_rows: Integers, columns: Mapping[Column, Counted]
+        self,
+        source_rows: int,
+        key_bytes: int,
+        filled_rows: Integers,
+        columns: Mapping[Column, Counted],
     ) -> None:
         self.source_rows = source_rows
+        self.key_bytes = key_bytes
         self._filled_rows = filled_rows
         self.columns: list[ColumnVocabulary] = []
         start = 0
         for column, counted in columns.items():
             span = slice(start, start + len(counted.rows))
-            self.columns.append(
-                ColumnVocabulary(column, span, counted.tokens, counted.rows, counted.buckets)
-            )
+            self.columns.append(ColumnVocabulary(column, span, counted))
             start = span.stop
         self.token_rows: Integers = np.concatenate([column.rows for column in self.columns])
 
     @classmethod
     def of(cls, counts: TableCounts) -> "Vocabulary":
         columns = {column: tokens.counted() for column, tokens in counts.columns.items()}
-        return cls(counts.rows, counts.filled_rows, columns)
+        return cls(counts.rows, counts.key_bytes, counts.filled_rows, columns)
 
     def __len__(self) -> int:
         return len(self.token_rows)
@@ -92,9 +118,9 @@ class Vocabulary:
             return np.arange(len(self))
         # Ties are broken at random, or the last columns and the last values would lose them all.
         priority = self.token_rows + np.random.default_rng(0).random(len(self))
-        for column in self.columns:
-            if column.buckets is not None:
-                priority[column.span] = np.inf
+        for entry in self.columns:
+            if entry.column.has_buckets:
+                priority[entry.span] = np.inf
         count = max(limit, int(np.isinf(priority).sum()))
         return np.sort(np.argpartition(-priority, count - 1)[:count])
 
@@ -105,28 +131,29 @@ class Vocabulary:
         for entry in self.columns:
             first, end = np.searchsorted(numbers, [entry.span.start, entry.span.stop])
             kept = numbers[first:end] - entry.span.start
-            columns[entry.column] = Counted(
-                entry.tokens.take(kept), entry.rows[kept], entry.buckets
+            columns[entry.column] = replace(
+                entry.counted, tokens=entry.tokens.take(kept), rows=entry.rows[kept]
             )
-        return Vocabulary(self.source_rows, self._filled_rows, columns)
+        return Vocabulary(self.source_rows, self.key_bytes, self._filled_rows, columns)
 
     def encode(self, batch: Batch) -> Encoded:
         # A column counts for as much as it is usually filled, so the mean row's fill is about 1.
         shares = self._filled_rows / self.source_rows
         filled = sum(share * has_token(v) for share, v in zip(shares, batch.values, strict=True))
-        return Encoded(self._token_matrix(batch), np.minimum(filled / (shares @ shares), 1))
+        fill = np.minimum(filled / (shares @ shares), 1)
+        return Encoded(self._token_matrix(batch), fill, batch.keys, batch.key_hashes)
 
     def _token_matrix(self, batch: Batch) -> TokenMatrix:
         cells = list(zip(self.columns, batch.values, strict=True))
-        single = [(entry, values) for entry, values in cells if entry.column.kind is not Kind.TEXT]
+        single = [(entry, values) for entry, values in cells if not has_lists(values)]
         numbers = np.empty((len(single), len(batch)), np.int32)
         for line, (entry, values) in zip(numbers, single, strict=True):
             line[:] = entry.encode(values)
-        present = numbers.T != _ABSENT
+        present = numbers.T != ABSENT
         rows = token_matrix(numbers.T[present], present.sum(axis=1), len(self))
 
         for entry, values in cells:
-            if entry.column.kind is Kind.TEXT:
+            if has_lists(values):
                 lengths = pc.list_value_length(values).to_numpy()
                 words = token_matrix(entry.encode(values.flatten()), lengths, len(self))
                 words.sort_indices()

@@ -4,20 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Vectors
+from sqldi.model.arrays import NEGLIGIBLE_LENGTH, Doubles, Integers, TokenMatrix, Vectors
 from sqldi.model.vocabulary import Vocabulary
 
 _START_LENGTH = 2
-# What little is learned of a rare token it shares with others like it, so it gets a random part.
+# Rare tokens with the same neighbours would learn the same vector, so each gets a random part.
+# This is its length for a token with one row; it shrinks as the rows grow.
 _IDENTITY_AT_ONE_ROW = 0.5
-# How far a bucket blends with its neighbours, as a share of its column's buckets.
-_SMOOTHING_WIDTH = 0.15
-_FURTHEST_DEVIATION = 4
 # Full whitening, -0.5, would lift noise as high as structure.
 _WHITENING_EXPONENT = -0.3
 _WHITENING_FLOOR = 0.001
-# Centring can leave only rounding error, which must not be scaled up into a direction.
-_NEGLIGIBLE_LENGTH = 1e-6
 _ROWS_AT_ONCE = 4096
 
 
@@ -34,7 +30,7 @@ class Working:
         return vectors
 
     def within(self, span: slice) -> "Working":
-        """Those of these tokens, numbered from the span's start."""
+        """Return the vectors of the tokens in the span, numbered from its start."""
         first, end = np.searchsorted(self.numbers, [span.start, span.stop])
         return Working(self.numbers[first:end] - span.start, self.vectors[first:end])
 
@@ -59,9 +55,8 @@ def weigh_and_smooth(vectors: Vectors, vocabulary: Vocabulary, rng: np.random.Ge
     _scale_to(identities, _IDENTITY_AT_ONE_ROW / np.sqrt(rows))
     vectors += identities
     _scale_to(vectors, np.sqrt(np.log1p(vocabulary.source_rows / rows)))
-    for column in vocabulary.columns:
-        if column.buckets is not None and len(column.rows) > 2:
-            vectors[column.span] = _smoothed(vectors[column.span], column.rows / column.rows.sum())
+    for entry in vocabulary.columns:
+        entry.column.smooth(vectors[entry.span], entry.rows)
     _centre(vectors, vocabulary, rows)
 
 
@@ -89,19 +84,4 @@ def _centre(vectors: Vectors, vocabulary: Vocabulary, token_rows: Integers) -> N
 
 def _scale_to(vectors: Vectors, lengths: Doubles | float) -> None:
     current = np.linalg.norm(vectors, axis=1)
-    vectors *= (lengths / np.where(current > _NEGLIGIBLE_LENGTH, current, np.inf))[:, None]
-
-
-def _smoothed(buckets: Vectors, shares: Doubles) -> Doubles:
-    """Blend each bucket with its neighbours, and stress the direction from low ones to high."""
-    places = np.arange(len(buckets))
-    nearness = np.exp(-(((places[:, None] - places) / (_SMOOTHING_WIDTH * len(buckets))) ** 2))
-    blended: Doubles = nearness / nearness.sum(axis=1, keepdims=True) @ buckets
-    blended -= shares @ blended
-
-    offsets = places - shares @ places
-    deviations = offsets / np.sqrt(shares @ offsets**2)
-    deviations = np.clip(deviations, -_FURTHEST_DEVIATION, _FURTHEST_DEVIATION)
-    trend = (shares * deviations) @ blended
-    blended += np.outer(deviations, trend / (np.linalg.norm(trend) + _NEGLIGIBLE_LENGTH))
-    return blended
+    vectors *= (lengths / np.where(current > NEGLIGIBLE_LENGTH, current, np.inf))[:, None]

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from psycopg import errors, sql
 
 from sqldi.errors import InputError
-from sqldi.model.columns import Scale
-from sqldi.model.kinds import ColumnFacts, Family
+from sqldi.model.columns import ColumnFacts, Family, Scale
 from sqldi.pg.session import Connection
 
 SCALES = {
@@ -65,7 +64,6 @@ class SourceColumn:
     type_oid: int
     modifier: int
     base_type: str
-    scale: Scale | None
 
 
 def find_relation(connection: Connection, table: str) -> Relation:
@@ -87,11 +85,12 @@ def describe_columns(connection: Connection, relation: Relation) -> dict[str, So
     rows = connection.execute(_COLUMNS, [relation.oid])
     return {
         name: SourceColumn(
-            ColumnFacts(name, type_name, _family(base_type, category), *constraints),
+            ColumnFacts(
+                name, type_name, _family(base_type, category), SCALES.get(base_type), *constraints
+            ),
             type_oid,
             modifier,
             base_type,
-            SCALES.get(base_type),
         )
         for name, type_name, type_oid, modifier, base_type, category, *constraints in rows
     }

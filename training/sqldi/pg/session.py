@@ -1,7 +1,9 @@
 """The one place where sessions and transactions are set up, and the check of the catalog."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, TypeAlias
 
 import psycopg
@@ -11,6 +13,7 @@ from psycopg.adapt import Loader
 from psycopg.conninfo import make_conninfo
 from psycopg.rows import TupleRow
 from psycopg.types import datetime
+from psycopg.types.json import Jsonb
 
 from sqldi.errors import InputError
 from sqldi.pg.connection import open_connection
@@ -132,6 +135,11 @@ def fetch_row(
     """Run a query that returns exactly one row."""
     (row,) = connection.execute(query, params).fetchall()
     return row
+
+
+def as_json(value: object) -> Jsonb:
+    # A database whose encoding is SQL_ASCII cannot read JSON's escapes for other characters.
+    return Jsonb(value, partial(json.dumps, ensure_ascii=False))
 
 
 def has_native_functions(connection: Connection) -> bool:

@@ -10,7 +10,7 @@ import psycopg
 from psycopg import sql
 
 from sqldi.errors import InputError
-from sqldi.model.columns import Kind
+from sqldi.model.kinds import KINDS, Column
 from sqldi.pg.relation import Relation, SourceColumn, describe_columns, find_relation
 from sqldi.pg.session import Connection, fetch_row
 from sqldi.spelling import command, option
@@ -26,7 +26,7 @@ _READABLE = """
 SELECT name FROM unnest($2::text[]) AS name WHERE has_column_privilege($1::oid, name, 'SELECT')
 """
 _TOKENS_SQL = """
-SELECT sqldi._token_sql(cell, column_type), sqldi._cell_tokens_sql(model, cell)
+SELECT sqldi._reading_sql(model, cell), sqldi._cell_tokens_sql(model, cell)
 FROM sqldi._resolve($1::oid, $2) AS model, format('source.%I', $2::text) AS cell
 """
 # Values of these types are equal when their tokens are, so an index can find a token's rows.
@@ -36,15 +36,10 @@ _INDEXED_TYPES = {"text", "varchar", "bpchar", "int2", "int4", "int8", "numeric"
 @dataclass(frozen=True)
 class TrainedColumn:
     name: str
-    kind: Kind
+    kind: type[Column]
     type_name: str
     tokens: int
     rows: int
-
-    @property
-    def has_labels(self) -> bool:
-        """Tell whether its tokens are whole values, rather than buckets or words."""
-        return self.kind in (Kind.KEY, Kind.CATEGORICAL)
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ class Deployed:
         """Find a trained column. None means the key."""
         listed = f"The trained columns are {', '.join(self.columns)}."
         if name is None:
-            if key := next((c for c in self.columns.values() if c.kind is Kind.KEY), None):
+            if key := next((c for c in self.columns.values() if c.kind.is_key), None):
                 return key
             raise InputError(
                 f"The model of {self.relation.name} has no key, so say which column you mean.",
@@ -83,8 +78,8 @@ class Deployed:
         """Write the array of the column's tokens in the row called `source`."""
         return sql.SQL(self.query(_TOKENS_SQL, self.relation.oid, column.name)[0][1])
 
-    def token_sql(self, column: TrainedColumn) -> sql.SQL:
-        """Write the one token of a label column in the row called `source`."""
+    def reading_sql(self, column: TrainedColumn) -> sql.SQL:
+        """Write that row's cell as it is read: a label's token, or a number's position."""
         return sql.SQL(self.query(_TOKENS_SQL, self.relation.oid, column.name)[0][0])
 
     def rows_sql(
@@ -96,7 +91,7 @@ class Deployed:
         """
         conditions = [condition or sql.SQL("true")]
         source = self.source_columns.get(column.name)
-        if only_listed and column.has_labels and source and source.base_type in _INDEXED_TYPES:
+        if only_listed and column.kind.has_labels and source and source.base_type in _INDEXED_TYPES:
             conditions.append(
                 sql.SQL("{} = ANY ($1::text[]::{}[])").format(
                     sql.Identifier(column.name), sql.SQL(column.type_name)
@@ -109,8 +104,8 @@ class Deployed:
             names=sql.SQL(", ").join(map(sql.Identifier, {column.name: 0, **self.source_columns})),
             table=self.relation.identifier,
             conditions=sql.SQL(" AND ").join(conditions),
-            token=sql.SQL("({})").format(self.token_sql(column))
-            if column.has_labels
+            token=sql.SQL("({})").format(self.reading_sql(column))
+            if column.kind.has_labels
             else sql.SQL("unnest({})").format(self.tokens_sql(column)),
             listed=sql.SQL("own.token = ANY ($1::text[])" if only_listed else "true"),
         )
@@ -136,7 +131,7 @@ def find_deployed(connection: Connection, table: str) -> Deployed:
             f"Train one: {command('train', relation.name)}",
         )
     columns = {
-        name: TrainedColumn(name, Kind(kind), *rest)
+        name: TrainedColumn(name, KINDS[kind], *rest)
         for name, kind, *rest in _query(connection, _COLUMNS, oid)
     }
     if not columns:

@@ -8,8 +8,7 @@ import psycopg
 from psycopg import sql
 
 from sqldi.model.arrays import Vectors
-from sqldi.model.columns import Kind
-from sqldi.model.kinds import Family
+from sqldi.model.columns import Family
 from sqldi.query.deployed import Deployed, TrainedColumn, joined
 
 Rows: TypeAlias = list[tuple[Any, ...]]
@@ -45,14 +44,8 @@ _BUCKETS = """
 SELECT token, low, high, lower_bound FROM sqldi.buckets
 WHERE object = $1::oid AND deployed AND column_name = $2 ORDER BY bucket
 """
-_POSITION_SQL = """
-SELECT sqldi._position_sql(quote_ident($2), column_type, origin), coalesce(null_positions, '{}')
-FROM sqldi._resolve($1::oid, $2)
-"""
 _HISTOGRAM = sql.SQL("""
-SELECT width_bucket(place, $1::float8[]), count(*)
-FROM (SELECT ({position})::float8 AS place FROM {table}) AS places
-WHERE place IS NOT NULL AND place <> ALL ($2::float8[]) GROUP BY 1
+SELECT width_bucket({position}, $1::float8[]), count(*) FROM {table} AS source GROUP BY 1
 """)
 
 
@@ -80,7 +73,7 @@ def read_vectors(
 
 def typed_values(model: Deployed, column: TrainedColumn, tokens: Sequence[str]) -> list[Any]:
     source = model.source_columns.get(column.name)
-    if not column.has_labels or (source and source.facts.family is Family.STRUCTURED):
+    if not column.kind.has_labels or (source and source.facts.family is Family.STRUCTURED):
         return list(tokens)
     query = sql.SQL(
         "SELECT token::{} FROM unnest($1::text[]) WITH ORDINALITY AS t (token, n) ORDER BY n"
@@ -133,7 +126,7 @@ def segment_traits(
     cells = [
         sql.SQL("({}, {})").format(other.name, model.tokens_sql(other))
         for other in model.columns.values()
-        if other != column and other.kind is not Kind.KEY and other.name in model.source_columns
+        if other != column and not other.kind.is_key and other.name in model.source_columns
     ]
     if not cells or column.name not in model.source_columns:
         return []
@@ -158,9 +151,8 @@ def buckets(model: Deployed, column: TrainedColumn) -> Rows:
 
 def histogram(model: Deployed, column: TrainedColumn, cuts: Sequence[float]) -> list[int]:
     """Count the current rows below, between and above the cuts."""
-    ((position, nulls),) = model.query(_POSITION_SQL, model.relation.oid, column.name)
-    query = _HISTOGRAM.format(position=sql.SQL(position), table=model.relation.identifier)
-    counts = dict(model.query(query, list(cuts), nulls))
+    query = _HISTOGRAM.format(position=model.reading_sql(column), table=model.relation.identifier)
+    counts = dict(model.query(query, list(cuts)))
     return [counts.get(place, 0) for place in range(len(cuts) + 1)]
 
 
@@ -171,7 +163,7 @@ def _cell(model: Deployed, name: str) -> sql.Composed:
 
 
 def _typical(model: Deployed, name: str) -> sql.Composed:
-    is_quantity = name in model.columns and model.columns[name].kind is Kind.NUMERIC
+    is_quantity = name in model.columns and model.columns[name].kind.has_buckets
     return sql.SQL(
         "CASE WHEN 2 * count({cell}) >= count(*) THEN {pick} WITHIN GROUP (ORDER BY {cell}) END"
     ).format(

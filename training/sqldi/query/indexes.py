@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from psycopg import errors, sql
 
-from sqldi.model.columns import Kind
+from sqldi.model.kinds import KINDS
 from sqldi.pg.relation import Relation, find_relation
 from sqldi.pg.session import Connection, has_native_functions
 from sqldi.query.examples import index_statement
@@ -33,7 +33,7 @@ class IndexSuggestion:
 
 
 def suggest_indexes(
-    connection: Connection, table: str, kinds: Mapping[str, Kind], tokens: Mapping[str, int]
+    connection: Connection, table: str, kinds: Mapping[str, str], tokens: Mapping[str, int]
 ) -> list[IndexSuggestion]:
     """Suggest one for the key, and one each for the few largest categorical columns."""
     relation = find_relation(connection, table)
@@ -45,8 +45,9 @@ def suggest_indexes(
     lacking = sorted(
         (name for name in tokens if name not in indexed), key=tokens.__getitem__, reverse=True
     )
-    keys = [name for name in lacking if kinds[name] is Kind.KEY]
-    large = [n for n in lacking if kinds[n] is Kind.CATEGORICAL and tokens[n] >= _MANY_VALUES]
+    labels = [name for name in lacking if KINDS[kinds[name]].has_labels]
+    keys = [name for name in labels if KINDS[kinds[name]].is_key]
+    large = [name for name in labels if name not in keys and tokens[name] >= _MANY_VALUES]
     return [
         IndexSuggestion(
             name, tokens[name], None if is_view else index_statement(connection, table, name)

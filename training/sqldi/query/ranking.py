@@ -9,7 +9,7 @@ from psycopg import DataError, sql
 
 from sqldi.errors import InputError
 from sqldi.model.arrays import Doubles
-from sqldi.model.kinds import Family
+from sqldi.model.columns import Family
 from sqldi.query.deployed import Deployed, TrainedColumn
 from sqldi.spelling import command, option
 
@@ -139,11 +139,11 @@ def rank(
     own = {token for value in question.given if value.column == column for token in value.tokens}
     shared = {"k": k + len(own), "order": sql.SQL("ASC" if question.lowest_first else "DESC")}
     source = model.source_columns.get(column.name)
-    is_plain = column.has_labels and source and source.facts.family is not Family.STRUCTURED
+    is_plain = column.kind.has_labels and source and source.facts.family is not Family.STRUCTURED
     if is_plain and min_rows == 1 and (schema := _native_schema(model, column)):
         name = sql.Identifier(column.name)
         query = _OVER_ROWS.format(
-            token=model.token_sql(column),
+            token=model.reading_sql(column),
             column=name,
             score=sql.SQL(question.native).format(schema=schema, column=name),
             table=model.relation.identifier,

@@ -65,7 +65,7 @@ def _blocks(
 
 
 def _copied_lines(connection: Connection) -> Generator[memoryview, None, None]:
-    """Straight from libpq: iterating psycopg's Copy takes longer a row than the server does."""
+    """Read from libpq directly, because psycopg's Copy takes longer per row than the server."""
     libpq = connection.pgconn
     with selectors.DefaultSelector() as readable:
         readable.register(libpq.socket, selectors.EVENT_READ)

@@ -1,7 +1,4 @@
-"""The SQL that turns a cell into its token, its position or its words.
-
-The server writes it, so that training and scoring share one definition.
-"""
+"""Asking the server how it reads a column's cells. sql/catalog/cells.sql is the one definition."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,53 +6,32 @@ from dataclasses import replace
 from psycopg import sql
 
 from sqldi.errors import InputError
-from sqldi.model.columns import Column, Kind
+from sqldi.model.kinds import Column
 from sqldi.pg.relation import SourceColumn
-from sqldi.pg.session import Connection
+from sqldi.pg.session import Connection, as_json
 
 _EXPRESSIONS = """
-SELECT CASE WHEN is_numeric THEN sqldi._position_sql(quote_ident(name), type, origin, modifier)
-            ELSE sqldi._token_sql(quote_ident(name), type) END
-FROM unnest(%s::text[], %s::oid[], %s::integer[], %s::boolean[], %s::numeric[])
-    WITH ORDINALITY AS c (name, type, modifier, is_numeric, origin, place)
+SELECT format((sqldi._kind(model.kind)).sent_sql,
+              sqldi._reading_sql(model, quote_ident(c ->> 'name'), (c -> 'modifier')::integer))
+FROM jsonb_array_elements(%s) WITH ORDINALITY AS listed (c, place),
+     jsonb_populate_record(NULL::sqldi._model_column, c) AS model
 ORDER BY place
 """
 
-_NULL_CELLS = """
-SELECT value, is_valid,
-       CASE WHEN is_valid AND NOT %(is_numeric)s THEN sqldi._token_of(value, type) END,
-       CASE WHEN is_valid AND %(is_numeric)s THEN sqldi._position_of(value, type, %(origin)s) END
-FROM unnest(%(values)s::text[]) AS value, CAST(%(type)s::oid AS regtype) AS type,
-     sqldi._can_hold(type, value) AS is_valid
+_NULL_VALUES = """
+SELECT value, is_valid, reading.token, reading.place
+FROM jsonb_populate_record(NULL::sqldi._model_column, %s) AS model, unnest(%s::text[]) AS value,
+     sqldi._can_hold(model.column_type, value) AS is_valid,
+     sqldi._read_value(model, CASE WHEN is_valid THEN value END) AS reading
 """
-
-_WORDS = sql.SQL("NULLIF(pg_catalog.array_to_string(sqldi.words({}), ' '), '')")
 
 
 def cell_expressions(
     connection: Connection, columns: Sequence[Column], sources: Mapping[str, SourceColumn]
 ) -> list[sql.Composable]:
-    rows = connection.execute(
-        _EXPRESSIONS,
-        [
-            [column.name for column in columns],
-            [sources[column.name].type_oid for column in columns],
-            [sources[column.name].modifier for column in columns],
-            [column.kind is Kind.NUMERIC for column in columns],
-            [column.origin for column in columns],
-        ],
-    )
-    return [_cell(c, sql.SQL(plain)) for c, (plain,) in zip(columns, rows, strict=True)]
-
-
-def _cell(column: Column, value: sql.Composable) -> sql.Composable:
-    for position in column.null_positions:
-        value = sql.SQL("NULLIF(({})::float8, {}::float8)").format(value, repr(position))
-    for token in column.null_tokens:
-        value = sql.SQL('NULLIF(({}) COLLATE "C", {})').format(value, token)
-    if column.kind is Kind.TEXT:
-        return _WORDS.format(value)
-    return value
+    """Return the SQL for what training is sent of each column."""
+    described = as_json([_described(column, sources[column.name]) for column in columns])
+    return [sql.SQL(text) for (text,) in connection.execute(_EXPRESSIONS, [described])]
 
 
 def null_cells(
@@ -68,15 +44,8 @@ def null_cells(
     """Add the null values to the column. A general one that its type cannot hold is passed over."""
     if not general and not own:
         return column
-    rows = connection.execute(
-        _NULL_CELLS,
-        {
-            "values": [*general, *own],
-            "type": source.type_oid,
-            "is_numeric": column.kind is Kind.NUMERIC,
-            "origin": column.origin,
-        },
-    ).fetchall()
+    described = as_json(_described(column, source))
+    rows = connection.execute(_NULL_VALUES, [described, [*general, *own]]).fetchall()
     for value, is_valid, _, _ in rows:
         if value in own and not is_valid:
             raise InputError(
@@ -89,3 +58,7 @@ def null_cells(
         null_tokens=tuple(sorted({token for _, _, token, _ in rows if token is not None})),
         null_positions=tuple(sorted({place for *_, place in rows if place is not None})),
     )
+
+
+def _described(column: Column, source: SourceColumn) -> dict[str, object]:
+    return column.reading_fields() | {"column_type": source.type_oid, "modifier": source.modifier}

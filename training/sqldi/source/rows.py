@@ -9,16 +9,10 @@ from psycopg import sql
 
 from sqldi.model.arrays import Batch
 from sqldi.model.budget import Budget
-from sqldi.model.columns import Column, Kind
-from sqldi.model.words import word_sets
+from sqldi.model.kinds import Column
 from sqldi.pg.session import Connection
 from sqldi.source.copy_out import stream_columns
 
-_ARROW_TYPES = {
-    Kind.NUMERIC: pa.float64(),
-    Kind.CATEGORICAL: pa.dictionary(pa.int32(), pa.large_string()),
-    Kind.TEXT: pa.large_string(),
-}
 _KEY_HASH = sql.SQL('coalesce(pg_catalog.hashtext(({}) COLLATE "C"), 0)')
 
 
@@ -34,12 +28,13 @@ class RowReader:
     ) -> Generator[Batch, None, None]:
         """`restriction` follows the relation's name in the query."""
         cells = list(zip(self.columns, self.expressions, strict=True))
-        kinds = [column.kind for column in self.columns if column.kind is not Kind.KEY]
-        outputs = [expression for column, expression in cells if column.kind is not Kind.KEY]
-        types = [_ARROW_TYPES[kind] for kind in kinds]
-        for key in (expression for column, expression in cells if column.kind is Kind.KEY):
-            outputs += [key, _KEY_HASH.format(key)]
-            types += [pa.large_string(), pa.int64()]
+        others = [column for column in self.columns if not column.is_key]
+        outputs = [expression for column, expression in cells if not column.is_key]
+        types = [column.sent_as for column in others]
+        for column, expression in cells:
+            if column.is_key:
+                outputs += [expression, _KEY_HASH.format(expression)]
+                types += [column.sent_as, pa.int64()]
         query = sql.SQL("SELECT {} FROM {} {}").format(
             sql.SQL(", ").join(outputs), self.relation, restriction
         )
@@ -48,9 +43,6 @@ class RowReader:
         )
         with closing(stream):
             for arrays in stream:
-                values = [
-                    word_sets(array) if kind is Kind.TEXT else array
-                    for kind, array in zip(kinds, arrays, strict=False)
-                ]
-                keys = (arrays[-2], arrays[-1].to_numpy()) if len(arrays) > len(kinds) else ()
+                values = [c.cells(array) for c, array in zip(others, arrays, strict=False)]
+                keys = (arrays[-2], arrays[-1].to_numpy()) if len(arrays) > len(others) else ()
                 yield Batch(values, *keys)

@@ -14,7 +14,7 @@ from sqldi.source.snapshot import Source, begin_reading
 
 _PAGES_PER_SLICE = 16_384
 
-# Behind DDL that waits for the driver's lock, a reader would wait for ever.
+# DDL that waits for the driver's lock blocks later readers, and the driver waits for those.
 _LOCK_TIMEOUT = "60s"
 
 _PAGES = """

@@ -12,7 +12,7 @@ from psycopg.rows import TupleRow
 
 from sqldi.model.arrays import Batch, Tokens
 from sqldi.model.budget import Budget
-from sqldi.model.columns import Column
+from sqldi.model.kinds import Column
 from sqldi.pg.relation import Relation, describe_columns
 from sqldi.pg.session import Connection, configure, fetch_row, training_session
 from sqldi.source.copy_out import stream_columns
@@ -27,14 +27,14 @@ _SETTINGS = {
     "max_parallel_workers_per_gather": "0",
     # Compiling an expression for each of many columns takes longer than it saves.
     "jit": "off",
-    # Or a slow view would run on, holding its snapshot, after the trainer was killed.
+    # Without this a slow view would run on, holding its snapshot, after the trainer was killed.
     "client_connection_check_interval": "1s",
 }
 
 # The types that hold more digits than a double.
 _PRECISE_TYPES = ("int8", "numeric")
 _DOUBLE_INTEGERS = 2**53
-# A range counts as tiny when it is this many times smaller than the values.
+# A column may need an origin if its range is this many times smaller than its values.
 _TINY_RANGE = 10**9
 _GLANCE_ROWS = 1000
 
@@ -77,7 +77,7 @@ class Source:
         return self._texts(names, characters, sampling)
 
     def texts(self, names: Sequence[str], characters: int, share: float) -> dict[str, Tokens]:
-        """The same in a random share of the rows, for which a view must be run in full."""
+        """Return their text in a random share of the rows. A view is run in full for this."""
         return self._texts(names, characters, self._sampling(share))
 
     def _sampling(self, share: float) -> sql.Composable:

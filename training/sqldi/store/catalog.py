@@ -1,32 +1,33 @@
 """The life of a model version in the catalog: staged, filled, sealed and deployed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from typing import Any
 from uuid import UUID
 
 import psycopg
-from psycopg import sql
-from psycopg.types.json import Jsonb
 
-from sqldi.model.columns import Column
+from sqldi.model.counts import Counted
 from sqldi.model.fold import ColumnTotals
-from sqldi.model.vocabulary import ColumnVocabulary
+from sqldi.model.kinds import Column
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation
-from sqldi.pg.session import Connection, fetch_row
+from sqldi.pg.session import Connection, as_json, fetch_row
+from sqldi.store.parts import VECTORS, PartTable, part_tables
 from sqldi.store.stored_model import StoredModel
 
-_STAGE = """
-SELECT id, sqldi._vector_table_name(id) FROM sqldi._stage_model(%s::oid, %s::integer, %s) AS id
-"""
+_STAGE = "SELECT sqldi._stage_model(%s::oid, %s::integer, %s)"
 
-_ADD_COLUMN = """
+# The fields are named as in a model file.
+_ADD_COLUMNS = """
 INSERT INTO sqldi._owned_columns (
     object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
-    null_positions, null_tokens, cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows)
-VALUES (%s::oid, %s, %s, %s, %s, %s::oid, %s, %s, %s::float8[], %s, %s::float8[], %s::text[],
-        %s::float8[], %s::text[], %s::float8[], %s::float8[], %s::bigint[])
+    cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens)
+SELECT %s::oid, %s, c.* FROM jsonb_to_recordset(%s) AS c (
+    id smallint, name name, kind text, type oid, tokens bigint, rows bigint, centroid float8[],
+    origin numeric, cuts float8[], bucket_tokens text[], bucket_lows float8[],
+    bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[])
 """
 
 # An interrupt can arrive just after the commit, and then the model must stay.
@@ -51,44 +52,34 @@ def exclusive_training(connection: Connection, relation: Relation) -> Iterator[N
             connection.execute("SELECT sqldi._prune()")
 
 
+def column_fields(
+    column_id: int, column: Column, type_oid: int, totals: ColumnTotals, counted: Counted | None
+) -> dict[str, Any]:
+    centroid = totals.centroid
+    return {
+        "id": column_id,
+        **column.reading_fields(),
+        "type": type_oid,
+        "tokens": totals.tokens,
+        "rows": totals.rows,
+        "centroid": None if centroid is None else centroid.tolist(),
+        **({} if counted is None else column.stored_fields(counted)),
+    }
+
+
 @dataclass(frozen=True)
 class StagedModel:
     connection: Connection
     relation: Relation
     model_id: UUID
-    vector_table: sql.Identifier
+    parts: dict[str, PartTable]
 
-    def add_column(
-        self,
-        column_id: int,
-        column: Column,
-        type_oid: int,
-        totals: ColumnTotals,
-        vocabulary: ColumnVocabulary | None,
-    ) -> None:
-        bucket_arrays: list[object] = [None] * 5
-        if vocabulary is not None and (buckets := vocabulary.buckets) is not None:
-            arrays = (buckets.cuts, vocabulary.tokens, buckets.lows, buckets.highs, buckets.rows)
-            bucket_arrays = [array.tolist() for array in arrays]
-        centroid = totals.centroid
-        self.connection.execute(
-            _ADD_COLUMN,
-            [
-                self.relation.oid,
-                self.model_id,
-                column_id,
-                column.name,
-                column.kind.value,
-                type_oid,
-                totals.tokens,
-                totals.rows,
-                None if centroid is None else centroid.tolist(),
-                column.origin,
-                list(column.null_positions) or None,
-                list(column.null_tokens) or None,
-                *bucket_arrays,
-            ],
-        )
+    @property
+    def vectors(self) -> PartTable:
+        return self.parts[VECTORS]
+
+    def add_columns(self, columns: list[dict[str, Any]]) -> None:
+        self.connection.execute(_ADD_COLUMNS, [self.relation.oid, self.model_id, as_json(columns)])
 
     def publish(
         self, source_rows: int, activity: object, base: StoredModel | None, *, deploy: bool
@@ -98,7 +89,7 @@ class StagedModel:
         (version,) = fetch_row(
             self.connection,
             "SELECT sqldi._seal_model(%s, %s, %s, %s, %s)",
-            [self.model_id, source_rows, activity and Jsonb(activity), *lineage],
+            [self.model_id, source_rows, activity and as_json(activity), *lineage],
         )
         if deploy:
             self.connection.execute(
@@ -109,15 +100,21 @@ class StagedModel:
 
 @contextmanager
 def staged_model(
-    connection: Connection, relation: Relation, options: TrainOptions
+    connection: Connection,
+    relation: Relation,
+    options: TrainOptions,
+    parts: Iterable[str] = (VECTORS,),
 ) -> Iterator[StagedModel]:
     """Register a model, and run the block in the one transaction that fills and publishes it."""
-    model_id, table = fetch_row(
-        connection, _STAGE, [relation.oid, options.dimensions, Jsonb(asdict(options))]
-    )
+    with connection.transaction():
+        (model_id,) = fetch_row(
+            connection, _STAGE, [relation.oid, options.dimensions, as_json(asdict(options))]
+        )
+        for part in parts:
+            connection.execute("SELECT sqldi._stage_part(%s, %s)", [model_id, part])
     try:
         with connection.transaction():
-            yield StagedModel(connection, relation, model_id, sql.Identifier("sqldi_models", table))
+            yield StagedModel(connection, relation, model_id, part_tables(connection, model_id))
     except BaseException:
         with suppress(psycopg.Error):
             connection.execute(_DISCARD_UNSEALED, [model_id])

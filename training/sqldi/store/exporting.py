@@ -1,7 +1,6 @@
 """From a model version to a file. Whoever may use the model may export it."""
 
-from collections.abc import Generator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from psycopg import sql
@@ -10,12 +9,9 @@ from sqldi.errors import InputError, SqldiError
 from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection, fetch_row, read_only
 from sqldi.store.model_file import write_model_file
+from sqldi.store.parts import VECTORS, part_tables
 from sqldi.store.stored_model import train_hint
-from sqldi.store.vectors import COPY_HEADER, COPY_TRAILER
 from sqldi.store.versions import ModelVersion, list_versions
-
-# A part is imported by one statement, and so bounds what libpq buffers.
-_PART_BYTES = 4 << 20
 
 # Field by field, so that a change to the catalog cannot change the format.
 _MANIFEST = """
@@ -31,16 +27,9 @@ SELECT to_jsonb(model) FROM (
     FROM sqldi._listed_models m WHERE model_id = %s) AS model
 """
 
-_VECTOR_TABLE = """
-SELECT sqldi._vector_table_name(%(id)s),
-       CASE WHEN NOT sqldi._is_readable(%(id)s)
-            THEN sqldi._refuse_vector_table(%(oid)s::oid, %(id)s) END
+_REQUIRE_VECTORS = """
+SELECT sqldi._refuse_vector_table(%(oid)s::oid, %(id)s) WHERE NOT sqldi._is_readable(%(id)s)
 """
-
-_COPY_OUT = sql.SQL("""
-COPY (SELECT column_id, rows, token, embedding, working, own_share FROM ONLY {})
-TO STDOUT (FORMAT binary)
-""")
 
 
 def export_model(
@@ -52,17 +41,19 @@ def export_model(
         (manifest,) = fetch_row(connection, _MANIFEST, [chosen.model_id])
         if manifest["columns"] is None:
             connection.execute("SELECT sqldi._refuse_access(%s::oid)", [relation.oid])
-        table, _ = fetch_row(
-            connection, _VECTOR_TABLE, {"id": chosen.model_id, "oid": relation.oid}
-        )
-        vectors = sql.Identifier("sqldi_models", table)
-        count = sql.SQL("SELECT count(*) FROM ONLY {}").format(vectors)
+        connection.execute(_REQUIRE_VECTORS, {"id": chosen.model_id, "oid": relation.oid})
+        tables = part_tables(connection, chosen.model_id)
+        count = sql.SQL("SELECT count(*) FROM ONLY {}").format(tables[VECTORS].name)
         if fetch_row(connection, count)[0] != chosen.tokens:
             raise SqldiError(
                 f"The model of {relation.name} is damaged: it has gained or lost vectors.",
                 train_hint(connection, relation),
             )
-        with closing(_parts(connection, vectors)) as parts:
+        with ExitStack() as copies:
+            parts = {
+                part: copies.enter_context(closing(table.chunks(connection)))
+                for part, table in tables.items()
+            }
             write_model_file(path, manifest, parts)
     return chosen
 
@@ -78,15 +69,3 @@ def _choose(connection: Connection, relation: Relation, number: int | None) -> M
             f"Its versions are {', '.join(str(found.version) for found in versions)}.",
         )
     return max(wanted, key=lambda found: (found.deployed, found.version))
-
-
-def _parts(connection: Connection, vectors: sql.Identifier) -> Generator[bytes, None, None]:
-    """Cut one COPY into several. The server sends a message per row, and one for the trailer."""
-    part = bytearray()
-    with connection.cursor() as cursor, cursor.copy(_COPY_OUT.format(vectors)) as copy:
-        for message in copy:
-            if len(part) >= _PART_BYTES:
-                yield bytes(part) + COPY_TRAILER
-                part = bytearray(COPY_HEADER)
-            part += message
-    yield bytes(part)

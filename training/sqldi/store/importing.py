@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from psycopg import DataError, IntegrityError, errors, sql
-from psycopg.types.json import Jsonb
 
 from sqldi.errors import InputError
+from sqldi.model.kinds import KINDS
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation, describe_columns
 from sqldi.pg.session import Connection, fetch_row
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.model_file import ModelFile, damaged, open_model_file
-from sqldi.store.vectors import COPY_IN
+from sqldi.store.parts import known_parts
 from sqldi.store.versions import deploy_version
 
 _MODEL_FIELDS = {
@@ -27,17 +27,7 @@ _MODEL_FIELDS = {
     "learned_at": str,
     "columns": list,
 }
-_COLUMN_FIELDS = {"name": str, "type": str}
-
-_ADD_COLUMNS = """
-INSERT INTO sqldi._owned_columns (
-    object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
-    cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens)
-SELECT %s::oid, %s, c.* FROM jsonb_to_recordset(%s) AS c (
-    id smallint, name name, kind text, type oid, tokens bigint, rows bigint, centroid float8[],
-    origin numeric, cuts float8[], bucket_tokens text[], bucket_lows float8[],
-    bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[])
-"""
+_COLUMN_FIELDS = {"name": str, "type": str, "kind": str}
 
 _IS_CONSISTENT = sql.SQL("""
 SELECT bool_and(coalesce(
@@ -60,12 +50,15 @@ def import_model(
     """Store the file as the relation's next version, and return its number."""
     with open_model_file(path) as file:
         options = _checked_options(file)
-        _require_our_tokens(connection, file)
+        _require_known_contents(connection, file)
         with exclusive_training(connection, relation):
             columns = _matched_columns(connection, relation, file)
-            with staged_model(connection, relation, options) as model, _bad_data_reported(file):
-                connection.execute(_ADD_COLUMNS, [relation.oid, model.model_id, Jsonb(columns)])
-                _copy_vectors(model, file)
+            with (
+                staged_model(connection, relation, options, file.parts) as model,
+                _bad_data_reported(file),
+            ):
+                model.add_columns(columns)
+                _copy_parts(model, file)
                 version = _seal(model, file.manifest)
                 if deploy:
                     deploy_version(connection, relation, version)
@@ -96,12 +89,19 @@ def _checked_options(file: ModelFile) -> TrainOptions:
         raise damaged(file.path, error) from error
 
 
-def _require_our_tokens(connection: Connection, file: ModelFile) -> None:
+def _require_known_contents(connection: Connection, file: ModelFile) -> None:
     (ours,) = fetch_row(connection, "SELECT sqldi._token_version()")
     if (theirs := file.manifest["token_version"]) != ours:
         raise InputError(
             f"{file.path} has tokens of version {theirs}, and this database reads version {ours}.",
             "Upgrade sqldi in the database, or train there.",
+        )
+    kinds = {column["kind"] for column in file.manifest["columns"]}
+    if unknown := (kinds - set(KINDS)) | (set(file.parts) - known_parts(connection)):
+        raise InputError(
+            f"{file.path} is damaged, or comes from a later release: it has a kind of column or a "
+            f"part that this one does not know, {min(unknown)!r}.",
+            "Nothing was imported. Upgrade sqldi here and in the database, or train there.",
         )
 
 
@@ -126,14 +126,13 @@ def _matched_columns(
     return [column | {"type": present[column["name"]].type_oid} for column in columns]
 
 
-def _copy_vectors(model: StagedModel, file: ModelFile) -> None:
+def _copy_parts(model: StagedModel, file: ModelFile) -> None:
     connection = model.connection
-    for part in file.parts():
-        with connection.cursor() as cursor, cursor.copy(COPY_IN.format(model.vector_table)) as copy:
-            for block in part:
-                copy.write(block)
+    for part, table in model.parts.items():
+        for chunk in file.chunks(part):
+            table.copy_in(connection, chunk)
     expected = {"id": model.model_id, "dimensions": file.manifest["dimensions"]}
-    if not fetch_row(connection, _IS_CONSISTENT.format(model.vector_table), expected)[0]:
+    if not fetch_row(connection, _IS_CONSISTENT.format(model.vectors.name), expected)[0]:
         raise damaged(file.path, "its vectors and its manifest disagree")
 
 

@@ -6,19 +6,20 @@ import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from sqldi.errors import InputError
 from sqldi.spelling import command
+from sqldi.store.parts import VECTORS
 
 FORMAT = "sqldi-model"
 FORMAT_VERSION = 1
 
 _MANIFEST = "manifest.json"
-_PART = "vectors/{}.pgcopy"
+_CHUNK = "{part}/{number}.pgcopy"
 _READ_BYTES = 1 << 20
 _LARGEST_MANIFEST = 256 << 20
 
@@ -36,13 +37,22 @@ _DAMAGE = (
 )
 
 
-def write_model_file(path: Path, manifest: dict[str, Any], parts: Iterable[bytes]) -> None:
-    """Replace `path` with a whole file, or leave it as it is. Each part is a binary COPY."""
+def write_model_file(
+    path: Path, manifest: dict[str, Any], parts: Mapping[str, Iterable[bytes]]
+) -> None:
+    """Replace `path` with a whole file, or leave it as it is. Each chunk is a binary COPY."""
     with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        count = 0
-        for count, part in enumerate(parts, 1):
-            archive.writestr(_PART.format(count), part)
-        envelope = {"format": FORMAT, "format_version": FORMAT_VERSION, "parts": count}
+        counts = dict.fromkeys(parts, 0)
+        for part, chunks in parts.items():
+            for chunk in chunks:
+                counts[part] += 1
+                archive.writestr(_CHUNK.format(part=part, number=counts[part]), chunk)
+        envelope = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "parts": counts.pop(VECTORS),
+            "other_parts": counts,
+        }
         archive.writestr(_MANIFEST, json.dumps(envelope | manifest), zipfile.ZIP_DEFLATED)
 
 
@@ -82,13 +92,18 @@ class ModelFile:
         with self._damage_reported():
             self._archive = zipfile.ZipFile(file)
             self.manifest = self._read_manifest()
-        for part in self.parts():
-            for _ in part:
-                pass
+        # The number of chunks of each part.
+        self.parts: dict[str, int] = self.manifest["other_parts"] | {
+            VECTORS: self.manifest["parts"]
+        }
+        for part in self.parts:
+            for chunk in self.chunks(part):
+                for _ in chunk:
+                    pass
 
-    def parts(self) -> Iterator[Iterator[bytes]]:
-        for number in range(1, self.manifest["parts"] + 1):
-            yield self._blocks(_PART.format(number))
+    def chunks(self, part: str) -> Iterator[Iterator[bytes]]:
+        for number in range(1, self.parts[part] + 1):
+            yield self._blocks(_CHUNK.format(part=part, number=number))
 
     def _blocks(self, name: str) -> Iterator[bytes]:
         with self._damage_reported(), self._archive.open(name) as member:
@@ -107,7 +122,9 @@ class ModelFile:
                 f"and this sqldi reads up to version {FORMAT_VERSION}.",
                 "Upgrade sqldi.",
             )
-        if version != FORMAT_VERSION or type(manifest.get("parts")) is not int:
+        others = manifest.setdefault("other_parts", {})
+        counts = [manifest.get("parts"), *(others.values() if type(others) is dict else [None])]
+        if version != FORMAT_VERSION or any(type(count) is not int for count in counts):
             raise damaged(self.path, "its manifest is incomplete")
         return manifest
 

@@ -1,6 +1,6 @@
-"""Filling a staged vector table from several machines, with each part written exactly once.
+"""Filling a staged vector table from several machines, with each partition written once.
 
-A part goes in with a marker row, in one transaction, under a unique index. The markers and the
+A partition goes in with a marker row, in one transaction, under a unique index. The markers and the
 index live in the staged table, so whatever removes a dead run's table removes them too.
 """
 
@@ -14,6 +14,7 @@ from sqldi.errors import InputError
 from sqldi.model.fold import Folded
 from sqldi.pg.session import training_session
 from sqldi.store.catalog import StagedModel
+from sqldi.store.parts import PartTable
 from sqldi.store.vectors import copy_vectors
 
 _CREATE_INDEX = sql.SQL("CREATE UNIQUE INDEX {index} ON {table} (rows) WHERE column_id = 0")
@@ -28,35 +29,39 @@ _CLEAR = sql.SQL("DROP INDEX sqldi_models.{index}; DELETE FROM {table} WHERE col
 
 
 @dataclass(frozen=True)
-class PartWriter:
+class PartitionWriter:
     dsn: str = field(repr=False)
-    table: sql.Identifier
+    table: PartTable
     column_id: int
     constant: float
     # What an earlier pass found.
-    rows_by_part: Mapping[int, int]
+    rows_by_partition: Mapping[int, int]
 
-    def write(self, number: int, part: Folded) -> None:
-        """If another attempt at this part is under way, wait to see whether it commits."""
-        # When its input fails, a task sees what looks like the end, and only fails afterwards.
-        if part.rows.sum() != self.rows_by_part.get(number):
+    def write(self, number: int, folded: Folded) -> None:
+        """If another attempt at this partition is under way, wait to see whether it commits."""
+        # A Spark task whose input fails sees what looks like the end of it, and fails only later.
+        if folded.rows.sum() != self.rows_by_partition.get(number):
             raise InputError(
                 "The source had other rows when it was read a second time.",
                 "Store the view's rows in a table or a materialized view, and train that.",
             )
         with training_session(self.dsn) as connection, connection.transaction():
-            marker = [number, part.means.shape[1] + 1]
-            if connection.execute(_MARK.format(self.table), marker).rowcount:
-                copy_vectors(connection, self.table, self.column_id, part, self.constant)
+            marker = [number, folded.means.shape[1] + 1]
+            if connection.execute(_MARK.format(self.table.name), marker).rowcount:
+                copy_vectors(connection, self.table, self.column_id, folded, self.constant)
 
 
 @contextmanager
 def shared_writing(
-    dsn: str, model: StagedModel, column_id: int, constant: float, rows_by_part: Mapping[int, int]
-) -> Iterator[PartWriter]:
-    """This must come before the model's own transaction writes, whose lock it would wait for."""
-    names = {"table": model.vector_table, "index": sql.Identifier(f"parts_{model.model_id.hex}")}
+    dsn: str,
+    model: StagedModel,
+    column_id: int,
+    constant: float,
+    rows_by_partition: Mapping[int, int],
+) -> Iterator[PartitionWriter]:
+    """Call this before the model's own transaction writes, or the index would wait for its lock."""
+    names = {"table": model.vectors.name, "index": sql.Identifier(f"parts_{model.model_id.hex}")}
     with training_session(dsn) as connection:
         connection.execute(_CREATE_INDEX.format(**names))
-        yield PartWriter(dsn, model.vector_table, column_id, constant, rows_by_part)
+        yield PartitionWriter(dsn, model.vectors, column_id, constant, rows_by_partition)
         connection.execute(_CLEAR.format(**names))

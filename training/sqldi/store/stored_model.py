@@ -7,13 +7,13 @@ from uuid import UUID
 
 import numpy as np
 from psycopg import sql
-from psycopg.rows import namedtuple_row
+from psycopg.rows import dict_row
 
 from sqldi.errors import InputError, SqldiError
 from sqldi.model.arrays import Tokens, Vectors, as_tokens
-from sqldi.model.buckets import Buckets
-from sqldi.model.columns import Column, Kind, Scale
+from sqldi.model.columns import Scale
 from sqldi.model.counts import Counted
+from sqldi.model.kinds import KINDS, Column
 from sqldi.pg.relation import SCALES, Relation
 from sqldi.pg.session import Connection, fetch_row
 
@@ -51,7 +51,8 @@ class StoredColumn:
     column_id: int
     column: Column
     type_oid: int | None
-    buckets: Counted | None
+    # The tokens that a refresh keeps to, if the kind has a fixed set.
+    kept: Counted | None
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
             f"The model of {relation.name} has tokens of another version of sqldi.",
             train_hint(connection, relation),
         )
-    with connection.cursor(row_factory=namedtuple_row) as cursor:
+    with connection.cursor(row_factory=dict_row) as cursor:
         columns = [_column(row) for row in cursor.execute(_COLUMNS, [relation.oid, model_id])]
     vectors = sql.Identifier("sqldi_models", table)
     return StoredModel(
@@ -107,20 +108,12 @@ def train_hint(connection: Connection, relation: Relation) -> str:
     return str(fetch_row(connection, "SELECT sqldi._train_hint(%s::oid)", [relation.oid])[0])
 
 
-def _column(row: Any) -> StoredColumn:
-    column = Column(
-        row.column_name,
-        Kind(row.kind),
-        SCALES.get(row.type_name, Scale.NUMBER),
-        row.origin,
-        tuple(row.null_positions or ()),
-        tuple(row.null_tokens or ()),
+def _column(row: dict[str, Any]) -> StoredColumn:
+    column = KINDS[row["kind"]](
+        row["column_name"],
+        SCALES.get(row["type_name"], Scale.NUMBER),
+        row["origin"],
+        tuple(row["null_positions"] or ()),
+        tuple(row["null_tokens"] or ()),
     )
-    counted = None
-    if row.bucket_tokens:
-        rows = np.array(row.bucket_rows)
-        cuts, lows, highs = (
-            np.array(x, np.float64) for x in (row.cuts, row.bucket_lows, row.bucket_highs)
-        )
-        counted = Counted(as_tokens(row.bucket_tokens), rows, Buckets(cuts, lows, highs, rows))
-    return StoredColumn(row.column_id, column, row.type_oid, counted)
+    return StoredColumn(row["column_id"], column, row["type_oid"], column.kept_counts(row))

@@ -7,17 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from psycopg import sql
 
 from sqldi.model.arrays import Doubles, Vectors
 from sqldi.model.fold import Folded
 from sqldi.pg.session import Connection
-
-COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + struct.pack(">ii", 0, 0)
-COPY_TRAILER = struct.pack(">h", -1)
-COPY_IN = sql.SQL(
-    "COPY {} (column_id, rows, token, embedding, working, own_share) FROM STDIN (FORMAT binary)"
-)
+from sqldi.store.parts import COPY_HEADER, COPY_TRAILER, PartTable
 
 # libpq buffers without limit what the server has yet to read. Ending a statement drains it.
 _FLOATS_PER_STATEMENT = 1 << 20
@@ -38,14 +32,12 @@ _NO_SEPARATOR = pa.scalar(b"", pa.large_binary())
 
 
 def copy_vectors(
-    connection: Connection, table: sql.Identifier, column_id: int, folded: Folded, constant: float
+    connection: Connection, table: PartTable, column_id: int, folded: Folded, constant: float
 ) -> None:
     step = _FLOATS_PER_STATEMENT // (folded.means.shape[1] + 1)
     for start in range(0, len(folded.rows), step):
-        tuples = _encode(column_id, folded.part(slice(start, start + step)), constant)
-        with connection.cursor() as cursor, cursor.copy(COPY_IN.format(table)) as copy:
-            for data in (COPY_HEADER, tuples, COPY_TRAILER):
-                copy.write(data)
+        tuples = _encode(column_id, folded.piece(slice(start, start + step)), constant)
+        table.copy_in(connection, (COPY_HEADER, tuples, COPY_TRAILER))
 
 
 def _encode(column_id: int, folded: Folded, constant: float) -> bytes:

@@ -1,0 +1,113 @@
+-- How a cell becomes tokens. It is first read, as its token (tokens.sql) or as its position
+-- (positions.sql), and a configured null value is dropped. Its kind then makes tokens of that.
+--
+-- Training takes the first step from here and the second from training/sqldi/model/kinds/. The
+-- library takes both from extension/src/model/. tests/scoring/test_cells.py holds the three together.
+
+-- All that SQL knows about a kind. In the two templates, %1$s is the cell as it was read.
+CREATE OR REPLACE FUNCTION sqldi._kind(
+    kind text,
+    OUT is_key boolean,          -- Its tokens add nothing to their rows.
+    OUT has_labels boolean,      -- Each value is its own token.
+    OUT has_positions boolean,   -- A cell is read as a position, and not as a token.
+    OUT has_many_tokens boolean, -- A value's vector is a weighted sum over its tokens.
+    OUT sent_sql text,           -- What training is sent for the cell.
+    OUT tokens_sql text)         -- Its distinct tokens. %2$s and %3$s are the buckets and their cuts.
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    is_key := kind = 'key';
+    has_labels := false;
+    has_positions := false;
+    has_many_tokens := false;
+    sent_sql := '%1$s';
+    CASE kind
+    WHEN 'key', 'categorical' THEN
+        has_labels := true;
+        tokens_sql := 'pg_catalog.array_remove(ARRAY[%1$s], NULL)';
+    WHEN 'numeric' THEN
+        has_positions := true;
+        tokens_sql := 'pg_catalog.array_remove(ARRAY[(%2$s::pg_catalog.text[])'
+                      '[pg_catalog.width_bucket(%1$s, %3$s::pg_catalog.float8[]) + 1]], NULL)';
+    WHEN 'text' THEN
+        has_many_tokens := true;
+        sent_sql := 'NULLIF(pg_catalog.array_to_string(sqldi.words(%1$s), '' ''), '''')';
+        tokens_sql := 'ARRAY(SELECT DISTINCT pg_catalog.unnest(sqldi.words(%1$s)))';
+    ELSE
+        RAISE data_corrupted USING
+            MESSAGE = format('a model has a column of the unknown kind %L', kind),
+            HINT = 'Train the table again.';
+    END CASE;
+END
+$$;
+
+-- Reads a value that is given as text, under the caller's settings. One of the results is NULL.
+CREATE OR REPLACE FUNCTION sqldi._read_value(
+    model sqldi._model_column, value text, OUT token text, OUT place double precision)
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF (sqldi._kind(model.kind)).has_positions THEN
+        place := sqldi._position_of(value, model.column_type, model.origin);
+        place := CASE WHEN place = ANY (model.null_positions) THEN NULL ELSE place END;
+    ELSE
+        token := sqldi._token_of(value, model.column_type);
+        token := CASE WHEN token COLLATE "C" = ANY (model.null_tokens) THEN NULL ELSE token END;
+    END IF;
+END
+$$;
+
+-- An SQL expression that reads a cell in the same way. Only training gives the type's modifier:
+-- see _position_sql.
+CREATE OR REPLACE FUNCTION sqldi._reading_sql(
+    model sqldi._model_column, cell text, modifier integer DEFAULT -1)
+RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
+AS $$
+DECLARE
+    reading text;
+    null_value text;
+BEGIN
+    IF (sqldi._kind(model.kind)).has_positions THEN
+        reading := sqldi._position_sql(cell, model.column_type, model.origin, modifier);
+        FOREACH null_value IN ARRAY coalesce(model.null_positions::text[], '{}') LOOP
+            reading := format('NULLIF((%s)::pg_catalog.float8, %L)', reading, null_value);
+        END LOOP;
+    ELSE
+        reading := format('(%s) COLLATE "C"', sqldi._token_sql(cell, model.column_type));
+        FOREACH null_value IN ARRAY coalesce(model.null_tokens, '{}') LOOP
+            reading := format('NULLIF(%s, %L)', reading, null_value);
+        END LOOP;
+    END IF;
+    RETURN reading;
+END
+$$;
+
+-- An SQL expression for the distinct tokens of a cell, as an array.
+CREATE OR REPLACE FUNCTION sqldi._cell_tokens_sql(model sqldi._model_column, cell text) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
+AS $$
+BEGIN
+    RETURN format((sqldi._kind(model.kind)).tokens_sql, sqldi._reading_sql(model, cell),
+                  quote_nullable(model.bucket_tokens), quote_nullable(model.cuts))
+        || ' COLLATE "C"';
+END
+$$;
+
+-- The distinct tokens of a value that is given as text.
+CREATE OR REPLACE FUNCTION sqldi._tokens_in(model sqldi._model_column, value text) RETURNS text[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    kind record := sqldi._kind(model.kind);
+    reading record := sqldi._read_value(model, value);
+    tokens text[];
+BEGIN
+    EXECUTE 'SELECT ' || format(kind.tokens_sql, CASE WHEN kind.has_positions THEN '$2' ELSE '$1' END,
+                                '$3', '$4')
+        INTO tokens USING reading.token, reading.place, model.bucket_tokens, model.cuts;
+    RETURN tokens;
+END
+$$;

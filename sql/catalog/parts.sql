@@ -1,0 +1,43 @@
+-- A model version is its rows in the catalog, and a table in sqldi_models for each of its parts.
+-- Whatever is listed here is staged, sealed, guarded, dumped, exported, handed to a new owner and
+-- dropped with its version. A version need not have every part.
+
+-- A part's table must have the column column_id, which is above 0 and leads its index.
+CREATE OR REPLACE VIEW sqldi._parts (part, name_suffix, definition, fields, indexed, analyzed) AS
+VALUES (
+    'vectors', '',
+    -- The hash is a column, not an index expression, so that row security lets the index be used.
+    -- An embedding is the mean of its rows' vectors, with own_share of its own working vector kept.
+    -- %1$s is the model's dimensions, and %2$s is one less.
+    $$token_hash bigint NOT NULL GENERATED ALWAYS AS (hashtextextended(token, 0)) STORED,
+      rows       bigint NOT NULL,
+      column_id  smallint NOT NULL,
+      token      text COLLATE "C" NOT NULL,
+      embedding  @extschema:vector@.vector(%1$s) NOT NULL,
+      working    @extschema:vector@.vector(%2$s),
+      own_share  real$$,
+    -- In the order of a model file, which must not change.
+    '{column_id, rows, token, embedding, working, own_share}'::name[],
+    'column_id, token_hash',
+    'column_id, token_hash, rows');
+CALL pg_temp.grant_once('SELECT', 'sqldi._parts');
+
+CREATE OR REPLACE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ('m_' || replace(model_id::text, '-', ''))::name;
+
+-- Looked up by name, because a regclass in the catalog would tie a restore to the table.
+CREATE OR REPLACE FUNCTION sqldi._vector_table(model_id uuid) RETURNS regclass
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN to_regclass('sqldi_models.' || sqldi._vector_table_name(model_id));
+
+-- The parts that a version has. Anyone can take a free name, so callers must check the owner.
+CREATE OR REPLACE FUNCTION sqldi._part_tables(model_id uuid)
+RETURNS TABLE (part text, part_table regclass)
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 2
+BEGIN ATOMIC
+    SELECT part, found
+    FROM sqldi._parts,
+         to_regclass('sqldi_models.' || sqldi._vector_table_name(model_id) || name_suffix) AS found
+    WHERE found IS NOT NULL;
+END;
