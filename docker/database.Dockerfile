@@ -12,3 +12,6 @@ FROM base
 COPY --from=build /staged/usr/ /usr/
 COPY --chmod=644 docker/init.sql /docker-entrypoint-initdb.d/sqldi.sql
 COPY --chmod=755 docker/database-health.sh /usr/local/bin/
+COPY --chmod=755 docker/database-entrypoint.sh docker/database-upgrade.sh /usr/local/bin/
+ENTRYPOINT ["database-entrypoint.sh"]
+CMD ["postgres"]

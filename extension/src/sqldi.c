@@ -6,12 +6,14 @@
 #include "accounting/hooks.h"
 #include "planner/hooks.h"
 #include "settings.h"
+#include "version.h"
 
 PG_MODULE_MAGIC;
 
 void
 _PG_init(void)
 {
+    version_define();
     settings_define();
     planner_hooks_install();
     accounting_hooks_install();

@@ -64,7 +64,7 @@ END
 $$;
 
 -- Takes the oldest job that can run now. An object's jobs run one at a time, in their order.
-CREATE OR REPLACE FUNCTION sqldi._claim_job(worker uuid, lease interval)
+CREATE OR REPLACE FUNCTION sqldi._claim_job(worker uuid, lease interval, worker_version integer)
 RETURNS TABLE (job_id bigint, object oid, name text, task text, options jsonb, claim uuid)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -72,6 +72,13 @@ AS $$
 DECLARE
     candidate bigint;
 BEGIN
+    -- A worker that has stayed connected through an upgrade would fail every job that it took.
+    IF worker_version <> sqldi.schema_version() THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'this worker and the database have different releases of sqldi',
+            HINT = 'Start a worker of the database''s release.';
+    END IF;
+
     PERFORM sqldi._end_attempt(claim, 'retry', 'The worker stopped answering.')
     FROM (SELECT claim FROM sqldi._owned_jobs
           WHERE state = 'running' AND lease_until < now() AND sqldi._is_for_this_worker(object)

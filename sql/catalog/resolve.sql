@@ -108,6 +108,9 @@ DECLARE
     current_type regtype;
     vector_table regclass;
 BEGIN
+    IF sqldi._has_unchecked_library() THEN
+        PERFORM sqldi._refuse_library();
+    END IF;
     SELECT * INTO trained FROM sqldi._readable_columns c
     WHERE c.object = _resolve.object AND c.column_name = _resolve.column_name::name COLLATE "C"
       AND c.is_deployed;

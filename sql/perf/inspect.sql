@@ -11,8 +11,11 @@ RETURN pg_stat_get_tuples_inserted(table_id) + pg_stat_get_tuples_updated(table_
 
 -- A rebuilt relation has a new file, and what was measured of the old one no longer holds.
 CREATE OR REPLACE VIEW sqldi_perf._inspections WITH (security_barrier) AS
-SELECT s.*, abs(sqldi_perf._table_writes(table_id) - table_writes)
-            <= table_rows * (SELECT sqldi_perf._setting('inspection_stale_pct')) / 100 AS is_fresh
+SELECT s.relid, s.relfilenode, s.database_identity, s.inspected_at, s.table_id, s.table_rows,
+       s.table_writes, s.free_pct, s.levels, s.inner_pages, s.leaf_density, s.leaf_fragmentation,
+       s.cluster_ratio_pct, s.column_samples,
+       abs(sqldi_perf._table_writes(table_id) - table_writes)
+           <= table_rows * (SELECT sqldi_perf._setting('inspection_stale_pct')) / 100 AS is_fresh
 FROM sqldi_perf._history_inspections s
 JOIN pg_class c ON c.oid = s.relid AND c.relfilenode = s.relfilenode
 WHERE database_identity = (SELECT sqldi_perf._database_identity())
@@ -29,7 +32,10 @@ END;
 CALL pg_temp.restrict_once('sqldi_perf._store_inspection', 'pg_monitor');
 
 CREATE OR REPLACE VIEW sqldi_perf._used_btrees AS
-SELECT b.*, greatest(pg_stat_get_numscans(b.relid) - coalesce(o.scans, 0), 0) AS scans,
+SELECT b.relid, b.name, b.nspname, b.relname, b.relkind, b.relam, b.relfilenode, b.relpages,
+       b.reltuples, b.is_internal, b.fillfactor, b.pages, b.indrelid, b.indisclustered, b.indkey,
+       b.indnkeyatts, b.indisunique, b.is_partial,
+       greatest(pg_stat_get_numscans(b.relid) - coalesce(o.scans, 0), 0) AS scans,
        greatest(pg_stat_get_tuples_returned(b.relid) - coalesce(o.entries, 0), 0) AS entries,
        greatest(pg_stat_get_blocks_fetched(b.relid) - coalesce(o.getpages, 0), 0) AS getpages
 FROM sqldi_perf._btrees b

@@ -119,7 +119,8 @@ $$;
 -- Its table _history_SOURCE has a row for each interval and subject that moved.
 --
 -- This gives it the view _SOURCE_in_period, which adds the time since the last snapshot, or, with
--- no history to go by, gives the counts since their reset (is_total).
+-- no history to go by, gives the counts since their reset (is_total). is_total follows the counters,
+-- and a view's columns cannot move, so give a released source no more of them: add another source.
 CREATE PROCEDURE pg_temp.add_counter_source(source text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

@@ -38,7 +38,9 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'm', 'i') AND c.relpersistence <> 't';
 
 CREATE OR REPLACE VIEW sqldi_perf._btrees AS
-SELECT r.*, i.indrelid, i.indisclustered, i.indkey, i.indnkeyatts, i.indisunique,
+SELECT r.relid, r.name, r.nspname, r.relname, r.relkind, r.relam, r.relfilenode, r.relpages,
+       r.reltuples, r.is_internal, r.fillfactor, r.pages,
+       i.indrelid, i.indisclustered, i.indkey, i.indnkeyatts, i.indisunique,
        i.indpred IS NOT NULL AS is_partial
 FROM sqldi_perf._relations r JOIN pg_index i ON i.indexrelid = r.relid
 WHERE r.relam = (SELECT oid FROM pg_am WHERE amname = 'btree')

@@ -7,7 +7,9 @@
 
 -- The relations, columns, functions and types in our schemas.
 CREATE TEMPORARY VIEW our_objects AS
-SELECT d.classid, d.objid, part.objsubid, n.nspowner AS schema_owner
+SELECT d.classid, d.objid, part.objsubid,
+       (SELECT proowner FROM pg_proc
+        WHERE pronamespace = n.oid AND proname = 'schema_version') AS installer
 FROM pg_depend d
 JOIN pg_namespace n ON d.refclassid = 'pg_namespace'::regclass AND n.oid = d.refobjid
 CROSS JOIN LATERAL (

@@ -1,16 +1,16 @@
 -- Runs after the files of a manifest.
 
--- Whoever upgrades, what is new belongs to the owner of the rest. Our views and SECURITY DEFINER
--- functions act with that role's rights, and sqldi_perf calls no collector of another role.
+-- Whoever upgrades, what is new belongs to the role that installed the rest. Our views and SECURITY
+-- DEFINER functions act with that role's rights, and sqldi_perf calls no collector of another role.
 DO $$
 DECLARE
     statement text;
 BEGIN
     FOR statement IN
         SELECT format('ALTER %s %s OWNER TO %s', replace(object.type, 'composite ', ''),
-                      object.identity, schema_owner::regrole)
+                      object.identity, installer::regrole)
         FROM pg_temp.our_objects, pg_identify_object(classid, objid, 0) AS object
-        WHERE objsubid = 0 AND pg_get_userbyid(schema_owner) <> current_user
+        WHERE objsubid = 0 AND pg_get_userbyid(installer) <> current_user
           AND pg_temp.is_new(classid, objid)
         -- A table takes its identity sequence along, which cannot change owners by itself.
         ORDER BY object.type = 'sequence'

@@ -36,7 +36,7 @@ def owned_database(server, template="template0"):
     """Yield the owner's DSN of a new copy of a database."""
     name = f"test_{uuid.uuid4().hex[:12]}"
     try:
-        yield _create_database(server, name, template)
+        yield create_database(server, name, template)
     finally:
         with connect(server.dsn("postgres")) as admin:
             drop = sql.SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)")
@@ -52,7 +52,7 @@ def trained_database(server, edition):
     """Like `edition_database`, with a trained `orders`. It is trained once for each server."""
     template = f"template_{edition}_orders"
     if not _exists(server, template):
-        dsn = _create_database(server, template, _edition_template(server, edition))
+        dsn = create_database(server, template, _edition_template(server, edition))
         with connect(dsn) as db:
             create_orders(db, dsn)
     return owned_database(server, template)
@@ -67,7 +67,7 @@ def _edition_template(server, edition):
 
 def create_edition_database(server, edition, name):
     """Return the owner's DSN of a new database, which lasts as long as the server."""
-    dsn = _create_database(server, name, "template0")
+    dsn = create_database(server, name, "template0")
     with connect(server.dsn(name)) as admin:
         admin.execute("CREATE EXTENSION vector")
         if edition == "native":
@@ -82,7 +82,7 @@ def _exists(server, database):
         return admin.execute("SELECT 1 FROM pg_database WHERE datname = %s", [database]).rowcount
 
 
-def _create_database(server, name, template):
+def create_database(server, name, template):
     with connect(server.dsn("postgres")) as admin:
         if not admin.execute("SELECT 1 FROM pg_roles WHERE rolname = %s", [OWNER]).rowcount:
             admin.execute(sql.SQL("CREATE ROLE {} LOGIN").format(sql.Identifier(OWNER)))

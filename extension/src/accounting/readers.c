@@ -15,6 +15,7 @@
 #include "accounting/ai.h"
 #include "accounting/books.h"
 #include "accounting/cpu_busy.h"
+#include "version.h"
 
 #define MAX_COLUMNS 8
 
@@ -34,6 +35,14 @@ static Datum
 milliseconds(int64 nanoseconds)
 {
     return Float8GetDatum((double) nanoseconds / NS_PER_MS);
+}
+
+/* The rows are filled by position, so the SQL must declare the columns that this library knows. */
+static void
+start_rows(FunctionCallInfo fcinfo)
+{
+    version_require_match();
+    InitMaterializedSRF(fcinfo, 0);
 }
 
 static void
@@ -107,7 +116,7 @@ PG_FUNCTION_INFO_V1(sqldi_accounted_statements);
 Datum
 sqldi_accounted_statements(PG_FUNCTION_ARGS)
 {
-    InitMaterializedSRF(fcinfo, 0);
+    start_rows(fcinfo);
     if (books_are_kept())
         return_accounts(fcinfo, STATEMENT_LEDGER, return_statement);
     PG_RETURN_VOID();
@@ -118,7 +127,7 @@ PG_FUNCTION_INFO_V1(sqldi_accounted_ai_functions);
 Datum
 sqldi_accounted_ai_functions(PG_FUNCTION_ARGS)
 {
-    InitMaterializedSRF(fcinfo, 0);
+    start_rows(fcinfo);
     if (books_are_kept())
         return_accounts(fcinfo, AI_LEDGER, return_ai_function);
     PG_RETURN_VOID();
@@ -149,7 +158,7 @@ PG_FUNCTION_INFO_V1(sqldi_accounted_databases);
 Datum
 sqldi_accounted_databases(PG_FUNCTION_ARGS)
 {
-    InitMaterializedSRF(fcinfo, 0);
+    start_rows(fcinfo);
     if (!books_are_kept())
         PG_RETURN_VOID();
 
@@ -186,7 +195,7 @@ PG_FUNCTION_INFO_V1(sqldi_accounted_utilities);
 Datum
 sqldi_accounted_utilities(PG_FUNCTION_ARGS)
 {
-    InitMaterializedSRF(fcinfo, 0);
+    start_rows(fcinfo);
     if (!books_are_kept())
         PG_RETURN_VOID();
     for (uint64 place = 0; place < UTILITY_RUNS; place++)
@@ -210,7 +219,7 @@ sqldi_cpu_clock(PG_FUNCTION_ARGS)
 {
     CpuBusy busy;
 
-    InitMaterializedSRF(fcinfo, 0);
+    start_rows(fcinfo);
     if (may_see_all() && cpu_busy_read("", &busy))
         return_row(fcinfo, (Datum[]){Float8GetDatum(busy.seconds), Float8GetDatum(busy.cpus)},
                    NULL);

@@ -16,6 +16,7 @@
 #include "compatibility.h"
 #include "model/catalog.h"
 #include "model/column.h"
+#include "version.h"
 
 #define CATALOG_SCHEMA "sqldi"
 
@@ -36,6 +37,7 @@ catalog_function(const char *name)
 {
     List *qualified = list_make2(makeString(CATALOG_SCHEMA), makeString(pstrdup(name)));
 
+    version_require_match();
     return LookupFuncName(qualified, -1, NULL, false);
 }
 
@@ -55,10 +57,20 @@ catalog_objects_table(void)
     return catalog_table("_objects");
 }
 
+/* The attribute numbers above hold only for the version that this library is written for. */
+static Relation
+open_catalog_table(const char *name)
+{
+    Relation table = table_open(catalog_table(name), AccessShareLock);
+
+    version_require_match();
+    return table;
+}
+
 static bool
 find_deployed_model(Oid relation, pg_uuid_t *model_id)
 {
-    Relation objects = table_open(catalog_objects_table(), AccessShareLock);
+    Relation objects = open_catalog_table("_objects");
     Oid index = primary_key_of(objects);
     ScanKeyData key;
     bool is_null = true;
@@ -111,7 +123,7 @@ catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocab
     if (!find_deployed_model(relation, &model_id))
         return false;
 
-    Relation columns = table_open(catalog_table("_columns"), AccessShareLock);
+    Relation columns = open_catalog_table("_columns");
     Oid index = primary_key_of(columns);
 
     ScanKeyInit(&keys[0], COLUMNS_OBJECT, BTEqualStrategyNumber, F_OIDEQ,

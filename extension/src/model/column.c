@@ -13,6 +13,7 @@
 #include "model/column.h"
 #include "model/phrase.h"
 #include "model/unit_vector.h"
+#include "version.h"
 
 void
 column_report_damage(const ModelColumn *column, const char *detail)
@@ -172,6 +173,10 @@ column_resolve(Statement *statement, Oid object, const char *name)
     /* The function is STABLE, so it reads the catalog under this statement's snapshot. */
     Datum row = OidFunctionCall2Coll(catalog_function("_resolve"), DEFAULT_COLLATION_OID,
                                      ObjectIdGetDatum(object), CStringGetTextDatum(name));
+
+    /* It may have waited for an upgrade to commit. */
+    version_require_match();
+
     MemoryContext caller = MemoryContextSwitchTo(statement->memory);
     ModelColumn *column = read_column(statement, object, name, DatumGetHeapTupleHeader(row));
 

@@ -1,24 +1,22 @@
-"""`sqldi install`: either edition, in a PostgreSQL of the user's own."""
+"""`sqldi install` and `sqldi upgrade`: either edition, in a PostgreSQL of the user's own."""
 
-import tempfile
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from sqldi.api import installation
 from sqldi.cli.common import DsnOption, connect, report_progress, stdout
 from sqldi.errors import InputError
-from sqldi.install.installer import install_perf, install_portable
-from sqldi.install.to_native import switch_to_native
-from sqldi.server.build import built_extension, install_files, require_write_access
-from sqldi.server.installation import Installation
+from sqldi.install.upgrade import DEFAULT_WAIT_SECONDS
 
 _NEXT_STEPS = """
 Next, as a superuser, in each database that should have it:
   CREATE EXTENSION sqldi CASCADE;
   CREATE EXTENSION sqldi_perf;  -- optional: the performance views
+For a database with an earlier release, run instead: sqldi upgrade --dsn DSN
 For a database with the portable edition, run instead: sqldi install --to-native --dsn DSN
 Recommended: add sqldi to shared_preload_libraries in postgresql.conf, and restart the server.
+If it is there already, restart the server before you go on.
 For what else the performance views can use, run: SELECT * FROM sqldi_perf.monitoring_status();"""
 
 
@@ -53,11 +51,12 @@ def install(
             "--pg-config, --sql-only and --to-native are separate steps.", "Give one of them."
         )
     if sql_only:
-        target = connect(dsn).target.dsn
-        _tell("The portable edition of sqldi is", is_new=install_portable(target))
-        _tell("The performance views, sqldi_perf, are", is_new=install_perf(target))
+        installed = installation.install_sql_only(connect(dsn))
+        _tell("The portable edition of sqldi is", is_new=installed.sqldi_is_new)
+        _tell("The performance views, sqldi_perf, are", is_new=installed.perf_is_new)
     elif to_native:
-        _tell("The native edition of sqldi is", is_new=switch_to_native(connect(dsn).target.dsn))
+        is_new = installation.switch_to_native(connect(dsn))
+        _tell("The native edition of sqldi is", is_new=is_new)
     elif dsn:
         raise InputError(
             "Building the extension takes no database.", "Leave out --dsn, or add --sql-only."
@@ -66,21 +65,34 @@ def install(
         _install_extension(pg_config or "pg_config")
 
 
+def upgrade(
+    wait: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS", help="How long to wait for the transactions that are using sqldi."
+        ),
+    ] = DEFAULT_WAIT_SECONDS,
+    dsn: DsnOption = None,
+) -> None:
+    """Bring a database's sqldi and sqldi_perf to this release, and keep all that they store."""
+    for schema in installation.upgrade(connect(dsn), wait):
+        if not schema.changed:
+            stdout.print(f"{schema.name} is already at {schema.new_release}.")
+        elif schema.old_release == schema.new_release:
+            stdout.print(f"{schema.name} now finds pgvector in its new schema.")
+        else:
+            stdout.print(
+                f"Upgraded {schema.name} from {schema.old_release} to {schema.new_release}."
+            )
+
+
 def _tell(subject: str, *, is_new: bool) -> None:
     stdout.print(f"{subject} {'now' if is_new else 'already'} installed.")
 
 
 def _install_extension(pg_config: str) -> None:
-    installation = Installation.inspect(pg_config)
-    require_write_access(installation)
-    report_progress(f"Building the sqldi extension for {installation.version}")
-    with (
-        tempfile.TemporaryDirectory(prefix="sqldi-install-") as cache,
-        built_extension(installation, Path(cache)) as build,
-    ):
-        install_files(build, installation)
-
-    stdout.print(f"Installed sqldi in {installation.library_dir} and {installation.extension_dir}.")
-    if not installation.has_extension("vector"):
+    files = installation.install_extension(pg_config, report_progress)
+    stdout.print(f"Installed sqldi in {files.library_dir} and {files.extension_dir}.")
+    if not files.has_pgvector:
         stdout.print("It needs pgvector, which this PostgreSQL lacks. Install that first.")
     stdout.print(_NEXT_STEPS)

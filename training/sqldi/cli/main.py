@@ -11,7 +11,7 @@ from sqldi.cli import server, versions
 from sqldi.cli.analyze import analyze
 from sqldi.cli.common import stderr, stdout
 from sqldi.cli.demo import demo
-from sqldi.cli.install import install
+from sqldi.cli.install import install, upgrade
 from sqldi.cli.load import load
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
 from sqldi.cli.report import report
@@ -33,6 +33,7 @@ app.command()(versions.export)
 app.command("import")(versions.import_)
 app.command(context_settings=PASS_ARGUMENTS_THROUGH)(psql)
 app.command()(install)
+app.command()(upgrade)
 app.command()(translate)
 app.command()(worker)
 app.command()(report)

@@ -7,31 +7,31 @@ import psycopg
 from psycopg import errors
 
 from sqldi.errors import InputError
+from sqldi.install.scripts import run_scripts
+from sqldi.install.sources import releases
 from sqldi.pg.session import (
+    NO_TIMEOUTS,
     Connection,
-    catalog_version,
-    configure,
     fetch_row,
     has_native_functions,
-    require_catalog,
+    installed_version,
+    require_version,
     session,
 )
-from sqldi.server.sources import source_root
 
-_PORTABLE_MANIFEST = "sql/portable.manifest"
-_PERF_MANIFEST = "sql/perf.manifest"
-_PERF_VERSION = 2
 _INSTALLATION_LOCK = 0x7371_6469_696E_7374  # "sqdiinst" in ASCII
 
-# As under CREATE EXTENSION, no name in a script may resolve to something of the user's.
-_SCRIPT_SETTINGS = {
-    "search_path": "pg_catalog, pg_temp",
-    "check_function_bodies": "off",
-    "standard_conforming_strings": "on",
-}
+_BEING_TRAINED = """
+SELECT min(object::text) FROM (SELECT object FROM sqldi._objects
+                               UNION SELECT object FROM sqldi._jobs) AS known
+WHERE sqldi._is_being_trained(object)
+"""
 
+_SETTINGS = {**NO_TIMEOUTS, "default_transaction_isolation": "read committed"}
 _HINTS: dict[type[psycopg.Error], str] = {
     errors.InsufficientPrivilege: "Nothing was changed. Connect as the database's owner.",
+    errors.DependentObjectsStillExist: "Nothing was changed. Drop those, and try again.",
+    errors.LockNotAvailable: "Nothing was changed. Try again.",
     errors.ReadOnlySqlTransaction: "Connect to a writable primary.",
 }
 
@@ -45,69 +45,67 @@ def install_portable(dsn: str) -> bool:
                 "That includes all of the portable one, so there is nothing to install. "
                 "For the performance views, run as a superuser: CREATE EXTENSION sqldi_perf;",
             )
-        if catalog_version(connection) is not None:
-            require_catalog(connection)
+        if _is_installed(connection, "sqldi"):
             return False
-        _require_free_schemas(connection)
+        _require_free_schemas(connection, ["sqldi", "sqldi_models"])
         _require_pgvector(connection)
-        run_manifest(connection, _PORTABLE_MANIFEST)
+        run_scripts(connection, "sqldi")
         return True
 
 
 def install_perf(dsn: str) -> bool:
     """Install the performance views as plain SQL. Return False if the database has them already."""
     with installation(dsn) as connection:
-        configure(connection, _SCRIPT_SETTINGS)
-        query = """SELECT bool_or(proname = 'schema_version' AND proowner = nspowner) IS TRUE
-                   FROM pg_namespace n LEFT JOIN pg_proc ON pronamespace = n.oid
-                   WHERE nspname = 'sqldi_perf' GROUP BY n.oid"""
-        found = connection.execute(query).fetchone()
-        if found is None:
-            run_manifest(connection, _PERF_MANIFEST)
-            return True
-        if not found[0]:
-            raise InputError(
-                'The database has a schema "sqldi_perf", but no performance views.',
-                "Rename or drop that schema.",
-            )
-        (version,) = fetch_row(connection, "SELECT sqldi_perf.schema_version()")
-        if version != _PERF_VERSION:
-            raise InputError(
-                f"The database has version {version} of sqldi_perf, "
-                f"and this program installs version {_PERF_VERSION}.",
-                "Use the release that installed it, or drop the schema, and its history with it.",
-            )
-        return False
+        if _is_installed(connection, "sqldi_perf"):
+            return False
+        _require_free_schemas(connection, ["sqldi_perf"])
+        run_scripts(connection, "sqldi_perf")
+        return True
 
 
 @contextmanager
 def installation(dsn: str) -> Iterator[Connection]:
     """Yield a connection inside one transaction, during which other installations wait."""
-    with session(dsn, {"default_transaction_isolation": "read committed"}, _HINTS) as connection:
+    with session(dsn, _SETTINGS, _HINTS) as connection:
         connection.execute("SELECT pg_advisory_lock(%s)", [_INSTALLATION_LOCK])
         with connection.transaction():
             yield connection
 
 
-def run_manifest(connection: Connection, manifest: str) -> None:
-    """Run the SQL files that a manifest lists. Paths are relative to the sources' root."""
-    root = source_root()
-    configure(connection, _SCRIPT_SETTINGS)
-    vector_schema = _pgvector_schema(connection)
-    listed = (root / manifest).read_text("utf-8").splitlines()
-    for line in ["sql/setup/begin.sql", *listed, "sql/setup/finish.sql"]:
-        if name := line.partition("#")[0].strip():
-            script = (root / name).read_text("utf-8")
-            if vector_schema:
-                script = script.replace("@extschema:vector@", vector_schema)
-            connection.execute(script.encode())
-
-
-def _require_free_schemas(connection: Connection) -> None:
-    query = "SELECT min(nspname::text) FROM pg_namespace WHERE nspname IN ('sqldi', 'sqldi_models')"
-    if taken := fetch_row(connection, query)[0]:
+def require_extension_files(connection: Connection, extension: str) -> None:
+    """Raise unless the server has the files of this program's release."""
+    query = "SELECT min(default_version) FROM pg_available_extensions WHERE name = %s"
+    (theirs,), ours = fetch_row(connection, query, [extension]), releases()[-1]
+    if theirs is None:
         raise InputError(
-            f'The database has a schema "{taken}", but no catalog of sqldi.',
+            f"This server lacks the {extension} extension.",
+            "Run `sqldi install` on its machine first.",
+        )
+    if theirs != ours:
+        raise InputError(
+            f"This server has the files of {extension} {theirs}, and this program is {ours}.",
+            "Run `sqldi install` on its machine first, and restart it if it preloads sqldi."
+            if theirs in releases()
+            else "Upgrade this program.",
+        )
+
+
+def require_no_training(connection: Connection) -> None:
+    if busy := fetch_row(connection, _BEING_TRAINED)[0]:
+        raise InputError(f"{busy} is being trained.", "Wait for that run to end, or cancel it.")
+
+
+def _is_installed(connection: Connection, schema: str) -> bool:
+    if (version := installed_version(connection, schema)) is not None:
+        require_version(schema, version)
+    return version is not None
+
+
+def _require_free_schemas(connection: Connection, schemas: list[str]) -> None:
+    query = "SELECT min(nspname::text) FROM pg_namespace WHERE nspname = ANY (%s)"
+    if taken := fetch_row(connection, query, [schemas])[0]:
+        raise InputError(
+            f'The database has a schema "{taken}" that sqldi did not make.',
             "Rename or drop that schema.",
         )
 
@@ -130,18 +128,3 @@ def _require_pgvector(connection: Connection) -> None:
             f"The database has pgvector {version}, and sqldi needs 0.7 or later.",
             "Have an administrator run there: ALTER EXTENSION vector UPDATE;",
         )
-
-
-def _pgvector_schema(connection: Connection) -> str | None:
-    """Return the quoted name of pgvector's schema."""
-    query = (
-        "SELECT min(extnamespace::regnamespace::text) FROM pg_extension WHERE extname = 'vector'"
-    )
-    schema: str | None = fetch_row(connection, query)[0]
-    # The name lands inside string literals. CREATE EXTENSION refuses the same characters.
-    if schema and set(schema.removeprefix('"').removesuffix('"')) & set("\"$'\\%"):
-        raise InputError(
-            f"pgvector is in the schema {schema}, whose name has one of \" $ ' \\ %.",
-            "Move it: ALTER EXTENSION vector SET SCHEMA public;",
-        )
-    return schema

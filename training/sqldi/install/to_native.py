@@ -7,7 +7,7 @@ only once nothing of the user's depends on them.
 from psycopg import errors, sql
 
 from sqldi.errors import InputError
-from sqldi.install.installer import installation
+from sqldi.install.installer import installation, require_extension_files, require_no_training
 from sqldi.pg.session import (
     Connection,
     configure,
@@ -74,12 +74,6 @@ WHERE refclassid = 'pg_namespace'::regclass AND deptype = 'n'
 ORDER BY 1
 """
 
-_BUSY = """
-SELECT min(object::text) FROM (SELECT object FROM sqldi._objects
-                               UNION SELECT object FROM sqldi._jobs) AS known
-WHERE sqldi._is_being_trained(object)
-"""
-
 
 def switch_to_native(dsn: str) -> bool:
     """Keep every model, share and job. Return False if the database has the extension already."""
@@ -107,22 +101,15 @@ def switch_to_native(dsn: str) -> bool:
 
 
 def _require_rights_and_files(connection: Connection) -> None:
-    query = """SELECT current_setting('is_superuser')::boolean,
-                      EXISTS (SELECT FROM pg_available_extensions WHERE name = 'sqldi')"""
-    is_superuser, is_available = fetch_row(connection, query)
-    if not is_available:
-        raise InputError(
-            "This server lacks the sqldi extension.", "Run `sqldi install` on its machine first."
-        )
-    if not is_superuser:
+    require_extension_files(connection, "sqldi")
+    if not fetch_row(connection, "SELECT current_setting('is_superuser')::boolean")[0]:
         raise InputError("Creating the extension takes a superuser.", "Connect as one.")
 
 
 def _freeze_catalog(connection: Connection) -> None:
     tables = [sql.Identifier("sqldi", name) for name, _ in connection.execute(_TABLES, ["sqldi"])]
     connection.execute(sql.SQL("LOCK TABLE {}").format(sql.SQL(", ").join(tables)))
-    if busy := fetch_row(connection, _BUSY)[0]:
-        raise InputError(f"{busy} is being trained.", "Wait for that run to end, or cancel it.")
+    require_no_training(connection)
     connection.execute("SELECT sqldi.follow_ddl()")
 
 
@@ -130,7 +117,6 @@ def _create_extension(connection: Connection, home: str) -> None:
     statements = """ALTER SCHEMA sqldi RENAME TO {}; ALTER SCHEMA sqldi_models RENAME TO {};
                     CREATE EXTENSION sqldi SCHEMA {}"""
     connection.execute(sql.SQL(statements).format(*map(sql.Identifier, (_OLD, _OLD_MODELS, home))))
-    require_catalog(connection)
 
 
 def _move_contents(connection: Connection) -> None:

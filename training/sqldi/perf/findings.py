@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from psycopg.rows import class_row
 
 from sqldi.errors import InputError
-from sqldi.pg.session import Connection, fetch_row, read_only
+from sqldi.pg.session import Connection, installed_version, read_only, require_version
 
-_IS_INSTALLED = """
-SELECT EXISTS (SELECT FROM pg_views WHERE schemaname = 'sqldi_perf' AND viewname = 'findings')
-"""
 _FINDINGS = "SELECT severity, source, subject, evidence, command FROM sqldi_perf.findings"
 _MONITORING = "SELECT item, ok, state, needed_for, fix FROM sqldi_perf.monitoring_status()"
 
@@ -55,13 +52,14 @@ def read_diagnosis(connection: Connection) -> Diagnosis:
     # JIT is off because compiling the views' many expressions takes longer than running them.
     settings = {"jit": "off", "search_path": "pg_catalog, pg_temp"}
     with read_only(connection, settings, one_snapshot=False):
-        if not fetch_row(connection, _IS_INSTALLED)[0]:
+        if (version := installed_version(connection, "sqldi_perf")) is None:
             raise InputError(
                 f'sqldi_perf is not installed in the database "{database}".',
                 "As a superuser, run there: CREATE EXTENSION sqldi_perf; "
                 "if the server lacks the extension, run `sqldi install` on its machine first. "
                 "On managed PostgreSQL, run `sqldi install --sql-only`.",
             )
+        require_version("sqldi_perf", version)
         findings = connection.cursor(row_factory=class_row(Finding)).execute(_FINDINGS)
         monitoring = connection.cursor(row_factory=class_row(Prerequisite)).execute(_MONITORING)
         return Diagnosis(database, findings.fetchall(), monitoring.fetchall())

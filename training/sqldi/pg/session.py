@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import psycopg
-from psycopg import errors
+from psycopg import errors, sql
 from psycopg.abc import Buffer, Params, QueryNoTemplate
 from psycopg.adapt import Loader
 from psycopg.conninfo import make_conninfo
@@ -147,15 +147,18 @@ def has_native_functions(connection: Connection) -> bool:
     return bool(fetch_row(connection, query)[0])
 
 
-def catalog_version(connection: Connection) -> int | None:
-    """Return the version of the database's catalog, or None if it has none."""
-    if fetch_row(connection, "SELECT to_regprocedure('sqldi.schema_version()')")[0] is None:
+def installed_version(connection: Connection, schema: str) -> int | None:
+    """Return the version of the schema sqldi or sqldi_perf, or None if it is not installed."""
+    query = """SELECT FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
+               WHERE nspname = %s AND proname = 'schema_version' AND pronargs = 0"""
+    if not connection.execute(query, [schema]).rowcount:
         return None
-    return int(fetch_row(connection, "SELECT sqldi.schema_version()")[0])
+    call = sql.SQL("SELECT {}.schema_version()").format(sql.Identifier(schema))
+    return int(fetch_row(connection, call)[0])
 
 
 def require_catalog(connection: Connection) -> None:
-    version = catalog_version(connection)
+    version = installed_version(connection, "sqldi")
     if version is None:
         raise InputError(
             f'sqldi is not installed in the database "{connection.info.dbname}".',
@@ -163,11 +166,26 @@ def require_catalog(connection: Connection) -> None:
             "if the server lacks the extension, run `sqldi install` on its machine first. "
             "On managed PostgreSQL, run `sqldi install --sql-only`.",
         )
+    require_version("sqldi", version)
+    if pgvector_has_moved(connection):
+        raise InputError(
+            "pgvector has moved to another schema since sqldi was installed.",
+            "To follow it, run `sqldi upgrade`.",
+        )
+
+
+def pgvector_has_moved(connection: Connection) -> bool:
+    query = """SELECT FROM pg_extension WHERE extname = 'vector'
+               AND extnamespace IS DISTINCT FROM to_regnamespace(sqldi._pgvector_schema())"""
+    return bool(connection.execute(query).rowcount)
+
+
+def require_version(schema: str, version: int) -> None:
     if version != SCHEMA_VERSION:
         raise InputError(
-            f"The database has version {version} of sqldi's catalog, "
-            f"and this program writes version {SCHEMA_VERSION}.",
+            f"The database has version {version} of {schema}'s catalog, "
+            f"and this program needs version {SCHEMA_VERSION}.",
             "Upgrade this program."
             if version > SCHEMA_VERSION
-            else "Upgrade sqldi in the database, or use the release that installed it.",
+            else "Upgrade sqldi in the database: run `sqldi upgrade`.",
         )

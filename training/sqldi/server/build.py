@@ -13,9 +13,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from sqldi.errors import BuildError
+from sqldi.install.sources import library_digest, source_digest, source_root
 from sqldi.server.installation import Installation
 from sqldi.server.programs import last_lines
-from sqldi.server.sources import library_digest, source_digest, source_root
 
 _BUILDS_KEPT = 12
 _PLAIN_PATH = re.compile(r"[\w/.+-]+")

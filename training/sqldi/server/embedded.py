@@ -1,5 +1,6 @@
 """A private PostgreSQL server with pgvector and sqldi, set up on first use."""
 
+import json
 import platform
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -7,8 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from psycopg.conninfo import make_conninfo
 
-from sqldi.errors import InputError, ServerError
+from sqldi.errors import InputError, ServerError, SqldiError
+from sqldi.install.sources import release_order, releases, source_digest
+from sqldi.install.upgrade import upgrade_database
 from sqldi.server.build import built_extension, install_files, require_build_tools
 from sqldi.server.cluster import PostgresCluster
 from sqldi.server.download import download_postgres, is_downloaded
@@ -16,7 +20,6 @@ from sqldi.server.installation import SUPPORTED_MAJORS, Installation
 from sqldi.server.layout import ServerPaths
 from sqldi.server.programs import ServerUser
 from sqldi.server.settings import render_settings
-from sqldi.server.sources import source_digest
 from sqldi.server.worker_process import WorkerProcess
 from sqldi.spelling import option
 
@@ -32,6 +35,9 @@ _EXTENSIONS = (
     "sqldi_perf",
 )
 _DIGEST_FILE = ".sqldi-source-digest"
+_UPGRADE_WAIT_SECONDS = 5
+# A limit of -2 marks a database that is half dropped.
+_DATABASES = "SELECT json_agg(datname) FROM pg_database WHERE datallowconn AND datconnlimit <> -2"
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,8 @@ class EmbeddedServer:
         self._settings = render_settings(self._layout.socket_dir, preload, settings or {})
         self._build_cache = build_cache or self._layout.root / "builds"
         self._on_progress = on_progress
+        # Holds the release that every database has been brought to.
+        self._release_file = self._layout.root / "release"
 
     @property
     def bin_dir(self) -> Path:
@@ -104,9 +112,11 @@ class EmbeddedServer:
             require_build_tools()  # Before the download, which would be of no use without them.
         self._layout.create_root(self._user)
         with self._locked():
+            self._refuse_newer_home()
             self._ensure_postgres()
             self._ensure_extension()
             self._ensure_running()
+            self._ensure_upgraded()
             self._ensure_database()
             if with_worker:
                 self._worker.start(self.dsn())
@@ -141,6 +151,15 @@ class EmbeddedServer:
         finally:
             lock.release()
 
+    def _refuse_newer_home(self) -> None:
+        """Our library would replace the one that the home's databases need."""
+        theirs = self._release_file.read_text() if self._release_file.is_file() else None
+        if theirs and release_order(theirs) > release_order(releases()[-1]):
+            raise ServerError(
+                f"The server in {self.home} has sqldi {theirs}, which is newer than this program.",
+                "Upgrade this program, or set SQLDI_HOME to another directory.",
+            )
+
     def _ensure_postgres(self) -> None:
         if not is_downloaded(self._layout.prefix):
             self._report(f"Installing PostgreSQL {self.major} and pgvector in {self.home}")
@@ -158,6 +177,7 @@ class EmbeddedServer:
             self._worker.stop()
             self._cluster.stop()
             installed_digest.unlink(missing_ok=True)
+            self._release_file.unlink(missing_ok=True)
             install_files(build, installation)
         installed_digest.write_text(digest)
 
@@ -170,6 +190,28 @@ class EmbeddedServer:
         if self._cluster.running_pid() is None:
             self._report("Starting the embedded server")
             self._cluster.start()
+
+    def _ensure_upgraded(self) -> None:
+        if self._release_file.is_file():
+            return
+        databases = json.loads(self._cluster.query("postgres", _DATABASES))
+        outcomes = [self._upgrade(database) for database in databases]
+        if all(outcomes):
+            self._release_file.write_text(releases()[-1])
+
+    def _upgrade(self, database: str) -> bool:
+        """A failure is only reported, since mending it takes `sqldi psql` on this very server."""
+        try:
+            # Empty options keep the user's PGOPTIONS out.
+            upgrades = upgrade_database(
+                make_conninfo(self.dsn(database), options=""), _UPGRADE_WAIT_SECONDS
+            )
+        except SqldiError as error:
+            self._report(f'Cannot upgrade the database "{database}": {error}\nGoing on without it')
+            return False
+        if any(upgrade.changed for upgrade in upgrades):
+            self._report(f'Upgraded the database "{database}" to sqldi {releases()[-1]}')
+        return True
 
     def _ensure_database(self) -> None:
         query = self._cluster.query

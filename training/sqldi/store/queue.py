@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqldi.pg.session import Connection, fetch_row
+from sqldi.pg.session import SCHEMA_VERSION, Connection, fetch_row
 
 _HEARTBEAT = """
 INSERT INTO sqldi._owned_workers (worker_id, host, pid, version, lease_until)
@@ -65,8 +65,8 @@ class Queue:
 
     def claim(self, connection: Connection) -> Claim | None:
         connection.execute("SELECT sqldi._queue_due_refreshes()")
-        query = "SELECT * FROM sqldi._claim_job(%s, %s)"
-        row = connection.execute(query, [self._id, self._lease]).fetchone()
+        query = "SELECT * FROM sqldi._claim_job(%s, %s, %s)"
+        row = connection.execute(query, [self._id, self._lease, SCHEMA_VERSION]).fetchone()
         if row is None:
             return None
         job_id, object_id, table, task, options, token = row

@@ -24,6 +24,16 @@ def source_root() -> Path:
     raise BuildError(f"The extension's sources are missing from {package}.", "Reinstall sqldi.")
 
 
+def releases() -> list[str]:
+    """Return every release up to this one, oldest first. The nth has the schema version n."""
+    steps = (source_root() / "sql" / "steps").glob("*.*.*")
+    return sorted((step.name for step in steps), key=release_order)
+
+
+def release_order(release: str) -> tuple[int, ...]:
+    return tuple(map(int, release.split(".")))
+
+
 def source_digest() -> str:
     """Return a digest of every file that the build reads."""
     return f"{library_digest()}.{_digest(_SCRIPT_INPUTS)}"
