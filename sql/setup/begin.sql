@@ -27,6 +27,29 @@ RETURNS boolean
 LANGUAGE sql
 AS 'SELECT ($1::oid, $2, $3) NOT IN (TABLE pg_temp.older_objects)';
 
+-- Whoever upgrades, new objects go to the role that installed the rest. Our views and SECURITY
+-- DEFINER functions act with that role's rights, and sqldi_perf calls no collector of another role.
+-- An object is handed over before its grants, which an extension records with their grantor.
+CREATE PROCEDURE pg_temp.hand_over()
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    statement text;
+BEGIN
+    FOR statement IN
+        SELECT format('ALTER %s %s OWNER TO %s', replace(object.type, 'composite ', ''),
+                      object.identity, installer::regrole)
+        FROM pg_temp.our_objects, pg_identify_object(classid, objid, 0) AS object
+        WHERE objsubid = 0 AND pg_get_userbyid(installer) <> current_user
+          AND (classid, objid, 0) NOT IN (TABLE pg_temp.older_objects)
+        -- A table takes its identity sequence along, which cannot change owners by itself.
+        ORDER BY object.type = 'sequence'
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+END
+$$;
+
 -- Grants on a relation if it is new, or on those of the columns that are.
 CREATE PROCEDURE pg_temp.grant_once(
     privileges text, relation regclass, grantee text DEFAULT 'PUBLIC', columns name[] DEFAULT NULL)
@@ -35,8 +58,11 @@ AS $$
 DECLARE
     column_name name;
 BEGIN
-    IF columns IS NULL AND pg_temp.is_new('pg_class', relation) THEN
-        EXECUTE format('GRANT %s ON %s TO %s', privileges, relation, grantee);
+    IF pg_temp.is_new('pg_class', relation) THEN
+        CALL pg_temp.hand_over();
+        IF columns IS NULL THEN
+            EXECUTE format('GRANT %s ON %s TO %s', privileges, relation, grantee);
+        END IF;
     END IF;
     FOREACH column_name IN ARRAY coalesce(columns, '{}') LOOP
         IF NOT EXISTS (SELECT FROM pg_attribute
@@ -55,6 +81,7 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
     IF pg_temp.is_new('pg_proc', function) THEN
+        CALL pg_temp.hand_over();
         EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', function::regprocedure);
         IF grantee IS NOT NULL THEN
             EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %s', function::regprocedure, grantee);
