@@ -1,5 +1,5 @@
--- Why a score is what it is. But for its last coordinate, a stored vector is a sum with one part for
--- each column: the mean, over the value's rows, of that column's working vectors.
+-- Explains a score column by column. Apart from its last coordinate, a stored vector is a sum with
+-- one term for each column: the mean of that column's working vectors over the value's rows.
 
 -- For each column, the inner product of `probe` and that column's part of the value's vector, and
 -- what the column holds in the value's current rows: its one value, or its commonest tokens.
@@ -32,7 +32,7 @@ BEGIN
             DETAIL = 'An explanation reads the rows, so a shared model is not enough.',
             HINT = 'It takes SELECT on every trained column, and no row security.';
     END IF;
-    -- Redundant, but an index on the column can answer it.
+    -- This condition is redundant, but lets the query use an index on the column.
     IF kind.has_labels AND model.column_type
         = ANY ('{text, varchar, bpchar, int2, int4, int8, numeric, uuid, date}'::regtype[])
     THEN

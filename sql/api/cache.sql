@@ -17,7 +17,7 @@ CALL pg_temp.grant_once('SELECT', 'sqldi.cache');
 
 CREATE OR REPLACE FUNCTION sqldi._evict_model() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'sqldi_evict_model';
--- It takes the row's first column for a UUID, so nobody may put it on another table.
+-- The function reads a row's first column as a UUID, so users must not attach it to other tables.
 CALL pg_temp.restrict_once('sqldi._evict_model');
 
 CREATE OR REPLACE TRIGGER evict_model AFTER DELETE ON sqldi._models

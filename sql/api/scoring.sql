@@ -69,7 +69,7 @@ CREATE OR REPLACE FUNCTION sqldi.most_similar(
 RETURNS TABLE (neighbor text, score double precision, rows bigint)
 LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 10 AS 'MODULE_PATHNAME', 'sqldi_most_similar';
 
--- The string form of using_model_column's second argument.
+-- Reads using_model_column's second argument where it is a string, such as '"Vendor"'.
 CREATE OR REPLACE FUNCTION sqldi._column_name(identifier text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

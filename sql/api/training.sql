@@ -1,6 +1,7 @@
 -- Asking for training from SQL. `sqldi worker` does the work.
 
--- The checks of training/sqldi/options.py and engines/plan.py that need no look at the rows.
+-- Repeats those checks of training/sqldi/options.py and engines/plan.py that need not read the
+-- table, so that a bad option is refused before its job is queued.
 CREATE OR REPLACE FUNCTION sqldi._check_run_options(options jsonb) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -86,7 +87,8 @@ BEGIN
 END
 $$;
 
--- Any number will do for an integer column, where 1.5 simply matches nothing.
+-- Whether a null value is valid for the column's type. An integer column accepts any number, since
+-- one such as 1.5 just matches no row.
 CREATE OR REPLACE FUNCTION sqldi._can_hold(type regtype, value text) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN pg_input_is_valid(value, CASE WHEN type = ANY ('{int2, int4, int8}'::regtype[])

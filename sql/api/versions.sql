@@ -7,7 +7,8 @@ DECLARE
     unwanted uuid;
 BEGIN
     PERFORM sqldi._require_owner(object);
-    -- The version and then the object, as sqldi.deploy locks them, so that one waits for the other.
+    -- Locks the version and then the object. sqldi.deploy uses the same order, so they cannot
+    -- deadlock.
     SELECT m.model_id INTO unwanted FROM sqldi._owned_models m
     WHERE (m.object, m.version) = (drop_version.object, drop_version.version) FOR UPDATE;
     IF NOT FOUND THEN

@@ -1,4 +1,4 @@
--- The public face of the catalog. Each view shows only what its caller may use or owns.
+-- The catalog's public views. Each shows only the models that its caller may use or owns.
 
 CREATE OR REPLACE VIEW sqldi.objects AS
 SELECT listed.object, deployed.version AS deployed_version, listed.previous_version,

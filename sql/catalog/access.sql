@@ -55,7 +55,7 @@ BEGIN
         RETURN false;
     END IF;
     IF NOT has_table_privilege(object, 'SELECT') THEN
-        -- A trained column that is gone can be granted no longer, so it counts as refused.
+        -- Nobody can be granted a column that has been dropped, so such a column denies access.
         IF column_names = '{}' OR cardinality(column_names) <> (
             SELECT count(*) FROM pg_attribute
             WHERE attrelid = object AND attname = ANY (column_names)
@@ -182,9 +182,9 @@ BEGIN
 END
 $$;
 
--- The row policy of a vector table: "column_id > this". Written as a comparison, it becomes an
--- index condition and so raises before the scan. As a mere filter it would raise only for a token
--- that exists, and tell which do.
+-- A vector table's row policy is "column_id > _zero_if_readable(...)". As a comparison it becomes
+-- an index condition, and so raises before the scan starts. A plain filter would raise only when a
+-- token was found, and so reveal which tokens exist.
 CREATE OR REPLACE FUNCTION sqldi._zero_if_readable(model_id uuid) RETURNS smallint
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

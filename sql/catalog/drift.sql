@@ -12,7 +12,7 @@ BEGIN ATOMIC
       AND (c.column_name, c.neighbors) IS DISTINCT FROM (live.column_name, live.neighbors);
 END;
 
--- From each name in a model's options to the name that its column has now, if it is still there.
+-- Maps each column name in a model's options to that column's present name, unless it was dropped.
 CREATE OR REPLACE FUNCTION sqldi._current_names(object regclass, option_columns jsonb) RETURNS jsonb
 LANGUAGE sql STABLE
 RETURN (
@@ -63,7 +63,7 @@ BEGIN
         WHERE (c.object, c.model_id) = (target, model)
           AND (now.model_id, now.column_id) = (model, c.column_id);
 
-        -- A dropped column gives up its name to a trained one that has taken it.
+        -- If another trained column now has a dropped column's name, the dropped one is renamed.
         UPDATE sqldi._owned_columns c SET column_name = format('(dropped column %s)', column_id)
         WHERE (object, model_id) = (target, model) AND is_dropped AND EXISTS (
             SELECT FROM sqldi._owned_columns heir
@@ -76,13 +76,15 @@ BEGIN
 END
 $$;
 
--- A dropped column is NULL here, so that no grant on a namesake can stand in for it.
+-- A dropped column is listed as NULL, so that a grant on a new column of the same name does not
+-- give access to the old one's values.
 CREATE OR REPLACE FUNCTION sqldi._column_names(target regclass, model uuid) RETURNS name[]
 LANGUAGE sql STABLE
 RETURN ARRAY(SELECT CASE WHEN NOT is_dropped THEN column_name END FROM sqldi._owned_columns
              WHERE (object, model_id) = (target, model) ORDER BY column_id);
 
--- A catalog row is its owner's word, so it must not get another role's table moved or dropped.
+-- Users write their own catalog rows, and could name another role's vector table in one. So a
+-- vector table is moved or dropped only for a role that owns it.
 CREATE OR REPLACE FUNCTION sqldi._may_dispose_of(stored regclass) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN EXISTS (
@@ -109,7 +111,8 @@ BEGIN
 END
 $$;
 
--- Nobody owns a dropped table, so anyone may have its rows removed. Others are left as they are.
+-- Removes the catalog rows of dropped tables, and no others. They have no owner any more, so any
+-- role may call this.
 CREATE OR REPLACE FUNCTION sqldi._forget_dead_objects() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -132,7 +135,8 @@ BEGIN
 END
 $$;
 
--- A vector table that is another role's, in use, or behind a view waits for a later call.
+-- Also drops the vector tables of dropped tables. One that belongs to another role, is in use, or
+-- has a view over it is left for a later call.
 CREATE OR REPLACE FUNCTION sqldi._remove_dead_objects() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -144,7 +148,8 @@ BEGIN
         CONTINUE WHEN NOT sqldi._may_dispose_of(stored);
         BEGIN
             EXECUTE format('DROP TABLE %s', stored);
-            -- Now, or a table of this name that a restore brings back would count as an orphan.
+            -- Forget the orphan at once. Otherwise a table of this name that is restored later
+            -- would be dropped as one.
             PERFORM sqldi._forget_dead_objects();
         EXCEPTION WHEN lock_not_available OR dependent_objects_still_exist OR undefined_table THEN
             NULL;

@@ -1,5 +1,5 @@
--- pg_dump leaves out the rows of an extension's tables unless they are registered. One call a
--- statement: two would update the same row of pg_extension.
+-- pg_dump leaves out the rows of an extension's tables unless they are registered. Each call needs
+-- a statement of its own, because all of them update the same row of pg_extension.
 
 SELECT pg_extension_config_dump('sqldi._objects', '');
 SELECT pg_extension_config_dump('sqldi._models', '');

@@ -3,7 +3,8 @@
 -- Trouble here never fails the user's statement. sqldi._resolve notices what was missed, and
 -- sqldi.follow_ddl() makes up for it. DDL on other objects costs one query, and writes nothing.
 
--- SECURITY DEFINER, because whoever alters a parent or a schema need not own what follows from it.
+-- These are SECURITY DEFINER, because DDL on a parent table or a schema can affect trained tables
+-- that its author does not own.
 CREATE OR REPLACE FUNCTION sqldi._follow_drops() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -33,7 +34,8 @@ AS $$
 DECLARE
     target regclass;
 BEGIN
-    -- The server names only the relation or type in the statement, not those that take after it.
+    -- The server reports only the relation or type that the statement names, so its children,
+    -- partitions and typed tables are added here.
     FOR target IN
         WITH RECURSIVE altered (objid) AS (
             SELECT objid FROM pg_event_trigger_ddl_commands()

@@ -1,4 +1,4 @@
--- How the catalog knows a table and its columns again after DDL, and after a restore.
+-- How the catalog recognizes a table and its columns after DDL, and after a restore.
 --
 -- A name can pass to another column, and a number or an OID changes in a restore. So names are
 -- stored, and numbers are generated columns: a dump leaves those out and a restore computes them
@@ -23,8 +23,9 @@ BEGIN ATOMIC
     WINDOW in_order AS (ORDER BY attnum);
 END;
 
--- NULL if the name has changed sides with a neighbor, for then it had passed to another column
--- before the dump. Only an inheritance child has its columns reordered by a restore itself.
+-- The number of the column with this name. It is NULL if the column now lies on the other side of
+-- one of its stored neighbors, which shows that the name had passed to another column before the
+-- dump. An inheritance child is exempt, because a restore itself may reorder its columns.
 CREATE OR REPLACE FUNCTION sqldi._column_number(object regclass, column_name name, neighbors name[])
 RETURNS smallint
 LANGUAGE sql IMMUTABLE

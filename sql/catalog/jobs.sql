@@ -5,8 +5,8 @@
 
 CREATE OR REPLACE VIEW sqldi._owned_jobs WITH (security_barrier) AS
 SELECT * FROM sqldi._jobs WHERE sqldi._owns(object) WITH CHECK OPTION;
--- ON CONFLICT DO UPDATE reaches rows that a view hides. So nobody may choose a job's id, or give a
--- job another object or a worker another role.
+-- INSERT ... ON CONFLICT DO UPDATE can reach rows that a view hides. So these grants let nobody
+-- choose a job's id, change a job's object, or change a worker's role.
 CALL pg_temp.grant_once('SELECT, DELETE', 'sqldi._owned_jobs');
 CALL pg_temp.grant_once('INSERT', 'sqldi._owned_jobs', columns =>
     '{object, task, state, options, percent, started_at, attempts}');

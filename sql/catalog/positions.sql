@@ -12,9 +12,9 @@ RETURN CASE
     WHEN abs(value) < 'Infinity' THEN sign(value)::float8 * 1e300::float8
 END;
 
--- An SQL expression for the position; it yields NULL for NaN and infinity. NULL for a type that
--- has no positions. Given the modifier, it may yield a numeric whose nearest double is the position,
--- which is several times cheaper to send.
+-- An SQL expression for the position, which yields NULL for NaN and infinity. The function returns
+-- NULL for a type that has no positions. If the column's type modifier is given, the expression may
+-- yield a numeric that rounds to the position, since that is several times cheaper to send.
 CREATE OR REPLACE FUNCTION sqldi._position_sql(
     expression text, type regtype, origin numeric, modifier integer DEFAULT -1)
 RETURNS text

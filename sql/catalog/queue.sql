@@ -18,7 +18,8 @@ BEGIN
 END
 $$;
 
--- Membership is not enough, and neither is being a superuser: a view can run its owner's code.
+-- A worker trains only what its login role owns, even if it is a superuser or a member of the
+-- owner. Reading a view can run the code of the view's owner, with the worker's rights.
 CREATE OR REPLACE FUNCTION sqldi._is_for_this_worker(object regclass) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_get_userbyid(relowner) = session_user);
@@ -128,7 +129,7 @@ BEGIN
           AND coalesce(
               (sqldi._changes_since(m.object, m.activity, m.source_rows)).changed_share
                   >= o.refresh_share,
-              -- The count was lost, and a refresh starts it anew.
+              -- The count of changes has been lost. A refresh starts a new one.
               sqldi._activity(o.object) IS NOT NULL)
     LOOP
         PERFORM FROM sqldi._owned_objects WHERE object = due FOR UPDATE SKIP LOCKED;

@@ -8,7 +8,8 @@ RETURN 'Run: sqldi train ' || CASE
     ELSE '''' || replace(object::text, '''', '''\''''') || ''''
 END;
 
--- That an object has a model is no secret; it tells "no model" from "not for you".
+-- Any role may learn that an object has a model. Errors use this to tell a missing model from a
+-- missing right.
 CREATE OR REPLACE FUNCTION sqldi._has_model(object regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 RETURN EXISTS (
@@ -133,7 +134,8 @@ BEGIN
         PERFORM sqldi._refuse_changed_column(object, column_name, trained.column_number);
     END IF;
 
-    -- The parser goes by today's names, however old the snapshot that we read is.
+    -- The query was parsed with the columns' present names, while the catalog is read as of the
+    -- transaction's snapshot. After a rename the two would mean different columns.
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         IF (pg_identify_object_as_address('pg_class'::regclass, object, trained.column_number))
             .object_names[3] IS DISTINCT FROM trained.column_name::text COLLATE "C"

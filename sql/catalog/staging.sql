@@ -16,7 +16,7 @@ BEGIN
 END
 $$;
 
--- Holds until the connection ends.
+-- The lock is held until the connection ends.
 CREATE OR REPLACE FUNCTION sqldi._lock_for_training(object regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -27,7 +27,8 @@ BEGIN
             MESSAGE = format('%s is being trained already', object),
             HINT = 'Wait for that run to end; sqldi.training_jobs shows how far it is.';
     END IF;
-    -- For _seal_model, because nothing keeps DDL out between the read and the write.
+    -- DDL can change the columns while the model is trained, so _seal_model compares them with
+    -- these.
     PERFORM set_config('sqldi_trainer.columns', jsonb_build_object(
         object::oid, (SELECT jsonb_object_agg(column_name, column_number)
                       FROM sqldi._live_columns(object)))::text, false);

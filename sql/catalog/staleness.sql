@@ -52,7 +52,7 @@ BEGIN
     IF latest -> 'epoch' IS DISTINCT FROM activity -> 'epoch' OR changes < 0 THEN
         RETURN;
     END IF;
-    -- TRUNCATE shows only in the number of rows.
+    -- The counters of changes miss a TRUNCATE, so the number of rows is compared as well.
     changed_rows := greatest(changes, abs((latest -> 'rows')::bigint - counted_rows));
     IF (SELECT relkind FROM pg_class WHERE oid = object) <> 'v' THEN
         -- A session reports its writes some seconds late, so the model may have read them already.

@@ -79,7 +79,7 @@ BEGIN
     IF type = ANY ('{text, varchar, name}'::regtype[]) THEN
         RETURN value;
     ELSIF type = ANY ('{int2, int4, int8, numeric}'::regtype[]) THEN
-        -- 125.6 stays 125.6, which no integer column holds.
+        -- 125.6 is not rounded, and so matches no value of an integer column.
         RETURN CASE WHEN abs(value::numeric) < 'Infinity' THEN trim_scale(value::numeric)::text END;
     ELSIF type = ANY ('{float4, float8}'::regtype[]) THEN
         IF NOT pg_input_is_valid(value, type::text) AND pg_input_is_valid(value, 'numeric') THEN

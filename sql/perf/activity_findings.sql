@@ -12,7 +12,7 @@ CREATE OR REPLACE FUNCTION sqldi_perf._statement_label(queryid bigint, query tex
 LANGUAGE sql STABLE
 RETURN coalesce(left(regexp_replace(left(query, 1000), '\s+', ' ', 'g'), 80), 'query ' || queryid);
 
--- Statements and failures are those of this database. The rest is the server's.
+-- Findings about statements and failures cover this database. The others cover the whole server.
 CREATE OR REPLACE VIEW sqldi_perf._activity_findings
     (severity, source, subject, evidence, command) AS
 SELECT 3, 'lock_waits',
@@ -34,7 +34,8 @@ SELECT CASE WHEN verdict = 'access path' AND (plan_changed OR is_costly) THEN 3 
               round(current_ms::numeric, 2), round(current_getpages),
               round(baseline_ms::numeric, 2), round(baseline_getpages),
               CASE WHEN plan_changed THEN '; the plan has changed' END),
-       -- Never the statement itself: even planning it can run its author's code.
+       -- The command never includes the slow statement, since even planning it can run its author's
+       -- code.
        CASE verdict
            WHEN 'access path' THEN 'ANALYZE; -- if that does not mend it, look for a dropped index'
            WHEN 'waiting' THEN 'TABLE sqldi_perf.wait_profile;'

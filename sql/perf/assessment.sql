@@ -33,7 +33,8 @@ WITH metrics (metric, floor, source, advice) AS (VALUES
 )
 INSERT INTO sqldi_perf._metrics SELECT metric, source, advice FROM metrics;
 
--- Its name makes it run after _derive_interval_throughput. A mean of a few events is left out.
+-- Such steps run in the order of their names, so this follows _derive_interval_throughput. A mean
+-- over too few events is left out, because it would be noise.
 CREATE OR REPLACE FUNCTION sqldi_perf._derive_metrics(snapshot_id bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -168,7 +169,8 @@ BEGIN ATOMIC
     WITH periods AS MATERIALIZED (
         SELECT days = 'weekend' AS is_weekend, hour, time_zone, array_agg(metric) AS names,
                array_agg(median) AS medians, array_agg(threshold) AS thresholds,
-               -- One test dismisses a normal interval, which is cheaper than one for each metric.
+               -- One jsonpath for all metrics rules out a normal interval faster than a test for
+               -- each.
                string_agg(format('$.%s > %s', metric, threshold::numeric * 0.999), ' || ')::jsonpath
                    AS is_suspect
         FROM sqldi_perf.baselines WHERE threshold IS NOT NULL GROUP BY days, hour, time_zone

@@ -7,8 +7,8 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('cache_pool_pct', 25, 'Share of shared_buffers that cache candidates may take'),
     ('cache_cached_pct', 90, 'Cached share of a candidate under which pg_prewarm is advised');
 
--- Cached pages by filenode; no rows if the caller cannot use pg_buffercache. Otherwise there are
--- some, since this very query reads the catalog.
+-- The cached pages of each filenode. No rows means that the caller cannot use pg_buffercache: the
+-- cache is never empty, since this query itself reads the catalog.
 CREATE OR REPLACE FUNCTION sqldi_perf._cached_pages() RETURNS TABLE (relfilenode oid, cached bigint)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -27,7 +27,7 @@ BEGIN
 END
 $$;
 
--- Finding a relation's size means opening it, which least_getpages spares the little-used ones.
+-- Finding a relation's size means opening it, so those with fewer than least_getpages are skipped.
 CREATE OR REPLACE FUNCTION sqldi_perf._cache_candidates(least_getpages double precision)
 RETURNS TABLE (relation text, pages bigint, getpages bigint, getpage_share_pct double precision,
                density double precision, cached_pct double precision, growth_pct double precision,

@@ -1,7 +1,8 @@
 -- Where each database's time goes.
 
--- The library counts the native AI functions. Without it, track_functions does, as it always does
--- the portable ones, but only for the current database.
+-- Calls of the native AI functions are counted by the library. Those of the portable ones, and all
+-- of them without the library, are counted by track_functions, which sees only the current
+-- database.
 CREATE OR REPLACE VIEW sqldi_perf._database_readings AS
 SELECT d.datid AS subject, d.stats_reset AS since, extract(epoch FROM h.since) AS epoch,
        d.xact_commit + d.xact_rollback AS transactions, d.active_time::numeric AS active_ms,
@@ -28,7 +29,8 @@ LEFT JOIN LATERAL (
 WHERE d.datid <> 0;
 CALL pg_temp.add_counter_source('database');
 
--- A reset of the statistics leaves the library's totals as they were: they then cover another span.
+-- A reset of PostgreSQL's statistics does not reset the library's totals. The two then cover
+-- different spans of time, so the library's are left out.
 CREATE OR REPLACE VIEW sqldi_perf._database_intervals AS
 SELECT started_at, ended_at, subject AS datid, is_total, transactions, active_ms, idle_ms, io_ms,
        deadlocks, CASE WHEN agree THEN cpu_ms END AS cpu_ms,

@@ -11,7 +11,8 @@ BEGIN
           AND (starts_with(relname, '_history_') OR relname = '_overrides')
     LOOP
         PERFORM pg_extension_config_dump(kept, '');
-        -- Or a superuser's installing this would break the database owner's backups.
+        -- Without this, the database's owner could no longer dump it once a superuser has installed
+        -- the extension.
         CALL pg_temp.grant_once(CASE kind WHEN 'S' THEN 'SELECT, UPDATE' ELSE 'SELECT, INSERT' END,
                                 kept, 'pg_database_owner');
     END LOOP;

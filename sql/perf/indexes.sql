@@ -48,7 +48,8 @@ WITH counted AS MATERIALIZED (
                                  ELSE 1 + ceil(ln(pages - 1) / ln(fanout))::integer END) AS levels,
            coalesce(inner_pages, CASE WHEN pages <= 2 THEN 0
                                       ELSE ceil((pages - 1) / fanout)::bigint END) AS inner_pages,
-           -- An operation takes at least one page. Fewer means rows from before the index.
+           -- Each scan or insert reads at least one page. A lower count shows that some of the
+           -- inserts are older than the index, so the ratio is unknown.
            CASE WHEN getpages >= scans + inserts
                 THEN sqldi_perf._ratio(getpages, scans + inserts) END AS per_operation
     FROM counted,
@@ -96,7 +97,7 @@ WITH grown AS (
          ON f.relfilenode = b.relfilenode
     LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
          ON true,
-    -- Once for each index, and only for those that a query's conditions leave.
+    -- This is computed once for each index, and only for those that pass the query's conditions.
     LATERAL (SELECT b.pages - f.pages OFFSET 0) g (added)
 )
 SELECT name AS index, since, added AS splits_estimated,

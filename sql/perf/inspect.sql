@@ -43,7 +43,8 @@ LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._history_own_reads WHERE relid = b.r
      ON o.epoch = (SELECT sqldi_perf._relation_epoch());
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf._used_btrees');
 
--- Call it before and after reading: the stored figures rise by what the transaction read between.
+-- Records what inspect() itself reads from a table's indexes. It is called before and after the
+-- reading, and adds the difference of the transaction's counters.
 CREATE OR REPLACE FUNCTION sqldi_perf._count_own_reads(table_id oid, is_after boolean) RETURNS void
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
@@ -92,8 +93,9 @@ RETURN has_table_privilege(table_id, 'SELECT') AND NOT row_security_active(table
    AND (SELECT relispopulated AND has_schema_privilege(relnamespace, 'USAGE')
         FROM pg_class WHERE oid = table_id);
 
--- Of the first 10,000 keys, the share whose row is on the page of the one before, or on the next.
--- Expressions and predicates are left alone: they would run their owner's code as the caller.
+-- Of an index's first 10,000 keys, the share whose row is on the same table page as the previous
+-- key's, or on the page after it. Indexes with expressions or predicates are skipped, because
+-- reading them would run their owner's code with the caller's rights.
 CREATE OR REPLACE FUNCTION sqldi_perf._cluster_ratio(index_id oid) RETURNS double precision
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_sort = off SET jit = off
 AS $$

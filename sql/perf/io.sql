@@ -62,7 +62,8 @@ COMMENT ON COLUMN sqldi_perf.io_latency.fsync_ms IS 'Mean time per fsync. Needs 
 COMMENT ON COLUMN sqldi_perf.io_latency.likely_source IS
     'kernel cache or storage, going by read_ms_per_page';
 
--- A ring's reuse of its own buffers displaces nothing, and is not among the evictions.
+-- A bulk scan that reuses its own ring of buffers displaces no other page, so that is not counted
+-- as an eviction.
 CREATE OR REPLACE VIEW sqldi_perf._pool_readings AS
 SELECT '' AS subject, max(stats_reset) AS since, '' AS epoch, sum(hits)::bigint AS hits,
        sum(pages_read)::bigint AS pages_read, sum(evictions)::bigint AS evictions,

@@ -1,19 +1,20 @@
 -- Who waits for a lock, and for whom.
 
--- A parallel worker stands under its leader's pid, as it does in pg_blocking_pids.
+-- A parallel worker is reported under its leader's pid, as in pg_blocking_pids.
 CREATE OR REPLACE VIEW sqldi_perf._ungranted_locks AS
 WITH locks AS MATERIALIZED (
     SELECT * FROM pg_locks WHERE NOT granted OR locktype = 'tuple'
 )
 SELECT DISTINCT ON (1) coalesce(a.leader_pid, l.pid) AS pid, a.datid, l.waitstart, l.locktype,
        l.mode,
-       -- Only this database's catalog is at hand.
+       -- Names can be looked up only for the relations of this database.
        coalesce((SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class
                  WHERE oid = relid AND (a.datname = current_database() OR relisshared)),
                 relid::text) AS relation
 FROM locks l
 LEFT JOIN pg_stat_activity a USING (pid)
--- Waiting for a row is waiting for a transaction. The tuple lock held meanwhile names the table.
+-- A wait for a row shows as a wait for a transaction, which names no table. The tuple lock that the
+-- waiter holds meanwhile does.
 LEFT JOIN locks t ON t.pid = l.pid AND t.granted AND l.locktype = 'transactionid',
 LATERAL (SELECT coalesce(l.relation, t.relation)) r (relid)
 WHERE NOT l.granted

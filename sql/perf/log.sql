@@ -28,7 +28,8 @@ CREATE OR REPLACE VIEW sqldi_perf._log_readings AS
 SELECT '' AS subject, w.stats_reset AS since,
        concat(extract(epoch FROM io.stats_reset), '/', extract(epoch FROM c.stats_reset)) AS epoch,
        w.wal_bytes, w.wal_fpi, w.wal_buffers_full,
-       -- xact_commit counts transactions that only read, too.
+       -- Transaction IDs count the transactions that write. xact_commit includes those that only
+       -- read.
        pg_snapshot_xmax(pg_current_snapshot())::text::numeric AS transaction_ids,
        coalesce((to_jsonb(w) ->> 'wal_sync')::bigint, io.syncs) AS syncs,
        CASE WHEN sqldi_perf._is_on('track_wal_io_timing')

@@ -27,7 +27,7 @@ BEGIN
 END
 $$;
 
--- A statement's latest intervals in the period: as few as hold enough calls.
+-- For each statement, the fewest of its latest intervals in the period that add up to enough calls.
 CREATE OR REPLACE VIEW sqldi_perf._latest_calls AS
 SELECT queryid, dbid, userid, min(started_at) AS since, min(ended_at) AS first_ended_at,
        sum(calls) AS calls, sum(elapsed_ms) / sum(calls) AS ms,
@@ -81,12 +81,12 @@ LEFT JOIN pg_database d ON d.oid = dbid LEFT JOIN pg_roles r ON r.oid = userid,
 LATERAL (SELECT (SELECT sqldi_perf._setting('regression_factor'))) f (factor)
 WHERE l.ms >= factor * b.ms
   AND (l.ms - b.ms) * l.calls >= (SELECT sqldi_perf._setting('regression_min_ms'))
-  -- Monitoring itself takes longer whenever there is more to report.
+  -- Our own statements are left out, since they slow down whenever there is more to report.
   AND coalesce(query, '') !~ '\m(sqldi_perf|take_snapshot|sample_activity)\M';
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf._regressions');
 
--- The planner cannot tell how many statements are young, and a nested loop would read the history
--- once for each.
+-- Nested loops are switched off. The planner cannot tell how many statements lack a stored
+-- baseline, and might read the history once for each.
 CREATE OR REPLACE FUNCTION sqldi_perf._find_regressions() RETURNS SETOF sqldi_perf._regressions
 LANGUAGE sql SET enable_nestloop = off SET jit = off
 BEGIN ATOMIC

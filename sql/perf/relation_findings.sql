@@ -14,7 +14,7 @@ SELECT 1, 'index_splits', index,
               splits_estimated, round(leaf_fragmentation)),
        format('ALTER INDEX %1$s SET (fillfactor = 70); REINDEX INDEX CONCURRENTLY %1$s;', index)
 FROM sqldi_perf.index_splits
--- The advice implies the first condition, which spares opening the other indexes.
+-- The second condition implies the first, but the first is cheap and saves opening most indexes.
 WHERE leaf_fragmentation > (SELECT sqldi_perf._setting('fragmentation_pct')) AND advice IS NOT NULL
 UNION ALL
 SELECT 1, 'cache_candidates', relation,

@@ -1,7 +1,8 @@
 -- What the views of tables and indexes share: names, sizes, and growth since a snapshot.
 --
--- The views look up what is stored of a relation by LATERAL (... LIMIT 1), which keeps to the
--- primary key. Given a plain join, the planner expects a row or two and compares all with all.
+-- The views look up a relation's stored rows with LATERAL (... LIMIT 1), which forces a probe of
+-- the primary key. With a plain join the planner expects a row or two, and compares every pair of
+-- rows.
 
 INSERT INTO sqldi_perf._defaults VALUES
     ('advice_min_pages', 128, 'Tables and indexes with fewer pages get no advice');
@@ -10,7 +11,8 @@ CREATE OR REPLACE FUNCTION sqldi_perf._page_bytes() RETURNS integer
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN current_setting('block_size')::integer;
 
--- pg_relation_size would queue behind these, just when someone needs to see why all is stuck.
+-- The relations that others have locked exclusively. pg_relation_size would wait for them, and the
+-- views would hang just when they are needed to explain a pile-up.
 CREATE OR REPLACE FUNCTION sqldi_perf._locked_relations() RETURNS oid[]
 LANGUAGE sql STABLE
 RETURN ARRAY(
@@ -52,13 +54,14 @@ LANGUAGE sql STABLE
 RETURN pg_stat_get_tuples_inserted(table_id) + pg_stat_get_tuples_updated(table_id)
      - pg_stat_get_tuples_hot_updated(table_id);
 
--- Differs after a restore or an upgrade, when a stored OID may mean another relation.
+-- This changes with a restore or pg_upgrade, after which a stored OID may mean another relation.
 CREATE OR REPLACE FUNCTION sqldi_perf._database_identity() RETURNS text
 LANGUAGE sql STABLE
 RETURN (SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database
         WHERE datname = current_database());
 
--- Differs also when this database's counters have been reset, or lost in a crash.
+-- This changes with the database's identity, and also when its counters are reset or lost in a
+-- crash.
 CREATE OR REPLACE FUNCTION sqldi_perf._relation_epoch() RETURNS bigint
 LANGUAGE sql STABLE
 RETURN (SELECT hashtextextended(concat_ws('/', sqldi_perf._database_identity(),

@@ -15,7 +15,8 @@ WITH tables AS MATERIALIZED (
            greatest(pg_stat_get_last_analyze_time(relid), pg_stat_get_last_autoanalyze_time(relid))
                AS analyzed_at
     FROM sqldi_perf._relations
-    -- The history turns over its rows at each snapshot, and autovacuum keeps up with that.
+    -- Our own tables get no advice. Each snapshot replaces some of their rows, and autovacuum keeps
+    -- up.
     WHERE relkind <> 'i' AND nspname <> 'sqldi_perf'
       AND coalesce(pages, relpages) >= (SELECT sqldi_perf._setting('advice_min_pages'))
 ), inspected AS MATERIALIZED (
@@ -36,7 +37,8 @@ WITH tables AS MATERIALIZED (
                SELECT FROM pg_stats
                WHERE schemaname = t.nspname AND tablename = t.relname OFFSET 0))
   UNION ALL
-    -- Rows loaded in the transaction that analyzes them count as changed, until autovacuum comes.
+    -- Rows that are loaded and analyzed in one transaction still count as changed, until autovacuum
+    -- analyzes the table again. So a table that was analyzed a moment ago gets no advice.
     SELECT size, name, 'ANALYZE', 'rows changed since ANALYZE', pct, most, 'ANALYZE ' || name || ';'
     FROM tables, sqldi_perf._setting('analyze_changed_pct') most,
          LATERAL (SELECT 100 * changed / greatest(reltuples::float8, 1)) p (pct)
@@ -62,7 +64,8 @@ WITH tables AS MATERIALIZED (
      WHERE applies
      ORDER BY relid, reason)
   UNION ALL
-    -- A table has one order. It goes to the clustering index, else to the one that reads most.
+    -- A table can be ordered by only one index: its clustering index, or else the one that reads
+    -- most.
     SELECT t.size, t.name, 'CLUSTER', 'cluster ratio of ' || best.name, best.order_pct,
            (SELECT sqldi_perf._setting('cluster_ratio_pct')),
            format('CLUSTER %1$s USING %2$I; ANALYZE %1$s;', t.name, best.relname)

@@ -63,8 +63,9 @@ RETURN later.started_at = earlier.started_at
              later.temp_io_ms - earlier.temp_io_ms, later.getpages - earlier.getpages,
              later.wal_bytes - earlier.wal_bytes, later.temp_blocks - earlier.temp_blocks) >= 0;
 
--- The roles whose statements the latest snapshot could see, so that any which it lacks are newer.
--- It ran as the schema's owner, who sees other roles' only as a superuser or with pg_monitor.
+-- The roles whose statements the latest snapshot could see. A statement of theirs that the snapshot
+-- lacks must be newer. The snapshot ran as the schema's owner, who sees other roles' statements
+-- only as a superuser or with pg_monitor.
 CREATE OR REPLACE FUNCTION sqldi_perf._roles_in_snapshot() RETURNS SETOF oid
 LANGUAGE sql STABLE
 BEGIN ATOMIC

@@ -23,7 +23,7 @@ BEGIN ATOMIC
              FROM sqldi_perf._history_database WHERE ended_at = s.taken_at) work,
     LATERAL (SELECT coalesce(s.cpu_busy_pct, 100 * least(busy_seconds, available_seconds)
                                              / nullif(available_seconds, 0))) busy (pct)
-    -- A total that lacks one database would look like a lull.
+    -- An interval that lacks one database's counts is left out, since it would look like a lull.
     WHERE s.snapshot_id = $1 AND (SELECT bool_and(was_compared) FROM sqldi_perf._last_readings
                                   WHERE source = 'database');
 END;

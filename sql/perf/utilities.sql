@@ -7,7 +7,7 @@ INSERT INTO sqldi_perf._defaults VALUES
 CREATE OR REPLACE VIEW sqldi_perf._running_utilities AS
 SELECT p.pid, p.relid, p.phase, 100 * sqldi_perf._ratio(p.done, p.total) AS pct_done,
        CASE a.backend_type WHEN 'autovacuum worker' THEN 'AUTO' ELSE '' END || p.utility AS utility,
-       -- VACUUM takes a transaction for each table.
+       -- VACUUM starts a transaction for each table, so that tells when it began this one.
        CASE WHEN p.utility IN ('VACUUM', 'ANALYZE') THEN greatest(a.xact_start, a.query_start)
             ELSE a.query_start END AS started_at
 FROM (SELECT pid, datname, relid, 'VACUUM', phase, heap_blks_scanned, heap_blks_total
@@ -48,7 +48,8 @@ WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
   AND NOT EXISTS (SELECT FROM pg_class
                   WHERE oid = relid AND relnamespace = to_regnamespace('sqldi_perf'));
 
--- Stored rows for runs that the hook has too.
+-- The stored rows of runs that the library's hook has recorded too. The hook's record is exact, and
+-- replaces them.
 CREATE OR REPLACE VIEW sqldi_perf._superseded_utilities AS
 WITH hooked AS MATERIALIZED (
     SELECT pid, relid, started_at, ended_at FROM sqldi_perf._hooked_utilities

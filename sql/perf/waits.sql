@@ -54,7 +54,7 @@ BEGIN
     IF someone_is_blocked THEN
         PERFORM sqldi_perf._describe_longest_locks(moment);
     END IF;
-    -- In case no one takes snapshots.
+    -- Snapshots remove the samples. This bounds the table where nobody takes snapshots.
     DELETE FROM sqldi_perf._samples WHERE sampled_at < (SELECT sqldi_perf._oldest_kept());
 END
 $$;
@@ -68,7 +68,8 @@ BEGIN
     WITH removed AS (
         DELETE FROM sqldi_perf._samples RETURNING *
     ), kept AS (
-        -- The next sample continues the waits of the latest.
+        -- The latest sample is kept, with no weight, so that the next can tell how long its waits
+        -- have lasted.
         INSERT INTO sqldi_perf._samples (sampled_at, seconds, query_start, waiting_since, pid,
                                          is_worker, category, wait_event)
         SELECT sampled_at, 0, query_start, waiting_since, pid, is_worker, category, wait_event
