@@ -18,7 +18,7 @@ _JOINS = ("left|right|full|inner|cross|natural|outer join", "left|right|full out
 
 
 @dataclass(frozen=True)
-class Table:
+class TableReference:
     source: range  # a name, or something in parentheses
     alias: int | None
 
@@ -27,7 +27,7 @@ class Table:
 class Select:
     span: range
     clauses: dict[str, range]  # what follows the keywords
-    tables: list[Table]
+    tables: list[TableReference]
 
     def clause_of(self, position: int) -> str | None:
         return next((name for name, span in self.clauses.items() if position in span), None)
@@ -68,7 +68,7 @@ def _ends_select(statement: Statement, position: int) -> bool:
     )
 
 
-def _read_tables(statement: Statement, span: range) -> Iterator[Table]:
+def _read_tables(statement: Statement, span: range) -> Iterator[TableReference]:
     for position in statement.outermost(span):
         if position != span.start and not statement.matches(position - 1, ",|join"):
             continue
@@ -77,7 +77,9 @@ def _read_tables(statement: Statement, span: range) -> Iterator[Table]:
             if stop == position and not statement.matches(stop + 1, "select|with|values"):
                 yield from _read_tables(statement, statement.inside(stop))
             stop = statement.partner(stop) + 1
-        yield Table(range(position, stop), _alias_at(statement, stop) if stop in span else None)
+        yield TableReference(
+            range(position, stop), _alias_at(statement, stop) if stop in span else None
+        )
 
 
 def _alias_at(statement: Statement, position: int) -> int | None:
