@@ -58,7 +58,7 @@ class Turn:
 
 
 def measure(server: EmbeddedServer, load: Load, rounds: int) -> Table:
-    """One server, restarted for each turn, so that no contender keeps a lucky memory layout."""
+    """Take turns on one server, restarted so that no contender keeps a lucky memory layout."""
     contenders = [BASELINE, HOOKS, EVERYTHING]
     turns: dict[Contender, list[Turn]] = {contender: [] for contender in contenders}
     _fill(server, load)
@@ -73,7 +73,7 @@ def measure(server: EmbeddedServer, load: Load, rounds: int) -> Table:
         f"{load.protocol} protocol, in {rounds} rounds of {load.seconds} s. A change is the mean "
         "over the rounds, with its 95% confidence interval."
     )
-    rows = [_row(contender, turns[contender], turns[BASELINE]) for contender in contenders]
+    rows = [result_row(contender, turns[contender], turns[BASELINE]) for contender in contenders]
     return Table("The cost of monitoring", note, rows)
 
 
@@ -98,7 +98,7 @@ def measure_together(servers: Sequence[EmbeddedServer], load: Load, rounds: int)
         "The same load on two servers at once, which swap roles each round. Each has half of the "
         "CPU and all of its own sampling, so the change in CPU overstates that cost."
     )
-    rows = [_row(contender, turns[contender], turns[BASELINE]) for contender in turns]
+    rows = [result_row(contender, turns[contender], turns[BASELINE]) for contender in turns]
     return Table("Both at once", note, rows)
 
 
@@ -110,7 +110,7 @@ def _snapshot_is_due(round_number: int, load: Load) -> bool:
     return round_number * load.seconds % _SNAPSHOT_SECONDS < load.seconds
 
 
-def _row(contender: Contender, turns: list[Turn], baseline: list[Turn]) -> Row:
+def result_row(contender: Contender, turns: list[Turn], baseline: list[Turn]) -> Row:
     row: Row = {
         "server": contender.name,
         "transactions a second": statistics.mean(turn.per_second for turn in turns),
@@ -136,6 +136,8 @@ def change_pct(ratios: list[float]) -> tuple[float, float]:
 
 
 def verdict(lost_pct: float, margin: float) -> bool | str:
+    if math.isinf(margin):
+        return "needs two rounds"
     if abs(lost_pct - _MOST_LOST_PCT) < margin:
         return "within the noise"
     return lost_pct <= _MOST_LOST_PCT
@@ -162,7 +164,8 @@ def _take_turn(
         connection = cleanup.enter_context(database.connect())
         connection.execute("SELECT pg_prewarm(oid) FROM pg_class WHERE relname ^@ 'pgbench_acc'")
         if contender.has_history:
-            # A session's first calls fill its caches, and a worker makes them only once.
+            # The first snapshot is slow while caches fill. A worker pays that once, so it is not
+            # timed.
             connection.execute("SELECT sqldi_perf.take_snapshot()")
             before = fetch_row(connection, f"SELECT {_LATEST_SAMPLE}")
             cleanup.enter_context(keeping_history(database.dsn))
@@ -202,7 +205,7 @@ def _wait_for(connection: Connection, condition: str, values: Sequence[object] =
 
 
 def count_instructions(server: EmbeddedServer) -> Table:
-    """No other load on the machine can move these figures."""
+    """Count the instructions per statement, which other load on the machine cannot change."""
     counts = {c: _instructions_per_statement(_restarted(server, c)) for c in (BASELINE, HOOKS)}
     rows: list[Row] = [
         {

@@ -57,9 +57,9 @@ TASKS: dict[str, Task[Any]] = {
     ),
     "papers": Task("DBLP-ACM, R@1", tables.dblp_acm, measures.match_is_nearest, 0.95),
     **OUTLIER_TASKS,
-    # Below 0.5, mostly empty rows would pass for more typical than full ones.
+    # Chance is 0.5, and any sound method tells these rows from full ones almost without error.
     "empty-rows": Task(
-        "mostly empty rows, AUC", tables.mostly_empty_customers, measures.outlying_rows, 0.5
+        "mostly empty rows, AUC", tables.mostly_empty_customers, measures.outlying_rows, 0.98
     ),
     "baskets": Task(
         "outlying non-key values, AUC", tables.mushroom_baskets, measures.outlying_baskets

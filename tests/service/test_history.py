@@ -112,4 +112,9 @@ def test_a_schema_that_changes_hands_is_called_no_more(db, dsn, wait_for_log):
         wait_for(db, f"{SNAPSHOTS} > 0")
         db.execute(f"ALTER SCHEMA sqldi_perf OWNER TO {role}")
         wait_for_log(f'sqldi_perf belongs to "{role}"')
+        stopped_at = db.execute(f"SELECT {SNAPSHOTS}, {LATEST_SAMPLE}").fetchone()
+        time.sleep(1)  # Three snapshots and twenty samples would fall due.
+        later = db.execute(f"SELECT {SNAPSHOTS}, {LATEST_SAMPLE}").fetchone()
         db.execute("ALTER SCHEMA sqldi_perf OWNER TO CURRENT_USER")
+        assert later == stopped_at
+        wait_for_more(db, SNAPSHOTS)
