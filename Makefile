@@ -1,17 +1,26 @@
 # Each target sets up what it needs, in .venv/ and build/. See docs/development.md.
 
 PYTHON ?= python3
+VENV ?= .venv
 PYTEST_ARGS ?=
 BENCH_ARGS ?=
 
-bin := .venv/bin
+bin := $(VENV)/bin
 pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check --use-pep517
+conda_install := $(bin)/python -P training/sqldi/server/download.py
 postgres_majors := 16 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 sanitized_tests := tests/scoring tests/perf/test_hooks.py tests/perf/test_ai_accounting.py
+# Between them, these use every dependency.
+quick_tests := tests/test_decoding.py tests/ingest tests/db2/test_command.py tests/db2/test_text.py \
+	tests/training/test_bad_input.py tests/training/test_command.py tests/training/test_options.py \
+	tests/training/test_without_gensim.py tests/server/test_server_commands.py \
+	tests/server/test_worker_process.py tests/explore/test_answers.py tests/explore/test_display.py
+parallel := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 .PHONY: help demo lint lint-python lint-c format clean
 .PHONY: test test-neon test-spark test-sanitizers test-kernel-sanitizers soak
+.PHONY: test-lowest test-newest-python
 .PHONY: bench-monitoring bench-views
 .PHONY: bench-queries bench-cost bench-duplicates bench-load bench-quality
 
@@ -21,6 +30,8 @@ help:
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
 	@echo 'make test-spark run the Spark engine on a cluster of two executors'
 	@echo 'make test-pg17  run the tests against PostgreSQL 17; likewise test-pg16'
+	@echo 'make test-lowest  run a selection on Python 3.11 with the lowest declared versions'
+	@echo 'make test-newest-python  run the demo and that selection on Python 3.14'
 	@echo 'make test-sanitizers  run the kernels and the extension under ASan and UBSan'
 	@echo 'make soak       check every score of minutes of queries, during retrains'
 	@echo 'make bench-queries  time the scoring queries against their baselines'
@@ -34,59 +45,73 @@ help:
 	@echo 'make format     format the Python and the C'
 	@echo 'make clean      remove build products'
 
-demo: .venv/.runtime-installed
+demo: $(VENV)/.runtime-installed
 	$(bin)/sqldi demo
 
-test: .venv/.dev-installed
-	$(bin)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(PYTEST_ARGS)
+test: $(VENV)/.dev-installed
+	$(bin)/pytest $(parallel) $(PYTEST_ARGS)
 
-test-neon: .venv/.dev-installed
+test-neon: $(VENV)/.dev-installed
 	$(bin)/pytest -m emulated tests/kernels
 
-test-spark: .venv/.dev-installed .venv/.spark-installed
+test-spark: $(VENV)/.dev-installed $(VENV)/.spark-installed
 	$(bin)/pytest -m spark tests/spark $(PYTEST_ARGS)
 
 test-pg%:
 	SQLDI_TEST_POSTGRES=$* $(MAKE) test
 
-test-kernel-sanitizers: .venv/.dev-installed
+test-lowest: build/python-3.11/.installed $(VENV)/.dev-installed
+	$(bin)/uv venv --quiet --clear --python build/python-3.11/bin/python build/lowest
+	$(bin)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable '.[dev]'
+	build/lowest/bin/pytest $(parallel) --disable-warnings $(or $(PYTEST_ARGS),$(quick_tests))
+
+# The demo gets a home of its own, which is removed even if the demo fails.
+test-newest-python: build/python-3.14/.installed $(VENV)/.dev-installed
+	unset SQLDI_DSN PGHOST PGSERVICE PGDATABASE && \
+		export SQLDI_HOME=$$(mktemp -d) && chmod 755 "$$SQLDI_HOME" && \
+		trap 'build/newest/bin/sqldi server stop; rm -rf "$$SQLDI_HOME"' EXIT && \
+		$(MAKE) demo VENV=build/newest PYTHON=build/python-3.14/bin/python
+	$(bin)/uv pip install --quiet --python build/newest --editable '.[dev]'
+	build/newest/bin/pytest $(parallel) $(or $(PYTEST_ARGS),$(quick_tests))
+
+test-kernel-sanitizers: $(VENV)/.dev-installed
 	$(bin)/pytest -m sanitized tests/kernels
 
 test-sanitizers: test-kernel-sanitizers
 	PYTHONPATH=tests $(bin)/pytest -p sanitized_servers $(or $(PYTEST_ARGS),$(sanitized_tests))
 
-soak: .venv/.runtime-installed
+soak: $(VENV)/.runtime-installed
 	$(bin)/python -m benchmarks.soak $(BENCH_ARGS)
 
-bench-queries: .venv/.bench-installed
+bench-queries: $(VENV)/.bench-installed
 	$(bin)/python -m benchmarks.queries $(BENCH_ARGS)
 
-bench-load: .venv/.runtime-installed
+bench-load: $(VENV)/.runtime-installed
 	$(bin)/python -m benchmarks.loading $(BENCH_ARGS)
 
-bench-duplicates: .venv/.bench-installed
+bench-duplicates: $(VENV)/.bench-installed
 	$(bin)/python -m benchmarks.duplicates $(BENCH_ARGS)
 
-bench-monitoring: .venv/.runtime-installed
+bench-monitoring: $(VENV)/.runtime-installed
 	$(bin)/python -m benchmarks.monitoring $(BENCH_ARGS)
 
-bench-views: .venv/.runtime-installed
+bench-views: $(VENV)/.runtime-installed
 	$(bin)/python -m benchmarks.views $(BENCH_ARGS)
 
-bench-cost: .venv/.spark-installed
+bench-cost: $(VENV)/.spark-installed
 	$(bin)/python -m benchmarks.cost $(BENCH_ARGS)
 
-bench-quality: .venv/.bench-quality-installed
+bench-quality: $(VENV)/.bench-quality-installed
 	$(bin)/python -m benchmarks.quality $(BENCH_ARGS)
 
 lint: lint-python lint-c
 
-lint-python: .venv/.dev-installed
+lint-python: $(VENV)/.dev-installed
 	$(bin)/ruff check .
 	$(bin)/ruff format --check .
 	$(bin)/mypy
 
-lint-c: .venv/.dev-installed $(postgres_majors:%=compile-strictly-%)
+lint-c: $(VENV)/.dev-installed $(postgres_majors:%=compile-strictly-%)
 	@echo clang-format --dry-run
 	@$(bin)/clang-format --dry-run --Werror $(c_files)
 
@@ -95,7 +120,7 @@ compile-strictly-%: build/postgres-%/.installed
 	$(MAKE) --silent -C build/lint-$* -f ../../extension/Makefile WERROR=1 \
 		PG_CONFIG=../postgres-$*/bin/pg_config
 
-format: .venv/.dev-installed
+format: $(VENV)/.dev-installed
 	$(bin)/ruff check --select I --fix .
 	$(bin)/ruff format .
 	@$(bin)/clang-format -i $(c_files)
@@ -104,32 +129,38 @@ clean:
 	rm -rf build dist extension/build
 
 .PRECIOUS: build/postgres-%/.installed
-build/postgres-%/.installed: | .venv/.dev-installed
+build/postgres-%/.installed: | $(VENV)/.dev-installed
 	rm -rf $(@D)
-	$(bin)/python -P training/sqldi/server/download.py '$(CURDIR)/$(@D)' $*
+	$(conda_install) '$(CURDIR)/$(@D)' 'postgresql $*.*' pgvector
+	@touch $@
+
+.PRECIOUS: build/python-%/.installed
+build/python-%/.installed: | $(VENV)/.dev-installed
+	rm -rf $(@D)
+	$(conda_install) '$(CURDIR)/$(@D)' 'python $*.*' python-gil
 	@touch $@
 
 $(bin)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo 'sqldi needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...' >&2; exit 1; }
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.runtime-installed: pyproject.toml | $(bin)/pip
+$(VENV)/.runtime-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable .
 	@touch $@
 
-.venv/.bench-installed: pyproject.toml | $(bin)/pip
+$(VENV)/.bench-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable '.[bench]'
-	@touch $@ .venv/.runtime-installed
+	@touch $@ $(VENV)/.runtime-installed
 
-.venv/.bench-quality-installed: pyproject.toml | $(bin)/pip
+$(VENV)/.bench-quality-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable '.[bench-quality]'
-	@touch $@ .venv/.runtime-installed
+	@touch $@ $(VENV)/.runtime-installed
 
-.venv/.spark-installed: pyproject.toml | $(bin)/pip
+$(VENV)/.spark-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable '.[spark]'
-	@touch $@ .venv/.runtime-installed
+	@touch $@ $(VENV)/.runtime-installed
 
-.venv/.dev-installed: pyproject.toml | $(bin)/pip
+$(VENV)/.dev-installed: pyproject.toml | $(bin)/pip
 	$(pip_install) --editable '.[dev]'
-	@touch $@ .venv/.runtime-installed
+	@touch $@ $(VENV)/.runtime-installed

@@ -1,12 +1,14 @@
 """Fixtures that give every test a real PostgreSQL."""
 
 import os
+import signal
 
 import psycopg
 import pytest
 
 pytest.register_assert_rewrite("support")
 
+from sqldi.options import has_skipgram  # noqa: E402
 from support import cli  # noqa: E402
 from support.databases import fresh_database  # noqa: E402
 from support.editions import EDITIONS, edition_database, trained_database  # noqa: E402
@@ -17,6 +19,15 @@ def pytest_configure():
     # PGOPTIONS, PGTZ and their like would change what the tests' own connections see.
     for name in [name for name in os.environ if name.startswith("PG")]:
         del os.environ[name]
+    # A shell starts a background job with SIGINT ignored, and the commands that the tests interrupt
+    # would inherit that. A handler is not inherited, so this one leaves them the default.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("skipgram") and not has_skipgram():
+        pytest.skip("gensim is not installed")
 
 
 @pytest.fixture(scope="session")

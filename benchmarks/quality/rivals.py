@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.sparse as sp
-from gensim.models import Word2Vec
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import IsolationForest
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -44,6 +43,8 @@ def isolation_forest(source: Source, seed: int) -> Model:
 
 def _word2vec(source: Source, seed: int, *, skip_gram: bool) -> Model:
     """A row is a sentence, and its key is one of the words."""
+    from gensim.models import Word2Vec  # The other contenders run without it.
+
     tokens = TokenTable(source)
     row_count, token_count = tokens.rows.shape
     sentences = [row.tolist() for row in np.split(tokens.rows.indices, tokens.rows.indptr[1:-1])]

@@ -4,10 +4,13 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from support.cli import cli_environment
 from support.servers import REPOSITORY
 
 
+@pytest.mark.skipgram
 def test_the_loans_are_measured(tmp_path):
     options = ["--scale", "0.001", "--only", "loans", "--json", tmp_path / "cost.json"]
     run = subprocess.run(

@@ -114,6 +114,12 @@ def test_version():
     assert run_cli("--version").stdout == f"sqldi {version('sqldi')}\n"
 
 
+@pytest.mark.parametrize("command", ["train", "load", "export"])
+def test_a_missing_argument_is_named(command):
+    result = run_cli(command)
+    assert (result.returncode, "Missing argument" in result.stderr) == (2, True), result.stderr
+
+
 def test_help_does_not_load_the_training_libraries():
     result = run_cli("--help", command=(sys.executable, "-X", "importtime", "-m", "sqldi"))
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}

@@ -37,6 +37,7 @@ def run_in_a_child(function):
     return child.exitcode
 
 
+@pytest.mark.skipgram
 def test_kill_in_each_phase(db, dsn, tmp_path, monkeypatch):
     train_quickly(dsn, "purchases", epochs=1)
     before = models_of(db)

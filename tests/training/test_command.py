@@ -7,6 +7,7 @@ import pytest
 
 from sqldi.api.target import Target
 from sqldi.cli.psql_command import psql_command
+from sqldi.options import has_skipgram
 from support.training import scalar
 
 
@@ -24,7 +25,9 @@ def test_shows_kinds_times_and_a_query_that_runs(db, dsn, run_cli):
     lines = [line.split() for line in result.stderr.splitlines()]
     assert ["id", "text", "key", "unique", "identifier"] in lines
     assert ["[bold]Vendor:smile:", "text", "categorical", "label"] in lines
-    assert {"read", "skipgram", "write"} <= {line[0] for line in lines if len(line) == 2}
+    timed = {line[0] for line in lines if len(line) == 2}
+    assert {"read", "write"} <= timed
+    assert ("skipgram" in timed) == has_skipgram()
     answers = db.execute(suggested_statement(result)).fetchall()
     assert (len(answers), answers[0]) == (5, ("v0", pytest.approx(1)))
 

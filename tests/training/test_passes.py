@@ -21,7 +21,6 @@ from sqldi.model.cooccurrence import positive_pmi
 from sqldi.model.fold import ColumnTotals, Folded
 from sqldi.model.kinds import KINDS
 from sqldi.model.sample import RowSample, split_long_rows
-from sqldi.model.skipgram import refine
 from sqldi.model.vocabulary import TableCounts, Vocabulary
 from sqldi.options import TrainOptions
 
@@ -163,7 +162,7 @@ def test_agrees_with_the_dense_statement(table, monkeypatch):
     np.testing.assert_allclose(inner_products(*actual), inner_products(*expected), atol=2e-3)
 
 
-@pytest.mark.parametrize("epochs", [0, 2])
+@pytest.mark.parametrize("epochs", [0, pytest.param(2, marks=pytest.mark.skipgram)])
 def test_batches_partitions_passes_and_threads_change_nothing(table, monkeypatch, epochs):
     expected, _ = run_passes(table, ROWS, epochs)
     monkeypatch.setattr(Budget, "partition_bytes", 12_000)
@@ -236,7 +235,10 @@ def test_thinning_frequent_tokens_keeps_their_pairs_with_rare_ones_exact(table, 
     assert 0.9 < np.corrcoef(estimate[~has_rare], exact[~has_rare])[0, 1] < 0.9999
 
 
+@pytest.mark.skipgram
 def test_skipgram_draws_together_tokens_that_share_contexts(table):
+    from sqldi.model.skipgram import refine
+
     (batch,) = batches_of(table, ROWS)
     vocabulary = Vocabulary.of(counts_of([batch]))
     start = np.random.default_rng(0).standard_normal((len(vocabulary), 16), np.float32) / 16

@@ -20,6 +20,7 @@ def staleness(db, table="purchases"):
     return db.execute(query, [table]).fetchone()
 
 
+@pytest.mark.skipgram
 def test_unchanged_rows_give_the_same_vectors(db, dsn):
     db.execute("ALTER TABLE purchases ADD note text; UPDATE purchases SET note = kind || ' ' || id")
     first = train_quickly(dsn, "purchases", epochs=1, text=["note"], null_values=["v3", "51"])

@@ -178,11 +178,13 @@ def test_the_next_run_clears_up_after_a_lost_connection(db, dsn):
 @pytest.mark.parametrize(
     ("source", "phase"),
     [
-        # The first rows are enough to plan by. The last never comes.
+        # Planning needs only the first rows. Reading then waits for the last one, which never
+        # comes.
         ("SELECT kind FROM purchases UNION ALL SELECT pg_sleep(600)::text", "read"),
         ("SELECT kind, vendor, site, amount FROM purchases, generate_series(1, 100)", "skipgram"),
     ],
 )
+@pytest.mark.skipgram
 def test_ctrl_c(db, dsn, tmp_path, source, phase):
     db.execute(f"CREATE VIEW slow AS {source}")
     command = [*SQLDI, "train", "slow", "--categorical", "kind", "--epochs", "1000", "--dsn", dsn]

@@ -11,6 +11,7 @@ from support.training import assert_vendor_groups_separate, scalar, stored_vecto
 
 
 @pytest.mark.usefixtures("purchases")
+@pytest.mark.skipgram
 def test_tokens_too_many_to_learn_are_still_folded_from_all_their_rows(db, dsn, monkeypatch):
     for share, size in {"learned_tokens": 60, "sample_tokens": 3000, "pairs": 900}.items():
         monkeypatch.setattr(Budget, share, size)
@@ -40,6 +41,7 @@ def test_a_vocabulary_that_cannot_fit_is_refused_before_the_read_ends(db, dsn, m
     assert train_quickly(dsn, "purchases", key="id").tokens["id"] == 2000
 
 
+@pytest.mark.skipgram
 def test_a_thousand_columns_and_long_text(db, dsn):
     columns = ", ".join(f"(i % 2 * 3 + random() * 3)::int::text AS c{n}" for n in range(1000))
     db.execute(f"""
@@ -59,6 +61,7 @@ def test_a_thousand_columns_and_long_text(db, dsn):
 
 
 @pytest.mark.usefixtures("purchases")
+@pytest.mark.skipgram
 def test_the_order_of_rows_does_not_change_the_quality(db, dsn):
     for name, order in {"sorted": "vendor, amount", "shuffled": "md5(id)"}.items():
         db.execute(f"CREATE TABLE {name} AS SELECT * FROM purchases ORDER BY {order}")

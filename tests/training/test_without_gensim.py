@@ -32,8 +32,8 @@ def test_the_default_is_no_skip_gram_and_more_is_refused(sqldi, db):
     assert column_of(db, STORED_EPOCHS) == [0]
 
 
+@pytest.mark.skipgram
 def test_a_model_that_skip_gram_refined_can_be_refreshed(sqldi, db, dsn):
-    pytest.importorskip("gensim")
     assert "without skip-gram" not in run_cli("train", "t", "--dsn", dsn).stderr
     refreshed = sqldi("refresh", "t")
     assert refreshed.returncode == 0, refreshed.stderr

@@ -36,7 +36,8 @@ def choose_encoding(file: io.BufferedIOBase, given: str | None, notices: list[st
     # ASCII tells nothing about the encoding, so the sample starts where the ASCII ends.
     blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
     first = next(blocks, b"")
-    sample = b"".join(islice(dropwhile(bytes.isascii, chain([first], blocks)), 2)) or first
+    after_ascii = dropwhile(bytes.isascii, chain([first], blocks))
+    sample = b"".join(islice(after_ascii, 2)) or first
     encoding = chardet.detect(sample, include_encodings=_CANDIDATES)["encoding"] or _GUESS
     if codecs.lookup(encoding) == codecs.lookup(_GUESS) and (word := _NOT_ASCII.search(sample)):
         notices.append(

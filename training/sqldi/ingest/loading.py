@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import pandas as pd
 import pyarrow as pa
 from psycopg import errors, sql
 from pyarrow import csv
@@ -26,6 +25,9 @@ from sqldi.pg.errors import Hints
 from sqldi.pg.session import NO_TIMEOUTS, Connection, session
 from sqldi.spelling import option
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 __all__ = ["LoadOptions", "LoadResult", "LoadedColumn", "load"]
 
 _FIRST_PASS_SHARE = 0.4
@@ -39,7 +41,7 @@ class LoadedColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class LoadResult:
-    # As it is written in SQL.
+    # The table's name, as it is written in SQL.
     table: str
     rows: int
     columns: tuple[LoadedColumn, ...]
@@ -50,7 +52,7 @@ class LoadResult:
 
 def load(
     dsn: str,
-    source: str | Path | pd.DataFrame,
+    source: "str | Path | DataFrame",
     table: str | None = None,
     options: LoadOptions = LoadOptions(),  # noqa: B008 (it is frozen)
     progress: Callable[[float], None] | None = None,
@@ -60,7 +62,7 @@ def load(
     `table` is written as in SQL, and defaults to the file's name. `progress` is called with the
     share that is done, from 0 to 1.
     """
-    given = source if isinstance(source, pd.DataFrame) else _readable_path(source)
+    given = _readable_path(source) if isinstance(source, str | Path) else _frame(source)
     try:
         with session(dsn, NO_TIMEOUTS, _hints()) as connection:
             return _load(connection, given, table, options, progress or (lambda _: None))
@@ -83,7 +85,7 @@ def _hints() -> Hints:
 
 def _load(
     connection: Connection,
-    given: Path | pd.DataFrame,
+    given: "Path | DataFrame",
     table: str | None,
     options: LoadOptions,
     progress: Callable[[float], None],
@@ -123,11 +125,17 @@ def _copy(
             progress(_FIRST_PASS_SHARE + done * (1 - _FIRST_PASS_SHARE))
 
 
-def _readable_path(source: str | Path) -> Path:
-    if not isinstance(source, str | Path):
+def _frame(source: object) -> "DataFrame":
+    from pandas import DataFrame
+
+    if not isinstance(source, DataFrame):
         raise InputError(
             f"A {type(source).__name__} cannot be loaded.", "Give a path or a pandas DataFrame."
         )
+    return source
+
+
+def _readable_path(source: str | Path) -> Path:
     path = Path(source).expanduser()
     if not path.exists():
         raise InputError(f"There is no file {path}.", "Check the path.")
@@ -138,11 +146,11 @@ def _readable_path(source: str | Path) -> Path:
     return path
 
 
-def _stamp(given: Path | pd.DataFrame) -> tuple[int, int] | None:
+def _stamp(given: "Path | DataFrame") -> tuple[int, int] | None:
     return (given.stat().st_size, given.stat().st_mtime_ns) if isinstance(given, Path) else None
 
 
-def _default_table(given: Path | pd.DataFrame, reserved: set[str]) -> str:
+def _default_table(given: "Path | DataFrame", reserved: set[str]) -> str:
     if not isinstance(given, Path):
         raise InputError("A DataFrame has no name for its table.", 'Give one: table="orders".')
     stem = Path(re.sub(r"(?i)\.gz$", "", given.name)).stem

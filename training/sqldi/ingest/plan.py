@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,6 +20,9 @@ from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.profile import Profile
 from sqldi.ingest.source import CellBatch, InputTable
 from sqldi.spelling import option
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _TEXT_OPTIONS = ("delimiter", "encoding")
 _LINE_OPTIONS = ("header_line", "first_line", "last_line")
@@ -61,11 +64,13 @@ class LoadPlan:
             yield pa.record_batch(cells, names=names), batch.fraction_read
 
 
-def open_source(given: Path | pd.DataFrame, options: LoadOptions) -> InputTable:
-    """A file's content says what it is, whatever its name."""
-    if isinstance(given, pd.DataFrame):
+def open_source(given: "Path | DataFrame", options: LoadOptions) -> InputTable:
+    """Choose the reader by the file's first bytes, since its name may mislead."""
+    if not isinstance(given, Path):
+        from sqldi.ingest.frames import read_frame  # The Docker worker has no pandas.
+
         _refuse_options(options, (*_TEXT_OPTIONS, *_LINE_OPTIONS, "sheet"), "a DataFrame")
-        return typed.read_frame(given)
+        return read_frame(given)
     with given.open("rb") as file:
         start = file.read(16)
     if start.startswith(b"PAR1\x15") or given.suffix.lower() == ".parquet":

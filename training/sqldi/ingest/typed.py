@@ -1,4 +1,4 @@
-"""Parquet files and DataFrames, whose columns bring their own types."""
+"""Arrow data, such as a Parquet file's, whose columns bring their own types."""
 
 import json
 import math
@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet, types
@@ -15,7 +14,7 @@ from pyarrow import parquet, types
 from sqldi.errors import InputError
 from sqldi.ingest.source import CellBatch, InputTable, check_width
 
-_BATCH_CELLS = 200_000
+BATCH_CELLS = 200_000
 _SQL_TYPES = (
     (types.is_boolean, "boolean"),
     (types.is_uint64, "numeric"),
@@ -44,23 +43,6 @@ def read_parquet(path: Path) -> InputTable:
     check_width(len(schema))
     batches = partial(_parquet_batches, path, len(schema), rows)
     return InputTable(headers=schema.names, batches=batches, schema=schema, known_rows=rows)
-
-
-def read_frame(frame: pd.DataFrame) -> InputTable:
-    """An index becomes columns, unless it is unnamed and only numbers the rows."""
-    if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
-        frame = frame.reset_index(allow_duplicates=True)
-    check_width(frame.shape[1])
-    headers = [
-        " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
-        for label in frame.columns
-    ]
-    table = pa.table([_from_series(series) for _, series in frame.items()], names=headers)
-
-    def batches() -> Iterator[CellBatch]:
-        return _numbered(iter(table.to_batches(_BATCH_CELLS // len(headers))), len(table))
-
-    return InputTable(headers=headers, batches=batches, schema=table.schema, known_rows=len(table))
 
 
 def sql_type(arrow_type: pa.DataType) -> str:
@@ -107,27 +89,15 @@ def _finite(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _from_series(series: pd.Series) -> pa.Array:
-    try:
-        values = pa.array(series, from_pandas=True)
-        plain = values.type.value_type if types.is_dictionary(values.type) else values.type
-        if not isinstance(plain, pa.ExtensionType):
-            return values
-    except (pa.ArrowException, OverflowError, TypeError):
-        pass
-    # Mixed objects, periods and the intervals of pd.cut go by how they print.
-    return pa.array(list(map(str, series)), pa.string(), mask=series.isna().to_numpy())
-
-
 def _parquet_batches(path: Path, width: int, rows: int) -> Iterator[CellBatch]:
     try:
         with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-            yield from _numbered(file.iter_batches(_BATCH_CELLS // width, use_threads=False), rows)
+            yield from numbered(file.iter_batches(BATCH_CELLS // width, use_threads=False), rows)
     except (pa.ArrowException, OSError) as error:
         raise _damaged(error) from None
 
 
-def _numbered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[CellBatch]:
+def numbered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[CellBatch]:
     done = 0
     for batch in batches:
         lines = range(done + 1, done + len(batch) + 1)

@@ -26,7 +26,9 @@ def is_downloaded(prefix: Path) -> bool:
 def download_postgres(prefix: Path, major: int) -> None:
     """Install into `prefix`, in place of whatever an interrupted attempt left there."""
     shutil.rmtree(prefix, ignore_errors=True)
-    result = run_program(sys.executable, "-P", __file__, prefix, str(major))
+    result = run_program(
+        sys.executable, "-P", __file__, prefix, f"postgresql {major}.*", "pgvector"
+    )
     if result.returncode != 0:
         raise ServerError(
             f"Cannot download PostgreSQL {major} and pgvector from conda-forge:\n"
@@ -36,18 +38,14 @@ def download_postgres(prefix: Path, major: int) -> None:
     (prefix / _FINISHED_MARKER).write_bytes(bytes(prefix))
 
 
-async def _install(prefix: Path, major: int) -> None:
+async def _install(prefix: Path, packages: list[str]) -> None:
     from rattler import VirtualPackage, install, solve
 
-    records = await solve(
-        ["conda-forge"],
-        [f"postgresql {major}.*", "pgvector"],
-        virtual_packages=VirtualPackage.detect(),
-    )
+    records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, show_progress=False)
 
 
 if __name__ == "__main__":
-    asyncio.run(_install(Path(sys.argv[1]), int(sys.argv[2])))
+    asyncio.run(_install(Path(sys.argv[1]), sys.argv[2:]))
     # rattler's threads can crash an interpreter that is shutting down, after all went well.
     os._exit(0)
