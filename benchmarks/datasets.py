@@ -69,7 +69,7 @@ class TrainedColumn:
 
 
 def recipe() -> str:
-    """Changes whenever the tables would."""
+    """Return the source code that makes the tables, by which a stale database is recognised."""
     return inspect.getsource(generators) + Path(__file__).read_text()
 
 

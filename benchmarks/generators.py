@@ -47,7 +47,7 @@ _LOAN_LABELS = {
     "channel": 4, "purpose": 3, "occupancy": 3, "property_type": 5, "first_home": 2,
     "product": 6, "insurer": 8, "valuation": 4, "program": 5,
 }  # fmt: skip
-# The median of each, and the spread of its logarithm.
+# For each column: its median, and the standard deviation of its logarithm.
 _LOAN_NUMBERS = {
     "credit_score": (740, 0.05), "principal": (250_000, 0.5), "property_value": (340_000, 0.5),
     "income": (95_000, 0.4), "loan_to_value": (72, 0.15), "debt_to_income": (34, 0.2),

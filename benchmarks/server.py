@@ -18,10 +18,10 @@ from sqldi.server import EmbeddedServer
 REPOSITORY = Path(__file__).resolve().parents[1]
 
 _SETTINGS = {
-    # A scan of a table that is larger than a quarter of this would not leave it cached.
+    # PostgreSQL does not keep a scanned table cached if it is larger than a quarter of this.
     "shared_buffers": "3GB",
     "jit": "off",
-    # It would compete for the cores. The tables are vacuumed once, and never change.
+    # Autovacuum would compete for the cores. The tables are vacuumed once, and never change.
     "autovacuum": "off",
 }
 _REPORTED_SETTINGS = (

@@ -37,7 +37,8 @@ WHERE relnamespace = 'sqldi_perf'::regnamespace AND relkind = 'r'
 GROUP BY relname HAVING bool_or(attname = 'ended_at')
 """
 
-# sqldi_perf merges statements older than two hours into hours, so one copy stands for such an hour.
+# sqldi_perf merges statements older than two hours into one row an hour, so beyond that age they
+# are copied only once an hour.
 _COPY_INTERVAL = sql.SQL("""
 INSERT INTO sqldi_perf.{table} SELECT {columns}
 FROM sqldi_perf.{table}, generate_series(%(first)s::integer, %(last)s) age,

@@ -12,7 +12,7 @@ _SAMPLE_SECONDS = 0.5
 
 
 class ClusterUsage:
-    """Sampled, because nobody waits for these processes and so nobody is told what they used."""
+    """Samples the processes as they run. They are not our children, so wait() tells nothing."""
 
     def __init__(self) -> None:
         self.peak_bytes = {"driver's Java": 0, "an executor's Java": 0, "an executor's Python": 0}

@@ -18,7 +18,7 @@ DEFAULT_EPOCHS = 5
 
 
 def cpu_seconds(database: Database, table: str, key: str, rows: int | None) -> float:
-    """Only `train` is timed. Given `rows`, one epoch on so many is scaled up to the whole."""
+    """Time gensim's `train`. Given `rows`, time one epoch on that many rows and extrapolate."""
     sentences = _sentences(database, table, key)
     progress("Running plain gensim skip-gram")
     model = Word2Vec(sg=1, window=max(map(len, sentences)), min_count=1, workers=1)

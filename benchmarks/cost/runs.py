@@ -42,7 +42,8 @@ def measure_command(database: Database, *arguments: str) -> Cost:
         connection.execute("CHECKPOINT")
     server_before, began = server_cpu_seconds(database.server), time.perf_counter()
     with tempfile.TemporaryDirectory() as directory:
-        # Linux counts a parent's memory in its child's peak, so a small process goes between.
+        # A child's peak memory on Linux starts at its parent's size, so a small process starts the
+        # command.
         usage_file = Path(directory) / "usage"
         run = subprocess.run(
             [sys.executable, "-c", _RUN_AND_RECORD, usage_file, *command],

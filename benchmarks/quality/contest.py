@@ -13,7 +13,8 @@ from benchmarks.quality.tasks import Task
 from benchmarks.report import progress
 from benchmarks.server import Database
 
-# By task, then contender. None is a score that was not run; one that cannot exist is left out.
+# Scores by task, then by contender. None means "not run". A contender that cannot do a task has no
+# entry.
 Scores: TypeAlias = dict[str, dict[str, float | None]]
 
 PRODUCT = "sqldi"

@@ -39,7 +39,7 @@ class Source:
         return cls(name, frame.assign(**labels), categorical, numeric, text, has_key)
 
     def values(self, column: str) -> pd.Index:
-        """In order of first appearance, which is the order of every contender's vectors."""
+        """Return a column's values in order of first appearance, as all contenders' vectors are."""
         if column == KEY:
             return pd.RangeIndex(len(self.frame))
         return pd.Index(self.frame[column].dropna().unique())

@@ -44,7 +44,7 @@ class Standing:
 
 
 def standings(scores: Scores) -> dict[str, Standing]:
-    """One for each task, and the outliers' mean after the last of them, if all five ran."""
+    """Return a standing for each task, and one for the mean of the outlier tasks if all ran."""
     found = {}
     for name, by_contender in scores.items():
         found[name] = Standing(TASKS[name].title, TASKS[name].floor, by_contender)

@@ -30,7 +30,7 @@ class Labelled(Generic[Truth]):
 
 @dataclass(frozen=True)
 class FlightFacts:
-    # Both by tail number. The hidden carriers are those that no training row shows.
+    # Both are indexed by tail number. The hidden carriers are those that no training row shows.
     hidden_carriers: pd.Series
     aircraft_models: pd.Series
     airport_degrees: pd.DataFrame

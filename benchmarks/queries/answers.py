@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 from benchmarks.queries.query import Answer
 
-# What the two editions promise each other.
+# The native and the portable edition agree to within this.
 _TOLERANCE = 1e-5
 
 
 def same_answers(found: Answer, expected: Answer, cut_rows: Sequence[int] = (-1,)) -> bool:
-    """Rows end in their score. They may differ only where they tie with a row at a LIMIT."""
+    """Compare rows whose last column is a score. Rows that tie at a LIMIT may differ."""
     if expected and len(found) == len(expected) and _agree(found, expected, cut_rows):
         return True
     print(f"Answers differ:\n  found    {found}\n  expected {expected}", file=sys.stderr)

@@ -43,8 +43,8 @@ def _growth_mib(bench: Bench, query: Query, count: int) -> dict[str, float]:
     bench.database.server.restart()
     with ExitStack() as stack:
         connections = [stack.enter_context(bench.database.connect(SERIAL)) for _ in range(count)]
-        # Otherwise the vector table's shared buffers would count as the model, in both figures,
-        # and pull the ratio towards one.
+        # Each connection reads the vector table first. Otherwise its shared buffers would count as
+        # the model's memory, with one connection and with ten, and pull their ratio towards one.
         for connection in connections:
             connection.execute(sql.SQL("SELECT max(rows) FROM {}").format(vector_table))
         floor = _footprint_mib(connections, query.hashed)

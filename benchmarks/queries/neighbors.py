@@ -25,7 +25,7 @@ _TARGETS = {_FAISS: 3, _PGVECTOR: 50}
 
 
 class _FaissSearch:
-    """In this process, so it pays for no round trip and no SQL."""
+    """A search by faiss. It runs in this process, so it pays for no round trip and no SQL."""
 
     def __init__(self, connection: Connection, trained: TrainedColumn) -> None:
         faiss.omp_set_num_threads(1)
@@ -98,7 +98,7 @@ def _search_natively(connection: Connection, value: str) -> Answer:
 
 
 def _search_by_pgvector(connection: Connection, trained: TrainedColumn, value: str) -> Answer:
-    # One more and dropping the value afterwards is cheaper than a comparison on every row.
+    # Fetching one more row and dropping the value itself is cheaper than filtering every row.
     query = exact_neighbors(trained, value, _NEIGHBORS + 1)
     return _without(value, connection.execute(query).fetchall())
 

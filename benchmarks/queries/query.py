@@ -29,7 +29,7 @@ class Query:
     # Has {score} for the call. The last output column is the score.
     template: str
     score: Score
-    # The rows of the answer after or before which a LIMIT cuts.
+    # The positions in the answer at which a LIMIT cuts. Any row that ties with these is as right.
     cut_rows: tuple[int, ...] = (-1,)
 
     @property
@@ -42,7 +42,7 @@ class Query:
 
     @property
     def hashed(self) -> str:
-        """The floor: the cheapest function that still has to read each value."""
+        """The query with a hash in place of the score: the least that any function could cost."""
         return self._with(sql.SQL("hashtext({})").format(sql.Identifier(self.score.dataset.column)))
 
     def reference_answer(self, connection: Connection) -> Answer:

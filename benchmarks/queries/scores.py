@@ -8,7 +8,8 @@ from benchmarks.datasets import LOANS, PAYMENTS, Dataset
 from benchmarks.queries.bench import Bench
 from benchmarks.queries.query import Score
 
-# The column that a scored value is compared with across columns, and is the source of analogies.
+# For each dataset, a second column: for scores across columns, and for the source pair of
+# analogies.
 _CONTEXT_COLUMNS = {PAYMENTS: "agency", LOANS: "state"}
 
 

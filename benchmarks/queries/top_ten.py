@@ -69,7 +69,7 @@ def measure(bench: Bench) -> list[Table]:
 
 
 def _time_first_run(bench: Bench, query: Query, trained: TrainedColumn) -> Timed[Answer]:
-    """On a new server and connection, but with the tables back in shared buffers."""
+    """Time a query on a restarted server, with the tables loaded back into shared buffers."""
     bench.database.server.restart()
     with bench.database.connect() as connection:
         connection.execute(query.hashed)

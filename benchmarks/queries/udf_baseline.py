@@ -24,7 +24,7 @@ _SECONDS_FOR_REPEATS = 5
 def against_udfs(bench: Bench, query: Query, native: Timed[Answer], target: float) -> Row:
     needed_ms = math.ceil(1000 * native.best * target * _MARGIN)
     timeout_ms = 0 if bench.full_baselines else max(needed_ms, _SHORTEST_TIMEOUT_MS)
-    # First, because it also warms the tables that the baseline reads.
+    # The reference answer comes first, because it also warms the tables that the baseline reads.
     with bench.database.connect() as connection:
         answers = [query.reference_answer(connection)]
 

@@ -16,7 +16,8 @@ from benchmarks.soak.versions import CACHE_SIZE, Versions
 
 _MUST_BE_ZERO = ("wrong scores", "other errors", "lost connections", "crashes")
 _COUNTS = ("retrains", "refreshes", "deploys", "versions seen", "statements", "scores checked")
-# One more cached column may be mapped at one moment than at another, and malloc keeps some slack.
+# Memory may grow this much without a leak: one more cached column may be mapped at the end than at
+# the start, and malloc keeps some slack.
 _ALLOWED_GROWTH_MIB = 2
 
 
@@ -62,7 +63,7 @@ def _require_ranked_scan(database: Database) -> None:
 
 
 def _soak(versions: Versions, clients: list[Client], seconds: int) -> Exception | None:
-    """Return what ended the run early, if anything did: the counts are of use all the same."""
+    """Return the error that ended the run early, if any, so that the counts are still printed."""
     stop = Event()
     deadline = time.monotonic() + seconds
     with ThreadPoolExecutor(len(clients)) as pool:

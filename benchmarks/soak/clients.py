@@ -55,7 +55,7 @@ _CHECKS = (
     Check("id", f"SELECT 'i2', sqldi.similarity('items', 'id', 'i2', '{PROBES['id']}')", 1),
 )
 
-# A client takes the next of these, in turn.
+# Each client cycles through these settings.
 SETTINGS: tuple[dict[str, str], ...] = (
     {"enable_seqscan": "off"},
     {"parallel_setup_cost": "0", "parallel_tuple_cost": "0", "min_parallel_table_scan_size": "0"},

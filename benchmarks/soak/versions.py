@@ -52,9 +52,10 @@ class Versions:
         return versions
 
     def change(self) -> None:
-        """Retrain or refresh, in turn; deploy the result; and go back and forth once."""
+        """Retrain or refresh, in turn. Deploy the result, roll back, and deploy it again."""
         made = self._retrain() if len(self.scores) % 2 == 0 else self._refresh()
-        # Known before any statement can see the version.
+        # The right scores are recorded before the deploy, so that a client can check any version it
+        # sees.
         self.scores[made.version] = {column: self._cosines(made, column) for column in PROBES}
         self._deploy(made.version)
         (previous,) = fetch_row(self.connection, "SELECT previous_version FROM sqldi.objects")

@@ -90,7 +90,8 @@ def test_a_dropped_table_leaves_its_model_to_no_heir_of_its_oid(cold_server):
         db.execute("DROP TABLE orders")
         script = run_program(cold_server, "pg_dump", dsn)
 
-    # OIDs cannot be chosen, so the dump's rows are given the one that the heir gets.
+    # The danger is that the restored table `heir` gets the dropped table's OID. OIDs cannot be
+    # chosen, so the dump is edited to hold the one that `heir` did get.
     schema, marker, rows = re.sub(r"(?m)^\\(un)?restrict .*", "", script).partition("\nCOPY ")
     with restored(cold_server, schema) as (copy, copy_dsn):
         heir = value_of(copy, "SELECT 'heir'::regclass::oid")

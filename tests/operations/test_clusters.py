@@ -54,7 +54,7 @@ def pg_upgrade(old, new):
         admin.execute("DROP DATABASE sqldi")
     old.stop()
     new.stop()
-    # The old default was off, and the two must match.
+    # pg_upgrade needs the same checksum setting in both, and before 18 the default was off.
     run_as_server(new.bin_dir / "pg_checksums", "--disable", "--no-sync", new_data)
     with work_directory() as work:
         run_as_server(

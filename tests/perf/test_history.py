@@ -55,7 +55,7 @@ def test_an_interval_with_a_reset_is_dropped(perf):
     perf.execute("SELECT pg_stat_reset(), pg_stat_statements_reset()")
     perf.execute("SELECT pg_stat_reset_shared('io'), pg_stat_reset_shared('wal')")
     assert_nothing_is_negative(perf)
-    # Enough to take the counters past where they were, which hides the reset from a subtraction.
+    # This takes the counters past their old values, so a subtraction alone would miss the reset.
     work(perf, 500)
     snapshot(perf)
     assert value_of(perf, INTERVALS) == [1] * 4

@@ -57,7 +57,7 @@ def test_a_statement_is_charged_its_cpu_time_and_not_its_sleep(perf):
 
 
 def test_brief_statements_add_up_and_leave_nothing_to_a_long_one(perf):
-    """Most of these are estimated, and the sleep starts without a reading of the clock."""
+    """The CPU time of most brief statements is estimated, and must not be charged to the sleep."""
     brief = "SELECT count(*) FROM generate_series(1, 400);"
     began = kernel_cpu_ms(perf)
     for _ in range(20):

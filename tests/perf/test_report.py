@@ -95,7 +95,7 @@ def test_json_and_dataframes_agree_and_no_command_is_run(troubled):
     with sqldi.connect(dsn, quiet=True) as database:
         frames = database.report()
         assert len(database.sql("SELECT 1 FROM lock_waits WHERE blocker_pid = %s", [blocker])) == 1
-    # The first tells how long the session has waited.
+    # The first finding is left out, because it holds the time that the session has waited so far.
     assert frames.findings.to_dict("records")[1:] == found["findings"][1:]
     assert len(frames.findings) == TABLES + 2
     assert dict(frames.monitoring[["item", "ok"]].to_numpy()) == {

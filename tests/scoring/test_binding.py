@@ -54,7 +54,8 @@ ORDERS = ("orders", "vendor")
 BROKERS = ("orders", "broker")
 OWN_MODEL = ("own_model", "seller")
 
-# Name: the object and the column that must be used, and a query for (value, its score against v2).
+# Each case has the object and the column whose model must be used, and a query that returns a value
+# and its score against v2.
 CASES = {
     "table": (ORDERS, "SELECT vendor, ai_similarity(vendor, 'v2') FROM orders"),
     "literal first": (ORDERS, "SELECT vendor, ai_similarity('v2', vendor) FROM orders"),
@@ -222,7 +223,8 @@ CASES = {
     ),
 }
 
-# What the planner has erased by the time that it loads the library.
+# Without preloading, the planner has flattened these queries before it loads the library, so the
+# column's origin is lost.
 NEED_PRELOADING = {
     "view with a model",
     "view over that",

@@ -36,7 +36,7 @@ def test_a_worker_runs_fails_and_cancels_jobs(db, dsn, start_sqldi, run_cli):
     assert wait_for(db, "(SELECT pid FROM sqldi.workers WHERE alive)") == worker.pid
     assert run_cli("worker", "--check", "--dsn", dsn).returncode == 0
 
-    # With such a lease it hardly polls, so only the notification can wake it.
+    # The worker's lease is so long that it hardly polls, so only the notification can wake it.
     db.execute("CREATE TABLE empty (LIKE purchases)")
     job = value_of(db, "SELECT sqldi.enable_ai_query('empty')")
     assert ending_of(db, job) == ("failed", 1, "empty has no rows. Load some rows, then try again.")
@@ -53,7 +53,7 @@ def test_a_worker_runs_fails_and_cancels_jobs(db, dsn, start_sqldi, run_cli):
     wait_for(db, AT_THE_GATE)
     running = "SELECT phase FROM sqldi.workers JOIN sqldi.training_jobs USING (job_id)"
     assert column_of(db, running) == ["read"]
-    os.kill(trainer_of(worker), signal.SIGSTOP)  # Even one that cannot hear is stopped.
+    os.kill(trainer_of(worker), signal.SIGSTOP)  # A frozen trainer must be ended too.
     assert value_of(db, "SELECT sqldi.cancel_job(%s)", [job])
     assert ending_of(db, job)[::2] == ("cancelled", None)
     wait_for(db, f"NOT {AT_THE_GATE}")

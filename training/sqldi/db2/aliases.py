@@ -70,7 +70,7 @@ def _cte_names(statement: Statement) -> Iterator[int]:
 def _is_reference(
     statement: Statement, position: int, definitions: list[int], selects: list[Select]
 ) -> bool:
-    """Tell the alias from the keyword, as in ORDER BY desc DESC."""
+    """Tell whether this word refers to the alias or is the keyword, as in ORDER BY desc DESC."""
     if statement.matches(position - 1, ".|is") or statement.matches(position - 2, "trim ("):
         return False
     if statement[position + 1].key == ".":
@@ -83,7 +83,7 @@ def _is_reference(
 
 
 def _is_visible(definition: int, position: int, selects: list[Select]) -> bool:
-    """A result column's alias means nothing in its own SELECT before ORDER BY."""
+    """Tell whether the alias can be used here. In its own SELECT, only ORDER BY sees it."""
     around = [select for select in selects if definition in select.span]
     return (
         not around

@@ -3,7 +3,7 @@
 from sqldi.db2.keywords import BEFORE_OPERAND
 from sqldi.db2.statement import Statement, TokenKind
 
-# Db2's registers have no time zone.
+# Db2's CURRENT TIME and CURRENT TIMESTAMP have no time zone, unlike PostgreSQL's.
 _REGISTERS = {"date": "CURRENT_DATE", "time": "LOCALTIME", "timestamp": "LOCALTIMESTAMP"}
 _UNITS = ("year", "month", "day", "hour", "minute", "second", "microsecond")
 

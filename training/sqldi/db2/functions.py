@@ -14,7 +14,8 @@ _FIELDS = {
 }
 _INTEGERS = ("smallint", "int", "integer", "bigint")
 
-# What replaces the name, what goes before the argument, and what replaces the ")".
+# Each template has three parts: what replaces the function's name, what goes before its argument,
+# and what replaces its ")".
 _TEMPLATES = {
     **{
         field: ("CAST(EXTRACT", f"{field.upper()} FROM CAST(", f" AS {source})) AS integer)")
@@ -47,7 +48,7 @@ def translate_functions(statement: Statement) -> None:
 
 
 def _is_call(statement: Statement, name: int) -> bool:
-    """Rule out other schemas' functions, types, and tables with a list of columns."""
+    """Tell a built-in's call from another schema's function, a type, or a table's column list."""
     return not (
         statement.matches(name - 1, ".|:|)|as|into|table|view|function")
         or statement.matches(statement.partner(name + 1) + 1, "as (")

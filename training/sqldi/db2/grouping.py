@@ -1,4 +1,4 @@
-"""Model columns that a grouped query does not group by.
+"""Translating USING MODEL COLUMN where a grouped query does not group by that column.
 
 PostgreSQL rejects a reference to such a column, and its name as a string would not say which table
 is meant. So the query gains a stand-in: the column again, from an outer join that never matches. It
@@ -117,7 +117,7 @@ class StandIns:
         ]
 
     def _is_same(self, select: Select, one: range, other: range) -> bool:
-        """A name that resolves without its table is the same column, unless a join merged it."""
+        """Tell whether two names mean one column. `a` and `t.a` do, except after JOIN USING."""
         statement = self._statement
         short, long = sorted((statement.name_parts(one), statement.name_parts(other)), key=len)
         merges = any(statement.matches(position, "using (") for position in select.clauses["from"])

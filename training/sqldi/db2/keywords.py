@@ -23,7 +23,7 @@ POSTGRES_NEEDS_AS = _words("""
     char character day filter hour minute month over precision second varying within without year
 """)
 
-# A query is made of these in Db2 as well, so they are never taken for aliases.
+# These are query syntax in Db2 as well, so they are never taken for aliases.
 QUERY_SYNTAX = _words("""
     all and as case distinct else except fetch for from group having in intersect into is join like
     not null on or order select then union using when where with

@@ -20,7 +20,8 @@ _KINDS = {
     TokenType.NATIONAL_STRING: TokenKind.STRING,
     TokenType.NUMBER: TokenKind.NUMBER,
 }
-# What pasting from a web page or a word processor leaves. PostgreSQL reads it as part of a name.
+# Curly quotes and unusual blanks, as pasted from a web page or a word processor. They are refused,
+# because PostgreSQL would read them as part of a name.
 _TYPOGRAPHY = re.compile(r"[\u2018\u2019\u201c\u201d\u200b\ufeff]|[^\S\x00-\x7f]")
 _BEFORE_OPENER = re.compile(r"""(?=['"]|(?<!\*)/\*)""")
 
@@ -37,7 +38,8 @@ def read_statements(script: str) -> list[Statement]:
     groups: list[list[Token]] = [[]]
     for token in _read_tokens(script):
         if token.kind is TokenKind.END:
-            # A terminator stands alone, so that a last clause ends where its statement does.
+            # A semicolon is a statement of its own, so that the clause before it does not include
+            # it.
             groups += [[token], []]
         else:
             groups[-1].append(token)
@@ -47,7 +49,7 @@ def read_statements(script: str) -> list[Statement]:
 def _read_tokens(script: str) -> Iterator[Token]:
     tokenizer = _Db2Tokenizer()
     try:
-        # The added semicolon carries the layout after the last token.
+        # The blanks and comments after the last token become the gap before this added semicolon.
         found = tokenizer.tokenize(_TYPOGRAPHY.sub("_", script) + "\n;")
     except TokenError:
         found = []

@@ -20,7 +20,7 @@ class TokenKind(Enum):
 
 @dataclass(slots=True)
 class Token:
-    """Rewriting changes `gap` and `output` only, so searches keep seeing the input."""
+    """One token. A rewrite changes only `gap` and `output`, so searches still see the input."""
 
     kind: TokenKind
     key: str  # what it is compared by: its text, a word's in lower case
@@ -44,7 +44,7 @@ def refusal(line: int, problem: str, hint: str) -> InputError:
 
 
 class Statement:
-    """Tokens by position. Spans of them are ranges, and a position outside gives an END token."""
+    """A statement's tokens, by position. A position out of range gives an END token."""
 
     def __init__(self, tokens: list[Token]) -> None:
         self._tokens = tokens
@@ -77,7 +77,7 @@ class Statement:
         return "".join(token.gap + token.output for token in self._tokens)
 
     def matches(self, position: int, pattern: str) -> bool:
-        """Whether tokens such as "for fetch|read only" start here."""
+        """Whether the tokens from here on match a pattern such as "for fetch|read only"."""
         return all(
             self[position + offset].key in choices.split("|")
             for offset, choices in enumerate(pattern.split())
@@ -98,7 +98,7 @@ class Statement:
         return range(opening + 1, self.partner(opening))
 
     def outermost(self, span: range) -> Iterator[int]:
-        """The span's positions, less those that follow a "(" up to its ")"."""
+        """Yield the span's positions, but skip from each "(" to the token after its ")"."""
         position = span.start
         while position < span.stop:
             yield position

@@ -16,7 +16,7 @@ from sqldi.spelling import option
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
 
-# Each step reads the output of the one before, and so has less of Db2's syntax to know. None adds
+# Each step reads the output of the one before, so later steps meet less of Db2's syntax. None adds
 # or removes a line break, so errors name the lines of the input.
 _STEPS = (
     number_parameters,

@@ -37,13 +37,19 @@ class Conversion:
 
 
 class TypeChooser:
-    """Settles what one column leaves open by the others, or else refuses."""
+    """Chooses each column's type.
+
+    Where a column's own values leave the decimal mark or the date order open, the file's other
+    columns decide. If they do not either, the load is refused.
+    """
 
     def __init__(self, profiles: Sequence[Profile], source: InputTable) -> None:
         self._source = source
         self._notices = source.notices
         self._pointed = {profiles[position].name for position in source.point_columns}
-        # Only what people wrote shows their habits.
+        # Collect the decimal marks and date orders that some column proves, by fitting one and not
+        # its rival. Numbers that the reader itself wrote with a point, such as a workbook's, prove
+        # nothing about how the file's author writes.
         filled = [p for p in profiles if p.has_values and p.name not in self._pointed]
         self._proven = {
             key

@@ -28,7 +28,7 @@ _BY_ORDER = {
     "ymd": rf"(?P<year>\d\d)[-/.]{_MONTH}[-/.]{_DAY}",
 }
 _COMPACT = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
-# Such as 1.2.10 or 3-1-12, which are more often versions and codes.
+# Values such as 1.2.10 or 3-1-12 could be dates, but are more often versions or codes.
 _NUMBERING = r"(?:\d[-.]\d\d?|\d\d[-.]\d)[-.]\d\d"
 _FIRST_SHORT_YEAR = 1969  # As in POSIX.
 

@@ -29,7 +29,7 @@ _HEAD_LINES = 10_000
 _DELIMITERS = ",;\t|"
 _LIKELY_READINGS = {",": {".": ".", ",": "."}, "\t": {".": "."}, "|": {".": "."}}
 
-# The module's own limit is below that of a cell.
+# The csv module's default limit on a cell, 128 kB, is lower than ours.
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
@@ -150,7 +150,7 @@ def _sample(dialect: _Dialect, head: list[str], line: int, options: LoadOptions)
 
 
 def _find_delimiter(head: list[str], start: int, path: Path, options: LoadOptions) -> str:
-    """Choose the one that gives the most rows of one width."""
+    """Choose the delimiter that gives the most rows of one width."""
     scores = {}
     for delimiter in _DELIMITERS:
         dialect = _Dialect(delimiter, options.quotes)

@@ -11,7 +11,7 @@ from sqldi.ingest.plan import PlannedColumn
 from sqldi.pg.session import Connection, fetch_row
 from sqldi.spelling import command, option
 
-# New values that an old column holds without loss, so that it need not change.
+# For each type of new values, the wider column types that hold them without loss and so are kept.
 _HELD_BY = {"integer": ("bigint", "numeric"), "bigint": ("numeric",), "date": ("timestamp",)}
 _SHORT_NAMES = {
     "timestamp without time zone": "timestamp",
@@ -31,7 +31,7 @@ FROM pg_attribute WHERE attrelid = %s::oid AND attnum > 0 AND NOT attisdropped O
 @dataclass(frozen=True)
 class Destination:
     identifier: sql.Identifier
-    # Of the table that is there already.
+    # The OID of the table that has this name already, if there is one.
     oid: int | None
 
 
@@ -114,7 +114,10 @@ def _reshape(
     empty: Collection[str],
     notices: list[str],
 ) -> set[str]:
-    """Put the types that are kept into `types`, and return the columns dropped or retyped."""
+    """Alter the table to fit the new columns, and return those that were dropped or retyped.
+
+    Where a column keeps its old type, `types` is updated to say so.
+    """
     old = connection.execute(_COLUMNS, [destination.oid]).fetchall()
     old_names = {name for name, _, _ in old}
     changes = {

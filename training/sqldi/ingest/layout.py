@@ -43,7 +43,7 @@ class Heading:
 def find_heading(
     rows: Sequence[Row], options: LoadOptions, unit: str, notices: list[str]
 ) -> Heading:
-    """`rows` are the first that are not blank."""
+    """Find the header and the first line of data, given the first rows that are not blank."""
     if not rows:
         raise InputError("The file is empty.", "Export it again.")
     if options.header_line == 0:
@@ -88,10 +88,11 @@ def check_last_row(cells: list[str], find_line: Callable[[], int], unit: str) ->
 
 
 def _header_index(rows: Sequence[Row]) -> int:
-    """Pass over titles, and over "name, value" lines that an empty row sets apart."""
+    """Return the header's index. Skip titles, and "name, value" lines above an empty row."""
     widest = max(row.filled for row in rows)
     for index, row in enumerate(rows[:-1]):
-        # The header above an index column has no first cell.
+        # A row with one cell is a title, except for a header such as ",amount", which pandas writes
+        # above an unnamed index and one column.
         is_title = row.filled == 1 and widest > 1 and not (widest == 2 and row.cells[0] == "")
         if is_title and widest == 2 and len(row.cells) > 1:
             is_title = rows[index + 1].line > row.line + 1 or _is_header_of(rows[index + 1 :])

@@ -8,13 +8,14 @@ from sqldi.ingest.cells import any_match, matches, replaced
 _CURRENCY = "[$€£¥₹]"
 _INFINITY = "[-+]?(?i:inf|infinity)"
 _PLAIN = r"-?(?:0|[1-9]\d{0,17})(?:\.\d{1,100})?"
-# Leading zeros, a telephone number's plus, and more digits than bigint is sure to hold.
+# These mark digits as a code: a leading zero, a telephone number's plus, or more digits than bigint
+# is sure to hold.
 _CODE = r"^0\d|^\+\d{8,}$|^\d{19,}$"
 _TYPED_FORMS = {0x2212: "-", 0xFF0E: ".", 0xFF0D: "-"} | {0xFF10 + d: str(d) for d in range(10)}
 
 
 class NumberReading:
-    """Reads a column with one decimal mark, and keeps what decides its type."""
+    """Tries a column's values as numbers with one decimal mark, and notes which type they need."""
 
     def __init__(self, mark: str) -> None:
         self.mark = mark
@@ -24,7 +25,8 @@ class NumberReading:
         self.has_point_zero = False
         self.low, self.high = float("inf"), float("-inf")
         self.currencies: set[str] = set()
-        # A spelling that a code or a telephone number could have too, and how it was read.
+        # The first value, such as (212), that could also be a code or a telephone number, and the
+        # number that it was read as.
         self.unusual: tuple[str, str] | None = None
         # Exponents without a sign or a fraction, as in 12E3, may be parts of codes.
         self._has_bare_exponents = False

@@ -31,7 +31,7 @@ class LoadOptions:
     decimal_mark: str | None = None
     date_order: str | None = None
     null_values: Sequence[str] | None = None
-    # By a column's header or name.
+    # SQL types for columns, each named by its header or by its name in the table.
     types: Mapping[str, str] = field(default_factory=dict)
     max_rows: int = 100_000_000
 

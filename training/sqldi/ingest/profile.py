@@ -1,4 +1,8 @@
-"""What all of a column's values allow. A reading is dropped at the first value that it fails."""
+"""Finding the types that fit all of a column's values.
+
+A "reading" is one way to parse them, such as numbers with a decimal comma. Every reading starts as
+a candidate, and is dropped at the first value that it cannot parse.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,7 +42,7 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Misfit:
-    # How many distinct values the reading took, of how many that it was tried on.
+    # The reading parsed `fitted` of the `tried` distinct values. `sighting` is the first failure.
     fitted: int
     tried: int
     sighting: Sighting
@@ -51,7 +55,7 @@ class Profile:
         self.infers = infer
         self.has_values = False
         self.has_only_initials = True
-        # Of a column that keeps its own type.
+        # These two are only tracked for a column that keeps its type from Parquet or a DataFrame.
         self.has_only_figures, self.has_points = True, False
         self.null_words_seen: set[str] = set()
         self.null_words = [
@@ -65,7 +69,8 @@ class Profile:
         self.dates = {order: DateReading(order, is_demanded=bool(demanded)) for order in orders}
         self.readings = self._readings() if infer else {}
         self.misfits: dict[str, Misfit] = {}
-        # The first values that two readings take differently, and that look like a measure.
+        # Examples for messages: the first value whose decimal "mark" or date "order" is in doubt,
+        # and the first "measure", which is a number with a unit.
         self.sightings: dict[str, Sighting] = {}
         self._tried = 0
 

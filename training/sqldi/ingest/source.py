@@ -12,7 +12,7 @@ from sqldi.ingest.options import MAX_COLUMNS
 @dataclass(frozen=True)
 class CellBatch:
     columns: list[pa.Array]
-    # From a row's index to its line in the file.
+    # Gives the line in the file of the row at an index.
     line_of: Callable[[int], int]
     fraction_read: float
 
@@ -24,12 +24,13 @@ class CellBatch:
 class InputTable:
     headers: list[str]
     batches: Callable[[], Iterator[CellBatch]]
-    # What messages call a position.
+    # The word for a position in messages: "row" or "line".
     unit: str = "row"
-    # Where the format has types of its own. Without, all cells are trimmed text.
+    # The columns' types, if the format stores any. Otherwise all cells are trimmed text.
     schema: pa.Schema | None = None
     known_rows: int | None = None
-    # The decimal marks that the format makes likely, in a value such as 1.234 or 1,234.
+    # From the mark in an ambiguous value, such as 1.234 or 1,234, to the decimal mark that this
+    # format most likely uses.
     likely_readings: dict[str, str] = field(default_factory=dict)
     # The positions of columns in which the reader has itself written numbers with a point.
     point_columns: set[int] = field(default_factory=set)

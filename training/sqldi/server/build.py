@@ -132,7 +132,10 @@ def _compile(installation: Installation, destination: Path, *, scripts_only: boo
 
 
 def _link_awkward_installation(installation: Installation, scratch: Path) -> list[str]:
-    """Return make variables that replace each one in which PGXS has the path unquoted."""
+    """Reach an installation whose path has blanks or quotes through links in `scratch`.
+
+    PGXS writes that path unquoted into several make variables. Return overrides for them.
+    """
     pgxs_root = installation.pgxs.parents[2]
     (scratch / "pgxs").symlink_to(pgxs_root)
     (scratch / "include").symlink_to(installation.include_dir)

@@ -32,7 +32,8 @@ class PostgresCluster:
         return self._layout.data.is_dir()
 
     def create(self) -> None:
-        # The data directory gets its name last, so one that has it is complete and never removed.
+        # initdb works under a temporary name, so a directory with the final name is always
+        # complete.
         unfinished = self._layout.data.with_suffix(".unfinished")
         shutil.rmtree(unfinished, ignore_errors=True)
         make_private_directory(unfinished, self._user)
@@ -57,7 +58,7 @@ class PostgresCluster:
 
     def write_settings(self, settings: str) -> None:
         path = self._layout.data / _SETTINGS_FILE
-        # The directory is the server's, so root must not follow a link found in it.
+        # The server's user could plant a link here, and root must not write through it.
         path.unlink(missing_ok=True)
         with path.open("xb") as file:
             file.write(os.fsencode(settings))
@@ -106,7 +107,7 @@ class PostgresCluster:
         }
 
     def query(self, database: str, statement: str) -> str:
-        """Run a statement through psql, which unlike psycopg can be kept from PGOPTIONS."""
+        """Run a statement through psql, since psycopg would obey the caller's PGOPTIONS."""
         result = run_program(
             self.bin_dir / "psql",
             "--no-psqlrc",

@@ -63,7 +63,7 @@ class ServerPaths:
         # libpq reads a comma as the start of a second host.
         if len(socket) <= _MAX_SOCKET_PATH_BYTES and b"," not in socket:
             return preferred
-        # Not TMPDIR: every process must arrive at the same path.
+        # TMPDIR may differ between processes, and all of them must arrive at the same path.
         return Path("/tmp") / f"sqldi-{hashlib.sha256(socket).hexdigest()[:16]}"
 
     def create_root(self, user: ServerUser) -> None:

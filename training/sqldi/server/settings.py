@@ -14,7 +14,7 @@ _TUNING = {
     "jit": "off",
 }
 
-# What the companion views can use.
+# These settings collect the figures that sqldi_perf's views show.
 _MONITORING = {
     "track_io_timing": "on",
     "track_wal_io_timing": "on",

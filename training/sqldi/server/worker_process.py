@@ -35,7 +35,8 @@ class WorkerProcess:
         log = os.open(self.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         with self._turn, self._pid_file.open("w") as file, os.fdopen(log, "a") as output:
             lock_descriptor(file.fileno())
-            # Through a shell that exits at once, so that the worker is nobody's child to wait for.
+            # A shell starts the worker and exits, so the worker is not left as this process's
+            # child.
             worker = [sys.executable, "-P", "-m", "sqldi", "worker", "--dsn", dsn]
             started = subprocess.run(
                 ["/bin/sh", "-c", '"$@" >&2 & echo $!', "sh", *worker],
