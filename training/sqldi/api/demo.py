@@ -29,7 +29,7 @@ class DemoAnswer:
 
 
 @dataclass(frozen=True)
-class _Question:
+class _DemoQuestion:
     text: str
     # Returns a code and a score.
     query: str
@@ -37,21 +37,21 @@ class _Question:
 
 
 _QUESTIONS = (
-    _Question(
+    _DemoQuestion(
         "Which destinations are most like San Francisco?",
         "SELECT DISTINCT dest, ai_similarity(dest, 'SFO') AS score\n"
         "FROM flights WHERE dest <> 'SFO'\n"
         "ORDER BY score DESC NULLS LAST LIMIT 5;",
         flights.airport_names,
     ),
-    _Question(
+    _DemoQuestion(
         "Which destinations belong with Orlando, Tampa and Fort Lauderdale?",
         "SELECT DISTINCT dest, ai_semantic_cluster(dest, 'MCO', 'TPA', 'FLL') AS score\n"
         "FROM flights WHERE dest NOT IN ('MCO', 'TPA', 'FLL')\n"
         "ORDER BY score DESC NULLS LAST LIMIT 4;",
         flights.airport_names,
     ),
-    _Question(
+    _DemoQuestion(
         "Atlanta is to Delta as Dallas/Fort Worth is to which airline?",
         "SELECT DISTINCT carrier,\n"
         "       ai_analogy(using_model_column('ATL', dest), 'DL', 'DFW', carrier) AS score\n"
@@ -59,7 +59,7 @@ _QUESTIONS = (
         "ORDER BY score DESC NULLS LAST LIMIT 3;",
         flights.airline_names,
     ),
-    _Question(
+    _DemoQuestion(
         "Which destinations are the most unusual?",
         "SELECT DISTINCT dest, 1 - ai_commonality(dest) AS oddity\n"
         "FROM flights\n"
