@@ -50,6 +50,8 @@ def test_an_imported_model_answers_as_the_exported_one(database, tmp_path):
 
     with pytest.raises(sqldi.InputError, match="Its versions are 1"):
         database.export_model("orders", file, 2)
+    with pytest.raises(sqldi.InputError, match="path is needed"):
+        database.export_model("orders", 1)
     with pytest.raises(sqldi.InputError, match="No such file"):
         database.export_model("orders", tmp_path / "missing" / "orders.sqldi")
     with pytest.raises(sqldi.InputError, match=r"db\.export_model\("):

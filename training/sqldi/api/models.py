@@ -43,9 +43,8 @@ def export_model(
     session: Session, table: str, path: Path, version: int | None = None
 ) -> tuple[str, int]:
     """Return the table's name, and the version that was written."""
-    number = None if version is None else whole_number("version", version)
     with _managing(session, table) as (connection, relation):
-        return relation.name, exporting.export_model(connection, relation, path, number).version
+        return relation.name, exporting.export_model(connection, relation, path, version).version
 
 
 @file_errors()

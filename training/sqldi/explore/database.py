@@ -181,4 +181,6 @@ def _train_options(options: Mapping[str, Any]) -> TrainOptions:
 
 
 def _file(path: _Path) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"A file's path is needed here, not {path!r}.")
     return Path(path).expanduser()
