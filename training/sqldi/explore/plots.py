@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-
-from sqldi.model.arrays import Doubles
+from numpy.typing import NDArray
 
 _BLUE, _ORANGE, _GREY = "#2b6cb0", "#dd6b20", "#b8bec6"
 _PALETTE = [color for name, color in TABLEAU_COLORS.items() if name != "tab:gray"]
@@ -42,7 +41,7 @@ class _Picture(Figure):
 
 @mpl.rc_context(_STYLE)
 def scatter(
-    points: Doubles, names: Sequence[object], colors: pd.Series | None, title: str
+    points: NDArray[np.float64], names: Sequence[object], colors: pd.Series | None, title: str
 ) -> Figure:
     figure = _Picture((8, 5), layout="constrained")
     axes = figure.subplots()
@@ -159,7 +158,7 @@ def _commonest(held: str) -> str:
     return first + separator[:2]
 
 
-def _as_amounts(colors: pd.Series) -> Doubles | None:
+def _as_amounts(colors: pd.Series) -> NDArray[np.float64] | None:
     """Return numbers for a colour scale, or None where each value should have its own colour."""
     if colors.nunique() <= len(_PALETTE) or isinstance(colors.dtype, pd.CategoricalDtype):
         return None
@@ -172,7 +171,7 @@ def _as_amounts(colors: pd.Series) -> Doubles | None:
 
 
 def _scatter_by_label(
-    axes: Axes, points: Doubles, colors: pd.Series, style: dict[str, Any]
+    axes: Axes, points: NDArray[np.float64], colors: pd.Series, style: dict[str, Any]
 ) -> None:
     commonest = sorted(
         colors.dropna().astype(object).value_counts().index[: len(_PALETTE)], key=str
