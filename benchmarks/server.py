@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import psycopg
@@ -82,7 +83,7 @@ def private_server(home: Path | None) -> Iterator[EmbeddedServer]:
 
 def reusable_database(server: EmbeddedServer, name: str, recipe: str) -> Database:
     """Keep the database of an earlier run, unless its recipe or the extension's SQL has changed."""
-    (script,) = server.bin_dir.parent.glob("share/**/extension/sqldi--*[0-9].sql")
+    (script,) = server.bin_dir.parent.glob(f"share/**/extension/sqldi--{version('sqldi')}.sql")
     stamp = hashlib.sha256(script.read_bytes() + recipe.encode()).hexdigest()
     database = Database(server, name)
     is_current = (
