@@ -26,7 +26,7 @@ CREATE OR REPLACE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN ('m_' || replace(model_id::text, '-', ''))::name;
 
--- Looked up by name, because a regclass in the catalog would tie a restore to the table.
+-- The table is found by its name. A regclass in the catalog would fail a restore that lacks it.
 CREATE OR REPLACE FUNCTION sqldi._vector_table(model_id uuid) RETURNS regclass
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN to_regclass('sqldi_models.' || sqldi._vector_table_name(model_id));

@@ -40,6 +40,7 @@ def test_wheel_carries_sources_but_no_build_products(wheel):
         f"sqldi/_sources/{path.relative_to(REPOSITORY)}"
         for pattern in ("extension/src/**/*.[ch]", "sql/**/*.*", "udfs/**/*.sql")
         for path in REPOSITORY.glob(pattern)
+        if path.is_file()
     }
     assert sources | {"sqldi/py.typed"} <= names
     assert [name for name in names if name.endswith((".o", ".so", ".d", ".pyc"))] == []
