@@ -147,7 +147,7 @@ def test_blanks_around_quotes_go_and_those_inside_stay(loaded):
 
 
 def test_late_rows_decide_types_and_rows_may_span_lines(loaded, monkeypatch):
-    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 257)
+    monkeypatch.setattr(delimited, "BATCH_CELLS", 35)
     rows = "".join(f'{i},{i},{i},01/02/2024,"a\r\nb"\r\n' for i in range(250))
     content = f"code,n,dirty,day,note\r\n{rows}007,0.5,about 3,13/02/2024,é\r\n"
     table = loaded(content.encode("cp1252"))

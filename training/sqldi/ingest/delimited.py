@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sqldi.decoding import choose_encoding, read_lines
 from sqldi.errors import InputError
@@ -24,7 +25,8 @@ from sqldi.ingest.options import MAX_ROW_BYTES, LoadOptions
 from sqldi.ingest.source import CellBatch, InputTable, check_width
 from sqldi.spelling import option
 
-BATCH_CHARACTERS = 2**21
+BATCH_CELLS = 200_000
+# The delimiter and the header are looked for in this many lines.
 _HEAD_LINES = 10_000
 _DELIMITERS = ",;\t|"
 _LIKELY_READINGS = {",": {".": ".", ",": "."}, "\t": {".": "."}, "|": {".": "."}}
@@ -78,7 +80,9 @@ def read_delimited(path: Path, options: LoadOptions) -> InputTable:
     notices: list[str] = []
     with _opened(path) as (file, _):
         encoding = choose_encoding(file, options.encoding, notices)
-        head = _head(_lines(file, encoding, options.last_line), options)
+        head = _take(
+            _lines(file, encoding, options.last_line), _HEAD_LINES + (options.header_line or 0)
+        )
     first = head[0] if head else ""
     if "\0" in first[:1000].rstrip("\0\n"):
         raise InputError("The file is not text.", "Give a CSV, TSV, Parquet or xlsx file.")
@@ -123,14 +127,14 @@ def _lines(file: io.BufferedIOBase, encoding: str, last: int | None) -> Iterator
         yield line
 
 
-def _head(lines: Iterator[str], options: LoadOptions) -> list[str]:
-    """Return the first lines, in which the delimiter and the header are looked for."""
-    head, size = [], 0
-    for line in islice(lines, _HEAD_LINES + (options.header_line or 0)):
-        head.append(line)
+def _take(lines: Iterator[str], count: int) -> list[str]:
+    """Return the next `count` lines, or fewer if they are very long."""
+    taken, size = [], 0
+    for line in islice(lines, count):
+        taken.append(line)
         if (size := size + len(line)) > MAX_ROW_BYTES:
             break
-    return head
+    return taken
 
 
 def _sample(dialect: _Dialect, head: list[str], line: int, options: LoadOptions) -> list[Row]:
@@ -190,26 +194,35 @@ def _fit_trailing_delimiters(heading: Heading, rows: list[Row]) -> Heading:
 def _batches(
     path: Path, encoding: str, dialect: _Dialect, heading: Heading, last: int | None
 ) -> Iterator[CellBatch]:
-    width = len(heading.headers)
+    width, line = len(heading.headers), heading.first_line
     with _opened(path) as (file, fraction_read):
-        body = islice(_lines(file, encoding, last), heading.first_line - 1, None)
-        rows = dialect.rows(body, heading.first_line)
-        while True:
-            cells: list[str] = []
-            lines, size = [], 0
-            for line, row, written in rows:
-                if len(row) == width:
-                    cells += row
-                    lines.append(line)
-                    if (size := size + sum(map(len, written))) > BATCH_CHARACTERS:
-                        break
-                elif "".join(row).strip(PADDING + "\x1a"):  # DOS ends a file with this character.
-                    raise _ragged(Row(line, row), width, dialect.delimiter)
-            if not lines:
-                return
-            flat = pa.array(cells, pa.string())
-            columns = [flat.take(np.arange(i, len(flat), width)) for i in range(width)]
+        body = islice(_lines(file, encoding, last), line - 1, None)
+        while block := _take(body, BATCH_CELLS // width):
+            cells, lines, line = _cells(dialect, block, body, line, width)
+            columns = [cells.take(np.arange(i, len(cells), width)) for i in range(width)]
             yield tidy_batch(columns, lines.__getitem__, fraction_read())
+
+
+def _cells(
+    dialect: _Dialect, block: list[str], rest: Iterator[str], first: int, width: int
+) -> tuple[pa.Array, Sequence[int], int]:
+    """Return a block's cells, each row's line and the next line. A row may run on into `rest`."""
+    end = first + len(block)
+    if '"' not in "".join(block):
+        # Without quotes a line is a row, and Arrow splits those several times faster.
+        rows = pc.split_pattern(pa.array(block, pa.string()), dialect.delimiter)
+        if pc.list_value_length(rows).unique().to_pylist() == [width]:
+            return rows.flatten(), range(first, end), end
+    cells, lines = [], []
+    for line, row, written in dialect.rows(chain(block, rest), first):
+        if len(row) == width:
+            cells += row
+            lines.append(line)
+        elif "".join(row).strip(PADDING + "\x1a"):  # DOS ends a file with this character.
+            raise _ragged(Row(line, row), width, dialect.delimiter)
+        if line + len(written) >= end:
+            break
+    return pa.array(cells, pa.string()), lines, line + len(written)
 
 
 def _ragged(row: Row, width: int, delimiter: str) -> InputError:
