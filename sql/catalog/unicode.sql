@@ -89,7 +89,9 @@ $$;
 
 -- A pattern for a run of punctuation, symbols, blanks and control characters.
 CREATE OR REPLACE FUNCTION sqldi._separators() RETURNS text
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET standard_conforming_strings = on
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on
 AS $$
 BEGIN
     RETURN
