@@ -1,14 +1,15 @@
 -- Samples of what the active sessions wait for. Each snapshot adds them up, and removes them.
 
+-- PostgreSQL 17 respelled some events, such as WALSync and BufFileRead.
 CREATE OR REPLACE FUNCTION sqldi_perf._wait_category(event_type text, event text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN event_type IS NULL THEN 'running'
             WHEN event_type = 'Lock' THEN 'lock'
             WHEN event IN ('BufferContent', 'BufferPin') THEN 'page latch'
-            WHEN event IN ('WALWrite', 'WalWrite', 'WalSync') THEN 'log write'
+            WHEN event IN ('WALWrite', 'WalWrite', 'WALSync', 'WalSync') THEN 'log write'
             WHEN event_type = 'LWLock' THEN 'latch'
             WHEN event IN ('DataFileRead', 'AioIoCompletion') THEN 'synchronous read'
-            WHEN starts_with(event, 'Buffile') THEN 'work file'
+            WHEN event ^@ 'BufFile' OR event ^@ 'Buffile' THEN 'work file'
             WHEN event = 'SyncRep' THEN 'remote commit'
             ELSE 'other' END;
 
@@ -136,7 +137,7 @@ COMMENT ON COLUMN sqldi_perf.wait_profile.category IS
     'lock, page latch, log write, latch, synchronous read, work file, remote commit, other or '
     'running';
 COMMENT ON COLUMN sqldi_perf.wait_profile.wait_event IS
-    'PostgreSQL''s name for the wait; see pg_wait_events';
+    'PostgreSQL''s name for the wait; see pg_wait_events, or on 16 the manual';
 COMMENT ON COLUMN sqldi_perf.wait_profile.seconds IS
     'Estimated time, over all sessions and parallel workers';
 COMMENT ON COLUMN sqldi_perf.wait_profile.pct IS 'Share of all sampled time';

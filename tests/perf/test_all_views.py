@@ -9,7 +9,7 @@ from support.editions import as_role, as_superuser, connect, owned_database
 from support.models import column_of, refusal_of, value_of
 from support.perf import flush_statistics, perf_database, rows_of
 from support.programs import run_program
-from support.servers import temporary_server
+from support.servers import POSTGRES_MAJOR, temporary_server
 from support.standbys import standby_of
 
 IN_SCHEMA = "'sqldi_perf'::regnamespace"
@@ -185,7 +185,8 @@ def test_a_healthy_idle_database_gets_no_advice():
     ]
     assert advice == []
     assert seen["plan_regressions"] == []
-    assert [row for row in seen["monitoring_status()"] if not row.ok] == []
+    missing = [row.item for row in seen["monitoring_status()"] if not row.ok]
+    assert missing == (["PostgreSQL 17 or later"] if POSTGRES_MAJOR == 16 else [])
 
 
 @pytest.mark.parametrize("route", ["extension", "sql only"])

@@ -14,6 +14,7 @@ from support.activity import (
 from support.editions import as_role, connect
 from support.models import column_of, refusal_of, temporary_role, value_of
 from support.perf import flush_statistics, rows_of
+from support.servers import POSTGRES_MAJOR
 from support.standbys import standby_of
 
 VIEWS = (
@@ -21,7 +22,7 @@ VIEWS = (
     *("io_latency", "log_writes", "lock_waits", "longest_waits", "client_connections"),
     *("sort_spills", "system_assessment", "baselines", "plan_regressions", "_activity_findings"),
 )
-MISSING = "SELECT item FROM monitoring_status() WHERE NOT ok"
+MISSING = "SELECT item FROM monitoring_status() WHERE NOT ok AND item <> 'PostgreSQL 17 or later'"
 INTERVALS = """
     SELECT ARRAY[(SELECT count(*) FROM _history_throughput), (SELECT count(*) FROM _history_pool),
                  (SELECT count(*) FROM _history_log), (SELECT count(*) FROM _history_metrics)]
@@ -63,6 +64,40 @@ def test_an_interval_with_a_reset_is_dropped(perf):
     assert calls_of_work(perf) == 600
     snapshot(perf)
     assert value_of(perf, INTERVALS) == [2] * 4
+
+
+def test_a_statement_that_was_evicted_counts_from_zero(perf):
+    def evict_work():
+        queryid = statement_row(perf, "statement_accounting", "AS work").queryid
+        perf.execute("SELECT pg_stat_statements_reset(queryid => %s)", [queryid])
+
+    snapshot(perf)
+    work(perf, 100)
+    snapshot(perf)
+    evict_work()
+    work(perf, 30)
+    assert calls_of_work(perf) == 130
+    assert_nothing_is_negative(perf)
+    snapshot(perf)
+    work(perf, 5)
+    assert calls_of_work(perf) == 135
+
+    # This takes the counters past where they were, which hides the eviction from PostgreSQL 16.
+    snapshot(perf)
+    evict_work()
+    work(perf, 500)
+    caveats = column_of(perf, "SELECT needed_for FROM monitoring_status() WHERE NOT ok")
+    is_admitted = any("pg_stat_statements evicts" in caveat for caveat in caveats)
+    assert is_admitted == (POSTGRES_MAJOR == 16)
+    assert calls_of_work(perf) in ((600, 635) if is_admitted else (635,))
+
+
+def test_io_time_on_temporary_tables_is_counted_or_else_unknown(perf):
+    perf.execute("SET temp_buffers = '800kB'")
+    perf.execute("CREATE TEMPORARY TABLE scratch AS SELECT generate_series(1, 100000)")
+    perf.execute("SELECT count(*) AS from_scratch FROM scratch")
+    io_ms = statement_row(perf, "statement_accounting", "AS from_scratch").class3_io_ms
+    assert io_ms is None if POSTGRES_MAJOR == 16 else io_ms > 0
 
 
 def test_an_interval_with_a_restart_or_a_crash_is_dropped(perf_server, perf_dsn):
@@ -164,12 +199,12 @@ def test_the_status_names_what_is_missing_and_its_fix_works(perf):
         perf.execute("SELECT take_snapshot(), sample_activity()")
     change_setting(perf, "baseline_min_intervals", 1)
     perf.execute("DROP EXTENSION pg_stat_statements")
-    perf.execute("CREATE EXTENSION pg_stat_statements VERSION '1.10'")
+    perf.execute("CREATE EXTENSION pg_stat_statements VERSION '1.9'")
     perf.execute("DROP EXTENSION pg_buffercache")
     assert column_of(perf, MISSING) == ["baselines", "pg_buffercache", "pg_stat_statements"]
     snapshot(perf)
     assert {row.query for row in rows_of(perf, "TABLE statement_accounting")} == {None}
-    for fix in column_of(perf, "SELECT fix FROM monitoring_status() WHERE NOT ok"):
+    for fix in column_of(perf, f"SELECT fix FROM monitoring_status() WHERE item IN ({MISSING})"):
         perf.execute(fix)
     assert column_of(perf, MISSING) == []
     # The totals since before the first snapshot must not be added to the history.

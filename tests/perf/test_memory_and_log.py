@@ -4,7 +4,7 @@ import pytest
 
 from support.activity import change_setting, findings_of, only_row, server_setting, snapshot
 from support.models import value_of
-from support.perf import flush_statistics
+from support.perf import evict, flush_statistics
 from support.servers import POSTGRES_MAJOR
 from support.waiting import wait_for
 
@@ -47,8 +47,9 @@ def test_the_pool_and_its_reads_follow_the_working_set(perf):
     (finding,) = findings_of(perf, "buffer_pool")
     assert "shared_buffers = '32MB'" in finding.command
 
-    # Emptying the pool leaves room for whatever the snapshot and the view read.
-    perf.execute("SELECT count(pg_buffercache_evict(bufferid)) FROM pg_buffercache")
+    # This also leaves room in the pool for whatever the snapshot and the view read.
+    perf.execute("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    evict(perf, "t")
     perf.execute("SET max_parallel_workers_per_gather = 0")
     start_period(perf)
     perf.execute("SELECT count(filler) FROM t")
@@ -93,6 +94,8 @@ def test_each_single_insert_is_a_transaction_and_a_sync(perf):
 def test_a_flood_of_log_fills_its_buffers_and_forces_checkpoints(perf):
     flood = "SELECT pg_logical_emit_message(true, 'test', repeat('x', 20000000))"
     requested = "(SELECT num_requested FROM pg_stat_checkpointer)"
+    if POSTGRES_MAJOR == 16:
+        requested = "(SELECT checkpoints_req FROM pg_stat_bgwriter)"
     change_setting(perf, "finding_min_seconds", 0)
     snapshot(perf)
     perf.execute("CHECKPOINT; CHECKPOINT")

@@ -4,7 +4,7 @@ import pytest
 
 from support.editions import connect
 from support.models import refusal_of, value_of
-from support.perf import flush_statistics, rows_of
+from support.perf import evict, flush_statistics, rows_of
 
 ROWS = 40_000
 ORDERS = {"seq": "id", "rnd": "hashint4(id)"}
@@ -223,9 +223,8 @@ def test_only_a_small_hot_and_stable_relation_is_a_cache_candidate(db):
     assert large.getpages > 2000
     assert not large.candidate
 
-    db.execute("""
-        SELECT pg_buffercache_evict(bufferid) FROM pg_buffercache
-        WHERE relfilenode = pg_relation_filenode('small')""")
+    db.execute("DROP INDEX small_id_idx")
+    evict(db, "small")
     assert row(db, "cache_candidates", "small").cached_pct < 50
     db.execute(
         value_of(
@@ -243,8 +242,11 @@ def test_only_a_small_hot_and_stable_relation_is_a_cache_candidate(db):
 
 
 def test_compression_is_measured_by_column(db):
-    db.execute("""
-        CREATE TABLE texts (id int, "a%b" text COMPRESSION pglz, fast text COMPRESSION lz4,
+    # conda-forge builds PostgreSQL 16 without lz4.
+    methods = "SELECT enumvals FROM pg_settings WHERE name = 'default_toast_compression'"
+    fast, fast_bytes = ("lz4", 610) if "lz4" in value_of(db, methods) else ("pglz", 1290)
+    db.execute(f"""
+        CREATE TABLE texts (id int, "a%b" text COMPRESSION pglz, fast text COMPRESSION {fast},
                             short bytea, empty varchar) PARTITION BY RANGE (id);
         CREATE TABLE part PARTITION OF texts DEFAULT;
         INSERT INTO texts SELECT 1, repeat('abcd', 2500), repeat('abcd', 2500)
@@ -260,7 +262,7 @@ def test_compression_is_measured_by_column(db):
     assert found == [
         ("a%b", "pglz", 100, 100_000, 1290, 99),
         ("empty", None, None, None, None, None),
-        ("fast", "lz4", 100, 100_000, 610, 99),
+        ("fast", fast, 100, 100_000, fast_bytes, 99),
         ("short", None, 0, 1000, 1004, 0),
     ]
 

@@ -10,7 +10,7 @@ import sqldi
 from support.cli import assert_refused, run_cli
 from support.editions import connect
 from support.models import value_of
-from support.perf import flush_statistics, perf_database
+from support.perf import evict, flush_statistics, perf_database
 from support.waiting import wait_for
 
 # Locks, the pool, the log and some catalogs are the server's, which other tests use as well.
@@ -44,9 +44,7 @@ def troubled(perf_server):
             db.execute(f"CREATE TABLE {table} (id int)")
             db.execute(f"INSERT INTO {table} SELECT generate_series(1, {1000 + 300 * place})")
         db.execute("SELECT (SELECT count(*) + i FROM hot) FROM generate_series(1, 2000) i")
-        db.execute("""
-            SELECT pg_buffercache_evict(bufferid) FROM pg_buffercache
-            WHERE relfilenode = pg_relation_filenode('hot')""")
+        evict(db, "hot")
         db.execute("CREATE TABLE contested ()")
         flush_statistics(db)
         with blocker.transaction():

@@ -104,6 +104,24 @@ def test_samples_measure_a_block_and_a_sleep(perf, sessions):
         snapshot(perf)
 
 
+@pytest.mark.skipif(POSTGRES_MAJOR > 16, reason="The next test covers later versions")
+def test_each_category_matches_the_events_of_postgres_16(perf_server, perf):
+    # There is no pg_wait_events yet, but the server's program holds the names.
+    program = (perf_server.bin_dir / "postgres").read_bytes()
+    for category, kind, events in [
+        ("page latch", "LWLock", ["BufferContent"]),
+        ("page latch", "BufferPin", ["BufferPin"]),
+        ("log write", "IO", ["WALWrite", "WALSync"]),
+        ("work file", "IO", ["BufFileRead", "BufFileWrite", "BufFileTruncate"]),
+        ("remote commit", "IPC", ["SyncRep"]),
+        ("synchronous read", "IO", ["DataFileRead"]),
+    ]:
+        for event in events:
+            assert f"{event}\0".encode() in program
+            assert value_of(perf, "SELECT _wait_category(%s, %s)", [kind, event]) == category
+
+
+@pytest.mark.skipif(POSTGRES_MAJOR == 16, reason="The previous test covers 16")
 def test_each_category_matches_events_that_this_server_has(perf):
     query = "SELECT _wait_category(type, name), array_agg(name) FROM pg_wait_events GROUP BY 1"
     events = {category: set(names) for category, names in perf.execute(query)}

@@ -203,8 +203,8 @@ CASES = {
     "MERGE": (
         ORDERS,
         """MERGE INTO orders o USING lookup l ON o.vendor = l.vendor
-           WHEN MATCHED THEN UPDATE SET note = ai_similarity(o.vendor, 'v2')
-           RETURNING o.vendor, o.note::float8""",
+           WHEN MATCHED THEN UPDATE SET note = ai_similarity(o.vendor, 'v2');
+           SELECT vendor, note::float8 FROM orders JOIN lookup USING (vendor)""",
     ),
     "marker with a column": (
         BROKERS,
@@ -325,7 +325,9 @@ def test_call_uses_the_right_model_column(session, name):
     if name in NEED_PRELOADING and not is_preloaded(session):
         assert "shared_preload_libraries" in refusal_of(session, query).message_hint
         session.rollback()
-    values, scores = zip(*session.execute(query), strict=True)
+    cursor = session.execute(query)
+    cursor.nextset()  # MERGE has no RETURNING on PostgreSQL 16, so a SELECT follows it.
+    values, scores = zip(*cursor, strict=True)
     assert any(score not in (None, 1) for score in scores)
     assert list(scores) == pytest.approx(expected_scores(session, model, values), abs=1e-5)
 

@@ -8,6 +8,7 @@ import pytest
 from support.backends import limit_file_size, shared_kilobytes
 from support.databases import fresh_database
 from support.models import column_of, plan_of, refusal_of, train_quickly, value_of
+from support.servers import POSTGRES_MAJOR, temporary_server
 
 ITEMS = """
     SELECT setseed(0.75);
@@ -52,6 +53,11 @@ def uncached(db, query):
         rows = db.execute(query).fetchall()
         assert not cached(db)
         return rows
+
+
+def plan_in_parallel_without_workers(db):
+    db.execute("SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0")
+    db.execute("SET parallel_tuple_cost = 0; SET max_parallel_workers = 0")
 
 
 @pytest.mark.parametrize("column", SCORES)
@@ -152,6 +158,47 @@ def test_without_shared_memory_the_answers_are_the_same(items):
     assert not cached(items)
 
 
+def test_a_parallel_query_survives_a_shortage_of_shared_memory(items):
+    query = "SELECT id FROM items WHERE ai_similarity(id, 'i1') > 0.2"
+    expected = uncached(items, query)
+    limit_file_size(items, 1 << 20)
+    plan_in_parallel_without_workers(items)
+    assert "Gather" in plan_of(items, query)
+    warnings = []
+    items.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    assert items.execute(query).fetchall() == expected
+    assert (cached(items), warnings) == (set(), [])
+
+
+def test_the_cache_needs_no_preloading(cold_server):
+    with fresh_database(cold_server) as dsn, psycopg.connect(dsn, autocommit=True) as db:
+        db.execute(ITEMS)
+        train_quickly(dsn, "items", **KINDS)
+        expected = uncached(db, NEIGHBORS)
+        assert db.execute(NEIGHBORS).fetchall() == expected
+        with psycopg.connect(dsn) as other:
+            assert cached(other) == {"id"}
+
+
+@pytest.mark.skipif(POSTGRES_MAJOR > 16, reason="Only 16 shares this memory with its locks")
+def test_the_cache_says_so_when_locks_have_taken_its_memory():
+    with (
+        temporary_server() as server,
+        fresh_database(server) as dsn,
+        psycopg.connect(dsn, autocommit=True) as db,
+    ):
+        flood = "SELECT count(pg_advisory_xact_lock(i)) FROM generate_series(1, 1000000) AS i"
+        assert refusal_of(db, flood).sqlstate == "53200"
+        db.execute(ITEMS)
+        train_quickly(dsn, "items", **KINDS)
+        found = column_of(db, NEIGHBORS)
+        assert found == column_of(db, NEIGHBORS.replace("most_similar", "_portable_most_similar"))
+        hints = []
+        db.add_notice_handler(lambda notice: hints.append(notice.message_hint))
+        assert not cached(db)
+        assert any("max_locks_per_transaction" in hint for hint in hints)
+
+
 def test_a_load_that_fails_or_is_cancelled_leaves_nothing(items):
     expected = uncached(items, NEIGHBORS)
     vectors = value_of(items, "SELECT vector_table::text FROM sqldi.models")
@@ -195,9 +242,7 @@ def test_a_parallel_create_table_as_can_load_a_column(items):
     query = "SELECT id FROM items WHERE ai_similarity(id, 'i1') > 0.2"
     expected = uncached(items, query)
     with items.transaction(force_rollback=True):
-        items.execute("SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0")
-        # The plan is parallel, but the leader does all of its work.
-        items.execute("SET parallel_tuple_cost = 0; SET max_parallel_workers = 0")
+        plan_in_parallel_without_workers(items)
         assert "Gather" in plan_of(items, f"CREATE TABLE near AS {query}")
         items.execute(f"CREATE TABLE near AS {query}")
         assert items.execute("TABLE near").fetchall() == expected

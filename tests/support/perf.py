@@ -30,6 +30,11 @@ def flush_statistics(*connections):
         connection.execute("SELECT pg_stat_force_next_flush()")
 
 
+def evict(db, table):
+    """Take a table without indexes out of shared_buffers: a rewrite goes straight to disk."""
+    db.execute(f"VACUUM FULL {table}")
+
+
 def rows_of(db, query, parameters=None):
     """Rows whose columns are attributes."""
     with db.cursor(row_factory=namedtuple_row) as cursor:
