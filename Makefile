@@ -16,11 +16,14 @@ quick_tests := tests/test_decoding.py tests/ingest tests/db2/test_command.py tes
 	tests/training/test_bad_input.py tests/training/test_command.py tests/training/test_options.py \
 	tests/training/test_without_gensim.py tests/server/test_server_commands.py \
 	tests/server/test_worker_process.py tests/explore/test_answers.py tests/explore/test_display.py
+# These depend most on the server's version.
+version_tests := tests/scoring tests/perf tests/operations/test_clusters.py \
+	tests/server/test_install.py tests/training/test_text.py
 parallel := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 .PHONY: help demo lint lint-python lint-c format clean
 .PHONY: test test-neon test-spark test-sanitizers test-kernel-sanitizers soak
-.PHONY: test-lowest test-newest-python
+.PHONY: test-older-postgres test-lowest test-newest-python
 .PHONY: bench-monitoring bench-views
 .PHONY: bench-queries bench-cost bench-duplicates bench-load bench-quality
 
@@ -30,6 +33,7 @@ help:
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
 	@echo 'make test-spark run the Spark engine on a cluster of two executors'
 	@echo 'make test-pg17  run the tests against PostgreSQL 17; likewise test-pg16'
+	@echo 'make test-older-postgres  run the tests that depend on the version, on 16 and 17'
 	@echo 'make test-lowest  run a selection on Python 3.11 with the lowest declared versions'
 	@echo 'make test-newest-python  run the demo and that selection on Python 3.14'
 	@echo 'make test-sanitizers  run the kernels and the extension under ASan and UBSan'
@@ -59,6 +63,9 @@ test-spark: $(VENV)/.dev-installed $(VENV)/.spark-installed
 
 test-pg%:
 	SQLDI_TEST_POSTGRES=$* $(MAKE) test
+
+test-older-postgres:
+	$(MAKE) --jobs=1 --keep-going test-pg16 test-pg17 PYTEST_ARGS='$(version_tests)'
 
 test-lowest: build/python-3.11/.installed $(VENV)/.dev-installed
 	$(bin)/uv venv --quiet --clear --python build/python-3.11/bin/python build/lowest

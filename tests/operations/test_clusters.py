@@ -12,7 +12,7 @@ from support.answers import catalog_of, retrain, scores_of
 from support.editions import EDITIONS, connect, create_edition_database
 from support.models import create_orders, refusal_of, value_of
 from support.perf import flush_statistics
-from support.servers import temporary_server
+from support.servers import POSTGRES_MAJOR, temporary_server
 from support.standbys import run_as_server, standby_of, work_directory
 from support.waiting import wait_for
 
@@ -70,8 +70,8 @@ def pg_upgrade(old, new):
     new.start()
 
 
-def test_pg_upgrade_from_17_to_18_keeps_both_editions_and_the_performance_history():
-    with temporary_server(17) as old, temporary_server(18) as new:
+def test_pg_upgrade_to_18_keeps_both_editions_and_the_performance_history():
+    with temporary_server(min(POSTGRES_MAJOR, 17)) as old, temporary_server(18) as new:
         dsns = [create_edition_database(old, edition, edition) for edition in EDITIONS]
         before = []
         for dsn in dsns:
@@ -86,6 +86,7 @@ def test_pg_upgrade_from_17_to_18_keeps_both_editions_and_the_performance_histor
 
         with connect(new.dsn()) as db:
             assert history_of(db) == history
+            db.execute("ALTER EXTENSION pg_stat_statements UPDATE")
             db.execute("SELECT sqldi_perf.sample_activity(), sqldi_perf.take_snapshot()")
             db.execute("TABLE payroll")
             flush_statistics(db)
@@ -93,7 +94,7 @@ def test_pg_upgrade_from_17_to_18_keeps_both_editions_and_the_performance_histor
         assert upgraded.keys() == views.keys()
         # No interval spans the upgrade.
         assert upgraded["throughput"] == views["throughput"] != []
-        # Only PostgreSQL 18 counts this, and the views were created on 17.
+        # Only PostgreSQL 18 counts this, and the views were created on an older version.
         assert any(row.pages_per_read for row in upgraded["io_latency"])
 
         for old_dsn, expected in zip(dsns, before, strict=True):

@@ -2,9 +2,10 @@
 
 import pytest
 
+from support.cli import run_cli
 from support.databases import fresh_database
 from support.editions import connect
-from support.models import refusal_of
+from support.models import column_of, refusal_of, train_quickly
 from support.servers import temporary_server
 
 # In the other planes, nothing is assigned but private use.
@@ -60,3 +61,19 @@ def test_a_character_that_16_cannot_normalize_is_refused(on_16):
         assert refusal.sqlstate == "0A000"
         assert chr(code) in refusal.message_primary
         assert "PostgreSQL 18" in refusal.message_hint
+
+
+def test_a_model_from_18_gives_the_same_scores_on_16(on_16, on_18, tmp_path):
+    for db in on_16, on_18:
+        db.execute("""
+            CREATE TABLE notes AS
+            SELECT i % 3 AS topic, (ARRAY['«ÉTÉ» à Łódź', 'ΟΔΟΣ—Ёлка', 'İzmir。東京'])[i % 3 + 1]
+                                   || ' №' || i % 7 AS note
+            FROM generate_series(1, 200) AS i""")
+    train_quickly(on_18.info.dsn, "notes", text=["note"])
+    for command, db in ("export", on_18), ("import", on_16):
+        result = run_cli(command, "notes", tmp_path / "notes.sqldi", "--dsn", db.info.dsn)
+        assert result.returncode == 0, result.stderr
+    scores = "SELECT ai_similarity(note, 'Été, ЁЛКА!') FROM notes"
+    assert None not in column_of(on_16, scores)
+    assert column_of(on_16, scores) == column_of(on_18, scores)
