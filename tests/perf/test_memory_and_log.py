@@ -62,6 +62,7 @@ def test_the_pool_and_its_reads_follow_the_working_set(perf):
         change_setting(perf, "kernel_cache_ms", threshold)
         assert only_row(perf, BULK_READS).likely_source == source
 
+    perf.execute("ALTER TABLE t ADD PRIMARY KEY (id)")
     start_period(perf)
     perf.execute(LOOK_UP, [10])
     flush_statistics(perf)

@@ -225,6 +225,7 @@ def test_only_a_small_hot_and_stable_relation_is_a_cache_candidate(db):
 
     db.execute("DROP INDEX small_id_idx")
     evict(db, "small")
+    db.execute("SELECT take_snapshot()")  # Growth is measured from the first size of the new file.
     assert row(db, "cache_candidates", "small").cached_pct < 50
     db.execute(
         value_of(
