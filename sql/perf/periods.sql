@@ -120,7 +120,7 @@ $$;
 --
 -- This gives it the view _SOURCE_in_period, which adds the time since the last snapshot, or, with
 -- no history to go by, gives the counts since their reset (is_total). is_total follows the counters,
--- and a view's columns cannot move, so give a released source no more of them: add another source.
+-- and a view's columns cannot move, so a step that adds a counter must retire this view.
 CREATE PROCEDURE pg_temp.add_counter_source(source text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

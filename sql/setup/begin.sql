@@ -89,3 +89,26 @@ BEGIN
     END IF;
 END
 $$;
+
+CREATE TEMPORARY TABLE retired_objects (kind text, classid regclass, objid oid);
+
+-- Frees the name of a view, or of a function given with its argument types, if there is one. It is
+-- only renamed for now, since others may depend on it until they are replaced. finish.sql drops it.
+CREATE PROCEDURE pg_temp.retire(name text)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    retired pg_temp.retired_objects;
+BEGIN
+    IF name LIKE '%)' THEN
+        retired := ROW('ROUTINE', 'pg_proc', to_regprocedure(name));
+    ELSE
+        retired := ROW('VIEW', 'pg_class', to_regclass(name));
+    END IF;
+    IF retired.objid IS NOT NULL THEN
+        INSERT INTO pg_temp.retired_objects VALUES (retired.*);
+        EXECUTE format('ALTER %s %s RENAME TO %I', retired.kind, name,
+                       format('_retired_%s_%s', retired.objid, substring(name FROM '\.(\w+)')));
+    END IF;
+END
+$$;

@@ -101,6 +101,20 @@ def test_what_users_built_on_it_and_the_rights_that_they_changed_stay(server, ds
     assert "GRANT SELECT ON TABLE sqldi.models TO reader" in dump
 
 
+def test_a_view_over_a_removed_function_survives_and_restores(server, dsn, admin, upgrader):
+    admin.execute("CREATE VIEW mine AS SELECT sqldi._may_dispose_of('orders')")
+    upgrade_database(upgrader)
+    assert value_of(admin, "TABLE mine")
+    retired = column_of(admin, "SELECT proname FROM pg_proc WHERE proname ~ '^_retired_'")
+    assert [name.endswith("may_dispose_of") for name in retired] == [True]
+
+    dump = run_program(server, "pg_dump", as_superuser(server, dsn))
+    with owned_database(server) as copy_dsn, connect(as_superuser(server, copy_dsn)) as copy:
+        target = as_superuser(server, copy_dsn)
+        run_program(server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", target, input=dump)
+        assert value_of(copy, "TABLE mine")
+
+
 def test_a_failure_changes_nothing(admin, upgrader):
     admin.execute(
         """CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
