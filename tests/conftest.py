@@ -12,6 +12,7 @@ from sqldi.options import has_skipgram  # noqa: E402
 from support import cli  # noqa: E402
 from support.databases import fresh_database  # noqa: E402
 from support.editions import EDITIONS, edition_database, trained_database  # noqa: E402
+from support.roles import people_in  # noqa: E402
 from support.servers import temporary_server  # noqa: E402
 
 
@@ -81,6 +82,13 @@ def edition_db(edition_dsn):
     """An autocommit connection to the `edition_dsn` database."""
     with psycopg.connect(edition_dsn, autocommit=True) as connection:
         yield connection
+
+
+@pytest.fixture
+def people(edition_dsn):
+    """Connections to the `edition_dsn` database as `admin`, `owner` and `reader`."""
+    with people_in(edition_dsn) as connected:
+        yield connected
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ BEGIN
     FROM sqldi._readable_columns c
     WHERE (c.object, c.model_id) = (_column_parts.object, model.model_id);
 
-    IF NOT sqldi._may_read(object, trained, '{}') THEN
+    IF NOT sqldi._may_read(object, trained, '{}', '{}') THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to explain the scores of %s', object),
             DETAIL = 'An explanation reads the rows, so a shared model is not enough.',
@@ -46,9 +46,10 @@ BEGIN
                    CASE WHEN $4 THEN ln(1 + $5 / greatest(rows, 1))
                                      / @extschema:vector@.vector_norm(embedding)
                         ELSE 1 END AS weight
-            FROM unnest($2) AS asked
-            JOIN ONLY %1$s ON column_id = $1 AND token = asked COLLATE "C"
-                          AND token_hash = hashtextextended(asked COLLATE "C", 0)
+            FROM unnest($2) AS asked, LATERAL (
+                SELECT token, rows, embedding FROM %1$s
+                WHERE column_id = $1 AND token_hash = hashtextextended(asked COLLATE "C", 0)
+                  AND token = asked COLLATE "C" LIMIT 1) AS stored
         ), cell AS MATERIALIZED (
             SELECT cell.*, wanted.weight / count(*) OVER (PARTITION BY wanted.token, cell.id) AS weight
             FROM %2$s AS source, unnest(%3$s) AS own (token)
@@ -65,7 +66,7 @@ BEGIN
                        * @extschema:vector@.inner_product(working, $3) AS product
             FROM (SELECT id, token, count(*) AS rows, sum(weight) AS weight
                   FROM cell, unnest(tokens) AS token GROUP BY id, token) AS seen,
-                 LATERAL (SELECT working, own_share FROM ONLY %1$s stored
+                 LATERAL (SELECT working, own_share FROM %1$s stored
                           WHERE column_id = id AND token_hash = hashtextextended(seen.token, 0)
                             AND stored.token = seen.token LIMIT 1) AS stored
         )
@@ -74,7 +75,8 @@ BEGIN
                               ORDER BY part.rows DESC, token))[:3], ', '), '')) COLLATE "default"
         FROM whole LEFT JOIN part USING (id)
         GROUP BY name, only_value$query$,
-        model.vector_table, object, sqldi._cell_tokens_sql(model, own_cell), cells, shortcut)
+        sqldi._readable(model.vector_table), object,
+        sqldi._cell_tokens_sql(model, own_cell), cells, shortcut)
     USING model.column_id, sqldi._tokens_in(model, value), probe, kind.has_many_tokens,
           greatest(model.source_rows, 1)::float8;
 END
@@ -129,9 +131,9 @@ BEGIN
             SELECT coalesce(sum(v.rows * (
                 @extschema:vector@.inner_product(working, sqldi._without_constant(embedding))
                 + (1 - own_share) * @extschema:vector@.inner_product(working, working))), 0)
-            FROM ONLY %s v WHERE v.column_id = c.column_id AND working IS NOT NULL) AS sum (total)
+            FROM %s v WHERE v.column_id = c.column_id AND working IS NOT NULL) AS sum (total)
         WHERE c.object = $1 AND c.model_id = $2 AND NOT (sqldi._kind(c.kind)).is_key$query$,
-        model.vector_table)
+        sqldi._readable(model.vector_table))
     USING object, model.model_id;
 END
 $$;

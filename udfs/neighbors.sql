@@ -20,10 +20,10 @@ BEGIN
     END IF;
     RETURN QUERY EXECUTE format($query$
         SELECT token COLLATE "default", sqldi._cosine(embedding, $1) AS score, rows
-        FROM ONLY %s
+        FROM %s
         WHERE column_id = $2 AND token <> ALL ($3 COLLATE "C")
         ORDER BY score DESC NULLS LAST, token COLLATE "C"
-        LIMIT $4$query$, candidates.vector_table)
+        LIMIT $4$query$, sqldi._readable(candidates.vector_table))
     USING query, candidates.column_id,
           CASE WHEN candidates.column_id = model.column_id THEN sqldi._tokens_in(model, value)
                ELSE '{}' END, k;
@@ -51,8 +51,8 @@ DECLARE
     model sqldi._model_column := sqldi._resolve(object, column_name);
 BEGIN
     RETURN QUERY EXECUTE format(
-        'SELECT token, rows, embedding::%s FROM ONLY %s WHERE column_id = $1',
-        pg_typeof(embedding), model.vector_table)
+        'SELECT token, rows, embedding::%s FROM %s WHERE column_id = $1',
+        pg_typeof(embedding), sqldi._readable(model.vector_table))
     USING model.column_id;
 END
 $$;

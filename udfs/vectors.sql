@@ -13,10 +13,10 @@ BEGIN
             @extschema:vector@.l2_normalize(embedding) OPERATOR(@extschema:vector@.*)
             array_fill(ln(1 + $3 / greatest(rows, 1)), ARRAY[$4])::@extschema:vector@.vector)
         FROM unnest($2) AS wanted, LATERAL (
-            SELECT embedding, rows FROM ONLY %s
+            SELECT embedding, rows FROM %s
             WHERE column_id = $1 AND token_hash = hashtextextended(wanted COLLATE "C", 0)
               AND token = wanted COLLATE "C"
-            LIMIT 1) AS word$query$, model.vector_table)
+            LIMIT 1) AS word$query$, sqldi._readable(model.vector_table))
     INTO total
     USING model.column_id, sqldi._tokens_in(model, phrase), greatest(model.source_rows, 1)::float8,
           model.dimensions;
@@ -45,10 +45,10 @@ BEGIN
     END LOOP;
     EXECUTE format($query$
         SELECT ARRAY(
-            SELECT (SELECT embedding FROM ONLY %s
+            SELECT (SELECT embedding FROM %s
                     WHERE column_id = $1 AND token_hash = hashtextextended(wanted COLLATE "C", 0)
                       AND token = wanted COLLATE "C")
-            FROM unnest($2) AS wanted)$query$, model.vector_table)
+            FROM unnest($2) AS wanted)$query$, sqldi._readable(model.vector_table))
     INTO vectors USING model.column_id, tokens;
     RETURN vectors;
 END

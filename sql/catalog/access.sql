@@ -6,41 +6,17 @@ CREATE OR REPLACE FUNCTION sqldi._owns(object regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_has_role(relowner, 'USAGE'));
 
--- A security_invoker view, at any depth, reads its sources with the caller's rights.
-CREATE OR REPLACE FUNCTION sqldi._may_read_view_sources(view_id regclass) RETURNS boolean
-LANGUAGE sql STABLE PARALLEL SAFE
-BEGIN ATOMIC
-    WITH RECURSIVE source (relation, column_number, as_caller) AS (
-        SELECT view_id::oid, 0, false
-        UNION
-        SELECT d.refobjid, d.refobjsubid,
-               EXISTS (SELECT FROM pg_options_to_table(v.reloptions)
-                       WHERE CASE option_name WHEN 'security_invoker' THEN option_value::boolean END)
-        FROM source
-        JOIN pg_class v ON v.oid = source.relation AND v.relkind = 'v'
-        JOIN pg_rewrite r ON r.ev_class = v.oid AND r.ev_type = '1'
-        JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
-        WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid <> v.oid
-    )
-    SELECT NOT EXISTS (
-        SELECT FROM source
-        WHERE as_caller
-          AND (row_security_active(relation)
-               OR NOT CASE column_number
-                   WHEN 0 THEN has_table_privilege(relation, 'SELECT')
-                   ELSE has_column_privilege(relation, column_number::smallint, 'SELECT')
-               END));
-END;
-
--- A model is a copy of its columns' values, so reading it takes the right to read all of them.
-CREATE OR REPLACE FUNCTION sqldi._may_read(object regclass, column_names name[], shared_with name[])
+-- A model is a copy of its columns' values, so reading it takes the right to read all of them, in all
+-- the rows that it was trained on.
+CREATE OR REPLACE FUNCTION sqldi._may_read(
+    object regclass, column_names name[], shared_with name[], sources jsonb)
 RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     relation record;
 BEGIN
-    SELECT relkind, relnamespace INTO relation FROM pg_class WHERE oid = object;
+    SELECT relowner, relnamespace INTO relation FROM pg_class WHERE oid = object;
     IF NOT FOUND THEN
         RETURN false;
     END IF;
@@ -64,10 +40,10 @@ BEGIN
             RETURN false;
         END IF;
     END IF;
-    IF relation.relkind = 'v' THEN
-        RETURN sqldi._may_read_view_sources(object);
+    IF sources = '{}' OR pg_has_role(relation.relowner, 'USAGE') THEN
+        RETURN true;
     END IF;
-    RETURN true;
+    RETURN sqldi._hidden_from_reader(object, sources) IS NULL;
 END
 $$;
 
@@ -81,8 +57,10 @@ SELECT m.model_id, m.object, m.version, m.dimensions, m.token_version, m.column_
 FROM sqldi._models m
 JOIN sqldi._objects o USING (object)
 WHERE m.version IS NOT NULL AND NOT o.is_stray
-  AND (sqldi._may_read(m.object, m.column_names, o.shared_with) OR sqldi._owns(m.object));
+  AND (sqldi._may_read(m.object, m.column_names, o.shared_with, m.sources)
+       OR sqldi._owns(m.object));
 
+-- A version that is not deployed may hold values that have since been deleted, so it is the owner's.
 CREATE OR REPLACE VIEW sqldi._readable_columns WITH (security_barrier) AS
 SELECT c.object, c.model_id, c.column_id, c.column_name, c.kind, c.column_type, c.tokens, c.rows,
        c.centroid, c.origin, c.cuts, c.bucket_tokens, c.bucket_lows, c.bucket_highs, c.bucket_rows,
@@ -93,10 +71,18 @@ FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
 JOIN sqldi._columns c USING (object, model_id)
 WHERE m.version IS NOT NULL AND NOT o.is_stray
-  AND sqldi._may_read(m.object, m.column_names, o.shared_with);
+  AND (m.model_id = o.deployed_model OR sqldi._owns(m.object))
+  AND sqldi._may_read(m.object, m.column_names, o.shared_with, m.sources);
+
+-- For the error that a role gets when SELECT on the object is not enough.
+CREATE OR REPLACE VIEW sqldi._deployed_sources WITH (security_barrier) AS
+SELECT m.object, m.sources
+FROM sqldi._objects o JOIN sqldi._models m ON (m.object, m.model_id) = (o.object, o.deployed_model)
+WHERE sqldi._may_read(m.object, m.column_names, '{}', '{}');
 
 CALL pg_temp.grant_once('SELECT', 'sqldi._listed_models');
 CALL pg_temp.grant_once('SELECT', 'sqldi._readable_columns');
+CALL pg_temp.grant_once('SELECT', 'sqldi._deployed_sources');
 
 CREATE OR REPLACE VIEW sqldi._owned_objects WITH (security_barrier) AS
 SELECT * FROM sqldi._objects WHERE sqldi._owns(object) WITH CHECK OPTION;
@@ -107,16 +93,17 @@ SELECT * FROM sqldi._models WHERE sqldi._owns(object) WITH CHECK OPTION;
 CREATE OR REPLACE VIEW sqldi._owned_columns WITH (security_barrier) AS
 SELECT * FROM sqldi._columns WHERE sqldi._owns(object) WITH CHECK OPTION;
 
-CALL pg_temp.grant_once('SELECT, INSERT, DELETE', 'sqldi._owned_objects');
-CALL pg_temp.grant_once('SELECT, INSERT, DELETE', 'sqldi._owned_columns');
+CALL pg_temp.grant_once('SELECT, INSERT', 'sqldi._owned_objects');
+CALL pg_temp.grant_once('SELECT, INSERT', 'sqldi._owned_columns');
 -- No INSERT on this view: with a known model_id, ON CONFLICT DO UPDATE would read a hidden row.
 -- New rows go into the table, past refuse_foreign_row.
-CALL pg_temp.grant_once('SELECT, DELETE', 'sqldi._owned_models');
+CALL pg_temp.grant_once('SELECT', 'sqldi._owned_models');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_objects', columns =>
-    '{deployed_model, previous_model, last_version, shared_with, refresh_share, label}');
+    '{deployed_model, previous_model, last_version, shared_with, refresh_share, label,
+      is_discarded}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_models', columns =>
     '{version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
-      options}');
+      options, sources, is_discarded}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_columns', columns =>
     '{column_name, neighbors, is_dropped}');
 
@@ -125,7 +112,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF NOT sqldi._owns(TG_RELID) THEN
-        PERFORM sqldi._require_owner(NEW.object);
+        PERFORM sqldi._require_trainable(NEW.object);
     END IF;
     RETURN NEW;
 END
@@ -160,10 +147,23 @@ $$;
 CREATE OR REPLACE FUNCTION sqldi._refuse_access(object regclass) RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    hidden text := (SELECT sqldi._hidden_from_reader(s.object, s.sources)
+                    FROM sqldi._deployed_sources s WHERE s.object = _refuse_access.object);
 BEGIN
+    IF hidden IS NOT NULL THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied for the model of %s: it takes ownership or a share',
+                             object),
+            DETAIL = format('SELECT is not enough, because the model may hold values that you '
+                            'cannot see: %s.', hidden),
+            HINT = format('Its owner can show you all of them: SELECT sqldi.share(%L, %L);',
+                          object, current_user);
+    END IF;
     RAISE insufficient_privilege USING
         MESSAGE = 'permission denied for ' || coalesce('the model of ' || object::text, 'this model'),
-        DETAIL = 'Using a model takes SELECT on every trained column, and no row security.',
+        DETAIL = 'Using a model takes SELECT on every trained column, and no row security. '
+                 'A version that is not deployed is for its owner alone.',
         HINT = format('Ask its owner for those grants, or to run: SELECT sqldi.share(%L, %L);',
                       coalesce(object::text, 'table'), current_user);
 END
@@ -177,14 +177,13 @@ BEGIN
     PERFORM FROM sqldi._listed_models m
     JOIN pg_class source ON source.oid = m.object
     JOIN pg_class vectors ON vectors.oid = sqldi._vector_table(_is_readable.model_id)
-    WHERE m.model_id = _is_readable.model_id AND vectors.relowner = source.relowner;
+    WHERE m.model_id = _is_readable.model_id AND vectors.relowner = source.relowner
+      AND (m.is_deployed OR pg_has_role(source.relowner, 'USAGE'));
     RETURN FOUND;
 END
 $$;
 
--- A vector table's row policy is "column_id > _zero_if_readable(...)". As a comparison it becomes
--- an index condition, and so raises before the scan starts. A plain filter would raise only when a
--- token was found, and so reveal which tokens exist.
+-- The check in the view that guards a part: see storage.sql.
 CREATE OR REPLACE FUNCTION sqldi._zero_if_readable(model_id uuid) RETURNS smallint
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

@@ -83,76 +83,70 @@ LANGUAGE sql STABLE
 RETURN ARRAY(SELECT CASE WHEN NOT is_dropped THEN column_name END FROM sqldi._owned_columns
              WHERE (object, model_id) = (target, model) ORDER BY column_id);
 
--- Users write their own catalog rows, and could name another role's vector table in one. So a
--- vector table is moved or dropped only for a role that owns it.
-CREATE OR REPLACE FUNCTION sqldi._may_dispose_of(stored regclass) RETURNS boolean
-LANGUAGE sql STABLE
-RETURN EXISTS (
-    SELECT FROM pg_class WHERE oid = stored AND relkind = 'r'
-      AND pg_has_role(relowner, 'USAGE') AND pg_has_role(session_user, relowner, 'MEMBER'));
+CREATE OR REPLACE FUNCTION sqldi._follow_sources(target regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    model record;
+BEGIN
+    FOR model IN
+        SELECT model_id, followed
+        FROM sqldi._owned_models, sqldi._followed_sources(object, sources) AS followed
+        WHERE object = target AND followed <> sources
+    LOOP
+        PERFORM FROM sqldi._owned_models WHERE model_id = model.model_id FOR UPDATE SKIP LOCKED;
+        IF FOUND THEN
+            UPDATE sqldi._owned_models SET sources = model.followed WHERE model_id = model.model_id;
+        END IF;
+    END LOOP;
+END
+$$;
 
 CREATE OR REPLACE FUNCTION sqldi._follow_owner(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     owner regrole := (SELECT relowner FROM pg_class WHERE oid = target);
-    stored regclass;
+    stored record;
 BEGIN
     FOR stored IN
-        SELECT c.oid FROM sqldi._owned_models m
+        SELECT part_table, c.relowner::regrole AS former_owner FROM sqldi._owned_models m
         JOIN sqldi._owned_objects o USING (object)
         CROSS JOIN sqldi._part_tables(m.model_id)
         JOIN pg_class c ON c.oid = part_table
         WHERE object = target AND NOT o.is_stray AND c.relowner <> owner
           AND sqldi._may_dispose_of(c.oid) AND m.model_id NOT IN (TABLE sqldi._orphans)
     LOOP
-        EXECUTE format('ALTER TABLE %s OWNER TO %s', stored, owner);
+        PERFORM sqldi._update_right_to_store(owner);
+        EXECUTE format('ALTER VIEW IF EXISTS %1$s OWNER TO %3$s; ALTER TABLE %2$s OWNER TO %3$s',
+                       sqldi._view_of(stored.part_table), stored.part_table, owner);
+        PERFORM sqldi._update_right_to_store(stored.former_owner);
     END LOOP;
 END
 $$;
 
--- Removes the catalog rows of dropped tables, and no others. They have no owner any more, so any
--- role may call this.
-CREATE OR REPLACE FUNCTION sqldi._forget_dead_objects() RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION sqldi._warn_of_drift(reason text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    dead regclass[] := ARRAY(
-        SELECT object FROM (SELECT object, is_stray FROM sqldi._objects
-                            UNION SELECT object, false FROM sqldi._jobs) AS known
-        WHERE is_stray OR NOT EXISTS (SELECT FROM pg_class WHERE oid = object));
 BEGIN
-    IF dead <> '{}' THEN
-        DELETE FROM sqldi._objects WHERE object = ANY (dead);
-        WITH gone AS (DELETE FROM sqldi._models WHERE object = ANY (dead) RETURNING model_id)
-        INSERT INTO sqldi._orphans TABLE gone ON CONFLICT DO NOTHING;
-        DELETE FROM sqldi._columns WHERE object = ANY (dead);
-        DELETE FROM sqldi._jobs WHERE object = ANY (dead);
-    END IF;
-    DELETE FROM sqldi._orphans
-    WHERE NOT EXISTS (SELECT FROM sqldi._part_tables(model_id))
-       OR model_id IN (SELECT model_id FROM sqldi._models);
+    RAISE WARNING 'sqldi could not follow this change: %', reason
+        USING HINT = 'If it concerns a trained table, run: SELECT sqldi.follow_ddl();';
 END
 $$;
 
--- Also drops the vector tables of dropped tables. One that belongs to another role, is in use, or
--- has a view over it is left for a later call.
-CREATE OR REPLACE FUNCTION sqldi._remove_dead_objects() RETURNS void
+-- An owner can lock or garble their own rows, so trouble with one object must not stop the caller.
+CREATE OR REPLACE FUNCTION sqldi._follow_object(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    stored regclass;
+    step name;
 BEGIN
-    PERFORM sqldi._forget_dead_objects();
-    FOR stored IN SELECT part_table FROM sqldi._orphans, sqldi._part_tables(model_id) LOOP
-        CONTINUE WHEN NOT sqldi._may_dispose_of(stored);
+    FOREACH step IN ARRAY '{_follow_names, _follow_sources, _follow_owner}'::name[] LOOP
         BEGIN
-            EXECUTE format('DROP TABLE %s', stored);
-            -- Forget the orphan at once. Otherwise a table of this name that is restored later
-            -- would be dropped as one.
-            PERFORM sqldi._forget_dead_objects();
-        EXCEPTION WHEN lock_not_available OR dependent_objects_still_exist OR undefined_table THEN
-            NULL;
+            EXECUTE format('SELECT sqldi.%I($1)', step) USING target;
+        EXCEPTION
+            WHEN insufficient_privilege THEN NULL;
+            WHEN OTHERS THEN PERFORM sqldi._warn_of_drift(format('%s: %s', target, SQLERRM));
         END;
     END LOOP;
 END
@@ -161,18 +155,10 @@ $$;
 CREATE OR REPLACE FUNCTION sqldi.follow_ddl() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    target regclass;
 BEGIN
     PERFORM sqldi._remove_dead_objects();
-    FOR target IN SELECT object FROM sqldi._owned_objects ORDER BY 1 LOOP
-        PERFORM sqldi._follow_names(target);
-        BEGIN
-            PERFORM sqldi._follow_owner(target);
-        EXCEPTION WHEN insufficient_privilege THEN
-            NULL;
-        END;
-    END LOOP;
+    PERFORM sqldi._follow_object(object) FROM (TABLE sqldi._owned_objects ORDER BY object) AS owned;
+    PERFORM sqldi._mend_parts();
 END
 $$;
 COMMENT ON FUNCTION sqldi.follow_ddl IS

@@ -4,5 +4,6 @@
 SELECT pg_extension_config_dump('sqldi._objects', '');
 SELECT pg_extension_config_dump('sqldi._models', '');
 SELECT pg_extension_config_dump('sqldi._columns', '');
+SELECT pg_extension_config_dump('sqldi._orphans', '');
 SELECT pg_extension_config_dump('sqldi._jobs', '');
 SELECT pg_extension_config_dump('sqldi._jobs_job_id_seq', '');

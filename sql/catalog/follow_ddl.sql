@@ -1,12 +1,19 @@
 -- Keeps the catalog in step with DDL. Only the extension has this: event triggers need a superuser.
 --
--- Trouble here never fails the user's statement. sqldi._resolve notices what was missed, and
--- sqldi.follow_ddl() makes up for it. DDL on other objects costs one query, and writes nothing.
+-- Trouble here never fails or stalls the user's statement. sqldi._resolve notices what was missed,
+-- and sqldi.follow_ddl() makes up for it. DDL on other objects costs two queries, and writes nothing.
+
+-- The trained views and parents that have one of these relations among their sources.
+CREATE OR REPLACE FUNCTION sqldi._built_on(relations oid[]) RETURNS SETOF regclass
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT DISTINCT object FROM sqldi._models WHERE sources -> 'relations' ?| relations::text[];
+END;
 
 -- These are SECURITY DEFINER, because DDL on a parent table or a schema can affect trained tables
 -- that its author does not own.
 CREATE OR REPLACE FUNCTION sqldi._follow_drops() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s'
 AS $$
 DECLARE
     dropped record;
@@ -23,13 +30,16 @@ BEGIN
             PERFORM sqldi._follow_names(dropped.objid);
         END IF;
     END LOOP;
+    PERFORM sqldi._follow_object(object) FROM sqldi._built_on(ARRAY(
+        SELECT objid FROM pg_event_trigger_dropped_objects()
+        WHERE classid = 'pg_class'::regclass AND objsubid = 0)) AS object;
 EXCEPTION WHEN OTHERS THEN
     PERFORM sqldi._warn_of_drift(SQLERRM);
 END
 $$;
 
 CREATE OR REPLACE FUNCTION sqldi._follow_alterations() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s'
 AS $$
 DECLARE
     target regclass;
@@ -50,21 +60,13 @@ BEGIN
             ) AS heir (oid)
         )
         SELECT object FROM sqldi._objects
-        WHERE object::oid = ANY (ARRAY(SELECT objid FROM altered)) ORDER BY 1
+        WHERE object::oid = ANY (ARRAY(SELECT objid FROM altered))
+        UNION
+        SELECT sqldi._built_on(ARRAY(SELECT objid FROM altered)) ORDER BY 1
     LOOP
-        PERFORM sqldi._follow_names(target);
-        PERFORM sqldi._follow_owner(target);
+        PERFORM sqldi._follow_object(target);
     END LOOP;
 EXCEPTION WHEN OTHERS THEN
     PERFORM sqldi._warn_of_drift(SQLERRM);
-END
-$$;
-
-CREATE OR REPLACE FUNCTION sqldi._warn_of_drift(reason text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RAISE WARNING 'sqldi could not follow this change: %', reason
-        USING HINT = 'If it concerns a trained table, run: SELECT sqldi.follow_ddl();';
 END
 $$;

@@ -7,7 +7,7 @@ CREATE OR REPLACE VIEW sqldi._owned_jobs WITH (security_barrier) AS
 SELECT * FROM sqldi._jobs WHERE sqldi._owns(object) WITH CHECK OPTION;
 -- INSERT ... ON CONFLICT DO UPDATE can reach rows that a view hides. So these grants let nobody
 -- choose a job's id, change a job's object, or change a worker's role.
-CALL pg_temp.grant_once('SELECT, DELETE', 'sqldi._owned_jobs');
+CALL pg_temp.grant_once('SELECT', 'sqldi._owned_jobs');
 CALL pg_temp.grant_once('INSERT', 'sqldi._owned_jobs', columns =>
     '{object, task, state, options, percent, started_at, attempts}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_jobs', columns =>
@@ -22,7 +22,7 @@ CREATE OR REPLACE VIEW sqldi._owned_workers WITH (security_barrier) AS
 SELECT * FROM sqldi._workers w
 WHERE EXISTS (SELECT FROM pg_roles WHERE rolname = w.role AND pg_has_role(oid, 'USAGE'))
 WITH CHECK OPTION;
-CALL pg_temp.grant_once('SELECT, INSERT, DELETE', 'sqldi._owned_workers');
+CALL pg_temp.grant_once('SELECT, INSERT', 'sqldi._owned_workers');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_workers', columns =>
     '{heartbeat_at, lease_until}');
 
@@ -44,7 +44,30 @@ CREATE OR REPLACE FUNCTION sqldi._is_being_trained(object regclass) RETURNS bool
 LANGUAGE sql
 RETURN sqldi._trainer_of(object) IS NOT NULL;
 
--- Marks the runs of dead trainers, and forgets all but each object's last 100 finished jobs.
+-- An error can quote one of the table's values.
+CREATE OR REPLACE FUNCTION sqldi._erase_job_errors(target regclass) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE sqldi._owned_jobs SET error = '(erased)' WHERE object = target AND error IS NOT NULL;
+END;
+
+-- Forgets all but each object's last 100 finished jobs, and the workers that are long gone.
+CREATE OR REPLACE FUNCTION sqldi._forget_old_jobs() RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    DELETE FROM sqldi._jobs WHERE job_id IN (
+        SELECT job_id FROM sqldi._jobs WHERE job_id IN (
+            SELECT unnest((array_agg(job_id ORDER BY job_id DESC))[101:]) FROM sqldi._jobs
+            WHERE state NOT IN ('queued', 'running') GROUP BY object)
+        FOR UPDATE SKIP LOCKED);
+    DELETE FROM sqldi._workers WHERE worker_id IN (
+        SELECT worker_id FROM sqldi._workers WHERE lease_until < now() - interval '1 hour'
+        FOR UPDATE SKIP LOCKED);
+END
+$$;
+
+-- Also marks the runs of dead trainers.
 CREATE OR REPLACE FUNCTION sqldi._prune_jobs() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -52,14 +75,11 @@ DECLARE
     dead bigint[] := ARRAY(
         SELECT job_id FROM sqldi._owned_jobs
         WHERE state = 'running' AND claim IS NULL AND NOT sqldi._is_being_trained(object));
-    forgotten bigint[] := ARRAY(
-        SELECT unnest((array_agg(job_id ORDER BY job_id DESC))[101:]) FROM sqldi._owned_jobs
-        WHERE state NOT IN ('queued', 'running') GROUP BY object);
 BEGIN
     UPDATE sqldi._owned_jobs
     SET state = 'failed', finished_at = now(), error = 'The trainer stopped before it was done.'
-    WHERE job_id = ANY (dead) AND state = 'running';
-    DELETE FROM sqldi._owned_jobs WHERE job_id = ANY (forgotten);
-    DELETE FROM sqldi._owned_workers WHERE lease_until < now() - interval '1 hour';
+    WHERE job_id = ANY (ARRAY(SELECT job_id FROM sqldi._owned_jobs
+                              WHERE job_id = ANY (dead) AND state = 'running' FOR UPDATE SKIP LOCKED));
+    PERFORM sqldi._forget_old_jobs();
 END
 $$;

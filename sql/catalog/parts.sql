@@ -2,11 +2,11 @@
 -- Whatever is listed here is staged, sealed, guarded, dumped, exported, handed to a new owner and
 -- dropped with its version. A version need not have every part.
 
--- A part's table must have the column column_id, which is above 0 and leads its index.
+-- A part's table must have the column column_id, which is above 0.
 CREATE OR REPLACE VIEW sqldi._parts (part, name_suffix, definition, fields, indexed, analyzed) AS
 VALUES (
     'vectors', '',
-    -- The hash is a column, not an index expression, so that row security lets the index be used.
+    -- The hash is a column, not an index expression, so that the index serves its view too.
     -- An embedding is the mean of its rows' vectors, with own_share of its own working vector kept.
     -- %1$s is the model's dimensions, and %2$s is one less.
     $$token_hash bigint NOT NULL GENERATED ALWAYS AS (hashtextextended(token, 0)) STORED,

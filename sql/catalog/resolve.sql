@@ -87,7 +87,10 @@ BEGIN
             MESSAGE = format('%s and its model have different owners', object),
             HINT = format('Run: ALTER TABLE %s OWNER TO %s;', vector_table,
                           (SELECT relowner::regrole FROM pg_class WHERE oid = object));
-    ELSIF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+    -- The name was looked up as of now, but pg_class is read under the statement's snapshot.
+    ELSIF EXISTS (SELECT FROM pg_class
+                  WHERE relname = sqldi._vector_table_name(model_id) AND relkind = 'r'
+                    AND relnamespace = 'sqldi_models'::regnamespace) THEN
         RAISE serialization_failure USING
             MESSAGE = format('the model of %s that this transaction sees has been removed', object),
             HINT = 'Retry the transaction.';

@@ -1,4 +1,4 @@
--- The life of a model version: staged, filled, sealed, and one day discarded. A trainer holds the
+-- The life of a model version: staged, filled and sealed. A trainer holds the
 -- object's lock throughout, so whatever is staged or running without that lock is a leftover.
 
 CREATE OR REPLACE FUNCTION sqldi._require_trainable(object regclass) RETURNS void
@@ -7,7 +7,8 @@ AS $$
 BEGIN
     PERFORM sqldi._require_owner(object);
     PERFORM FROM pg_class
-    WHERE oid = object AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't';
+    WHERE oid = object AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't'
+      AND relnamespace <> 'sqldi_models'::regnamespace;
     IF NOT FOUND THEN
         RAISE wrong_object_type USING
             MESSAGE = format('%s is not a permanent table or view', object),
@@ -43,7 +44,7 @@ AS $$
 DECLARE
     new_id uuid := gen_random_uuid();
 BEGIN
-    PERFORM sqldi._require_owner(object);
+    PERFORM sqldi._require_trainable(object);
     INSERT INTO sqldi._owned_objects (object, label) VALUES (object, sqldi._label_of(object))
     ON CONFLICT DO NOTHING;
     INSERT INTO sqldi._models (model_id, object, dimensions, token_version, options)
@@ -52,29 +53,10 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION sqldi._stage_part(model_id uuid, part text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    staged record;
-BEGIN
-    SELECT format('sqldi_models.%I', sqldi._vector_table_name(m.model_id) || p.name_suffix) AS name,
-           format(p.definition, m.dimensions, m.dimensions - 1) AS definition,
-           c.relowner::regrole AS owner
-    INTO STRICT staged
-    FROM sqldi._owned_models m JOIN pg_class c ON c.oid = m.object, sqldi._parts p
-    WHERE m.model_id = _stage_part.model_id AND m.version IS NULL AND p.part = _stage_part.part;
-
-    EXECUTE format('CREATE TABLE %s (%s)', staged.name, staged.definition);
-    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, OWNER TO %s',
-                   staged.name, staged.owner);
-END
-$$;
-
 -- Makes a filled model a version that can be deployed, and returns its number.
 CREATE OR REPLACE FUNCTION sqldi._seal_model(
-    model_id uuid, source_rows bigint, activity jsonb, refreshed_from integer DEFAULT NULL,
-    learned_at timestamptz DEFAULT NULL)
+    model_id uuid, source_rows bigint, activity jsonb, sources jsonb,
+    refreshed_from integer DEFAULT NULL, learned_at timestamptz DEFAULT NULL)
 RETURNS integer
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -108,10 +90,6 @@ BEGIN
         WHERE sqldi._owns(part_table)
     LOOP
         EXECUTE format('CREATE INDEX ON %s (%s)', stored.part_table, stored.indexed);
-        EXECUTE format('CREATE POLICY model_access ON %s FOR SELECT '
-                       'USING (column_id > (SELECT sqldi._zero_if_readable(%L)))',
-                       stored.part_table, model_id);
-        EXECUTE format('GRANT SELECT ON %s TO PUBLIC', stored.part_table);
         EXECUTE format('ANALYZE %s (%s)', stored.part_table, stored.analyzed);
     END LOOP;
 
@@ -119,67 +97,11 @@ BEGIN
     RETURNING last_version INTO new_version;
     UPDATE sqldi._owned_models m
     SET version = new_version, source_rows = _seal_model.source_rows, trained_at = now(),
-        activity = _seal_model.activity, refreshed_from = _seal_model.refreshed_from,
+        activity = _seal_model.activity, sources = _seal_model.sources,
+        refreshed_from = _seal_model.refreshed_from,
         learned_at = coalesce(_seal_model.learned_at, now()),
         column_names = sqldi._column_names(source, _seal_model.model_id)
     WHERE m.model_id = _seal_model.model_id;
     RETURN new_version;
-END
-$$;
-
-CREATE OR REPLACE FUNCTION sqldi._discard_model(model_id uuid) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    stored regclass;
-    source regclass;
-BEGIN
-    DELETE FROM sqldi._owned_models m WHERE m.model_id = _discard_model.model_id
-    RETURNING m.object INTO source;
-    IF NOT FOUND THEN
-        RETURN;
-    END IF;
-    DELETE FROM sqldi._owned_columns c
-    WHERE (c.object, c.model_id) = (source, _discard_model.model_id);
-    DELETE FROM sqldi._owned_objects o
-    WHERE o.object = source AND o.last_version = 0
-      AND NOT EXISTS (SELECT FROM sqldi._owned_models m WHERE m.object = source);
-    FOR stored IN SELECT part_table FROM sqldi._part_tables(model_id) WHERE sqldi._owns(part_table)
-    LOOP
-        EXECUTE format('DROP TABLE %s', stored);
-    END LOOP;
-END
-$$;
-
--- Follows DDL, and removes what dead trainers staged and versions older than both the deployed one
--- and the one before it. A version that a reader holds, or a view depends on, waits for next time.
--- Call it before _lock_for_training: under that lock, leftovers look like work in progress.
-CREATE OR REPLACE FUNCTION sqldi._prune() RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
-AS $$
-DECLARE
-    unwanted uuid;
-BEGIN
-    BEGIN
-        PERFORM sqldi.follow_ddl();
-    EXCEPTION WHEN lock_not_available THEN
-        NULL;
-    END;
-    PERFORM sqldi._prune_jobs();
-    FOR unwanted IN
-        SELECT m.model_id
-        FROM sqldi._owned_models m
-        JOIN sqldi._owned_objects o USING (object)
-        LEFT JOIN sqldi._owned_models deployed ON deployed.model_id = o.deployed_model
-        WHERE CASE WHEN m.version IS NULL THEN NOT sqldi._is_being_trained(m.object)
-                   ELSE m.version < deployed.version
-                        AND m.model_id IS DISTINCT FROM o.previous_model END
-    LOOP
-        BEGIN
-            PERFORM sqldi._discard_model(unwanted);
-        EXCEPTION WHEN lock_not_available OR dependent_objects_still_exist THEN
-            NULL;
-        END;
-    END LOOP;
 END
 $$;

@@ -1,25 +1,10 @@
 -- How much an object has changed since a model read it. This goes by the server's cumulative
 -- statistics, so it costs writers nothing, and is an estimate.
 
--- The object itself, its partitions and children, and whatever a view reads.
 CREATE OR REPLACE FUNCTION sqldi._stored_sources(object regclass) RETURNS SETOF oid
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    WITH RECURSIVE source (relation) AS (
-        SELECT object::oid
-        UNION
-        SELECT below.relation FROM source, LATERAL (
-            SELECT inhrelid FROM pg_inherits WHERE inhparent = source.relation
-            UNION ALL
-            SELECT d.refobjid
-            FROM pg_class v
-            JOIN pg_rewrite r ON r.ev_class = v.oid AND r.ev_type = '1'
-            JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
-            WHERE v.oid = source.relation AND v.relkind = 'v'
-              AND d.refclassid = 'pg_class'::regclass
-        ) AS below (relation)
-    )
-    SELECT c.oid FROM source JOIN pg_class c ON c.oid = source.relation
+    SELECT c.oid FROM sqldi._sources(object) JOIN pg_class c ON c.oid = relation
     WHERE c.relkind IN ('r', 'm');
 END;
 
@@ -45,10 +30,13 @@ LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     latest jsonb := sqldi._activity(object);
-    changes bigint := (latest -> 'changes')::bigint - (activity -> 'changes')::bigint;
-    counted_rows bigint := activity -> 'rows';
-    reported_late bigint := abs(source_rows - counted_rows);
+    changes bigint;
+    counted_rows bigint;
+    reported_late bigint;
 BEGIN
+    changes := (latest -> 'changes')::bigint - (activity -> 'changes')::bigint;
+    counted_rows := activity -> 'rows';
+    reported_late := abs(source_rows - counted_rows);
     IF latest -> 'epoch' IS DISTINCT FROM activity -> 'epoch' OR changes < 0 THEN
         RETURN;
     END IF;
@@ -62,5 +50,8 @@ BEGIN
         counted_rows := source_rows;
     END IF;
     changed_share := changed_rows::float8 / coalesce(nullif(counted_rows, 0), source_rows);
+EXCEPTION WHEN data_exception THEN
+    -- An owner can write anything into their own row, which must not break a listing of all.
+    changed_rows := NULL;
 END
 $$;

@@ -200,13 +200,15 @@ def test_vector_tables_follow_the_owner(db, trained_dsn, edition_server, edition
         assert (column_of(db, owners), scores_of(db)) == ([OWNER], before)
 
 
-def test_unrelated_ddl_writes_nothing_and_outlives_a_locked_catalog(trained_db, trained_dsn):
+def test_unrelated_ddl_writes_nothing_and_outlives_a_locked_catalog(
+    trained_db, trained_dsn, edition_server
+):
     db = trained_db
     ddl = "CREATE TABLE other (a int); ALTER TABLE other RENAME a TO b; DROP TABLE other"
     row_versions = "SELECT (o.xmin, c.xmin)::text FROM sqldi._objects o, sqldi._columns c"
     before = set(column_of(db, row_versions))
     db.execute(f"{ddl}; ALTER TABLE orders SET (fillfactor = 90)")
     assert set(column_of(db, row_versions)) == before
-    with psycopg.connect(trained_dsn) as locker:
+    with psycopg.connect(as_superuser(edition_server, trained_dsn)) as locker:
         locker.execute("LOCK TABLE sqldi._owned_objects")
         db.execute(f"SET lock_timeout = '20ms'; {ddl}")

@@ -48,7 +48,7 @@ def test_models_shares_jobs_and_views_are_kept(portable):
     assert after == before
     assert_same_scores(db.execute(NATIVE_SCORES).fetchone(), db.execute(PORTABLE_SCORES).fetchone())
     assert value_of(db, "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'sqldi%'") == 2
-    assert value_of(db, "SELECT count(*) FROM pg_policy") == 2
+    assert value_of(db, "SELECT count(*) FROM pg_views WHERE schemaname = 'sqldi_models'") == 2
     assert retrain(dsn, 9).job_id == queued + 1
 
 

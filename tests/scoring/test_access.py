@@ -37,8 +37,8 @@ PORTABLE_ROUTES = [
     "SELECT * FROM sqldi.most_similar('orders', 'vendor', 'v1')",
     "SELECT * FROM sqldi.embeddings('orders', 'vendor')",
     "SELECT sqldi._resolve('orders', 'amount')",
-    "SELECT token FROM {vectors}",
-    "SELECT count(*) FROM {vectors} WHERE column_id = 2 AND token_hash = 0",
+    "SELECT token FROM {vectors}_view",
+    "SELECT count(*) FROM {vectors}_view WHERE column_id = 2 AND token_hash = 0",
 ]
 # These read the rows too, so sharing does not open them.
 EXPLANATIONS = [
@@ -58,7 +58,7 @@ DATABASE_OWNER = "SELECT datdba::regrole FROM pg_database WHERE datname = curren
 # Any UUID will do for the claim and the worker, so the model's stands for all three.
 JOB_AND_WORKER = """
     INSERT INTO sqldi._owned_workers (worker_id, host, pid, version, lease_until)
-    SELECT model_id, 'host', 1, '1', now() - interval '1 day' FROM sqldi.models;
+    SELECT model_id, 'host', 1, '1', now() - interval '1 minute' FROM sqldi.models;
     UPDATE sqldi._owned_jobs
     SET state = 'running', lease_until = now(), claim = model_id, worker_id = model_id
     FROM sqldi.models
@@ -173,6 +173,8 @@ def calls_of_every_function(scene):
         "regclass": "orders",
         "regclass[]": "{orders}",
         "oid": str(value_of(scene.admin, "SELECT 'orders'::regclass::oid")),
+        "oid[]": "{1}",
+        "regrole": scene.owner.info.user,
         "regtype": "text",
         "name": scene.reader.info.user,
         "uuid": str(model_id),
@@ -249,7 +251,8 @@ def test_no_function_changes_or_reveals_the_model_of_another(scene):
 
 def test_no_table_or_view_shows_a_stranger_anything(scene):
     scene.owner.execute(JOB_AND_WORKER)
-    for relation in column_of(scene.admin, RELATIONS, [["r", "v"]]):
+    relations = {*column_of(scene.admin, RELATIONS, [["r", "v"]]), f"{scene.vectors}_view"}
+    for relation in relations - {"sqldi._parts"}:  # That one is a constant.
         outcome = outcome_of(scene.reader, f"TABLE {relation}")
         assert outcome == [] or outcome[0] == "42501", relation
     statistics = "SELECT count(*) FROM pg_stats WHERE schemaname IN ('sqldi', 'sqldi_models')"
@@ -336,7 +339,8 @@ def test_a_forged_catalog_row_opens_no_vector_table(scene):
         INSERT INTO sqldi._owned_columns (
             object, model_id, column_id, column_name, kind, column_type, tokens, rows)
         VALUES ('mine', '{model_id}', 2, 'x', 'categorical', 'text', 20, 1)""")
-    assert refusal_of(scene.reader, f"TABLE {scene.vectors}").sqlstate == "42501"
+    for suffix in ("", "_view"):
+        assert refusal_of(scene.reader, f"TABLE {scene.vectors}{suffix}").sqlstate == "42501"
     assert (
         refusal_of(scene.reader, "SELECT sqldi.most_similar('mine', 'x', 'v1')").sqlstate == "55000"
     )

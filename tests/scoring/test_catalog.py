@@ -68,5 +68,6 @@ def test_dropping_leaves_no_model_behind(own_orders, drop):
 )
 def test_a_changed_column_or_damaged_model_says_to_retrain(own_orders, damage):
     vectors = value_of(own_orders, "SELECT vector_table::text FROM sqldi.models")
+    own_orders.execute(f"DROP VIEW {vectors}_view")  # It would forbid some of the changes.
     own_orders.execute(damage.format(vectors))
     assert refusal_of(own_orders, SCORES).message_hint == "Run: sqldi train public.orders"

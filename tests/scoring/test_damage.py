@@ -103,6 +103,7 @@ def test_damage(restore, damage, cache):
     if cache == "empty":
         db.execute("RESET sqldi.cache_size")
     vectors = value_of(db, "SELECT vector_table::text FROM sqldi.models")
+    db.execute(f"DROP VIEW {vectors}_view")  # It would forbid some of the changes.
     db.execute((DAMAGE | PARTIAL_DAMAGE | ODD_CONTENT)[damage].format(v=vectors))
 
     if damage in ODD_CONTENT:

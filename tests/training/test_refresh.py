@@ -6,12 +6,12 @@ import pytest
 from sqldi.engines.run import refresh
 from sqldi.errors import InputError
 from support.cli import assert_refused
-from support.models import train_quickly
+from support.models import column_of, train_quickly
 from support.training import assert_vendor_groups_separate, scalar, similarity, stored_vectors
 
 pytestmark = pytest.mark.usefixtures("purchases")
 
-BOUNDS = "SELECT token, lower_bound, upper_bound FROM sqldi.buckets WHERE deployed ORDER BY bucket"
+BUCKETS = "SELECT token FROM sqldi.buckets WHERE deployed ORDER BY bucket"
 
 
 def staleness(db, table="purchases"):
@@ -35,7 +35,8 @@ def test_unchanged_rows_give_the_same_vectors(db, dsn):
 
 def test_new_keys_and_values_score_but_a_new_value_adds_nothing(db, dsn):
     train_quickly(dsn, "purchases")
-    bounds = db.execute(BOUNDS).fetchall()
+    grown = {"52": "52 to 52.4", "5006": "5006 to 1000000000"}
+    buckets = [grown.get(token, token) for token in column_of(db, BUCKETS)]
     db.execute("""
         INSERT INTO purchases VALUES ('late', 'newco', 'fuel', 'depot', 52.4),
             ('twin', NULL, 'fuel', 'depot', 52), ('huge', 'v11', 'food', 'school', 1e9);
@@ -45,7 +46,7 @@ def test_new_keys_and_values_score_but_a_new_value_adds_nothing(db, dsn):
     for _ in range(2):
         result = refresh(dsn, "purchases")
         assert result.unlearned_tokens == 1
-        assert db.execute(BOUNDS).fetchall() == bounds
+        assert column_of(db, BUCKETS) == buckets
         vectors = stored_vectors(db, result)
         np.testing.assert_equal(vectors["id", "late"][:-1], vectors["id", "twin"][:-1])
         to_fuel, to_food = (

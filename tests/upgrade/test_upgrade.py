@@ -11,11 +11,11 @@ from sqldi.install.sources import releases
 from sqldi.install.to_native import switch_to_native
 from sqldi.install.upgrade import upgrade_database
 from support.all_views import read_every_view
-from support.answers import scoring_queries
+from support.answers import VECTOR_TABLES, scoring_queries
 from support.cli import SQLDI, assert_refused, cli_environment, run_cli
 from support.editions import as_role, as_superuser, connect, owned_database
 from support.first_release import old_environment
-from support.models import column_of, refusal_of, value_of
+from support.models import column_of, refusal_of, temporary_role, value_of
 from support.programs import run_program
 from support.schemas import schema_of
 from support.stored_by_first_release import all_scores, stored_rows
@@ -79,13 +79,15 @@ def test_what_users_built_on_it_and_the_rights_that_they_changed_stay(server, ds
            CREATE TRIGGER announce AFTER UPDATE ON sqldi._objects EXECUTE FUNCTION announce();
            REVOKE ALL ON ALL TABLES IN SCHEMA sqldi, sqldi_perf FROM PUBLIC, pg_database_owner;
            REVOKE ALL ON ALL FUNCTIONS IN SCHEMA sqldi, sqldi_perf FROM PUBLIC, pg_monitor;
-           REVOKE CREATE ON SCHEMA sqldi_models FROM PUBLIC;
            GRANT SELECT ON sqldi.models TO reader;
            GRANT EXECUTE ON FUNCTION sqldi_perf.take_snapshot TO PUBLIC"""
     )
+    # The upgrade sets the rights on stored models on purpose, which the next test checks.
     rights = """
-        SELECT oid, 0, relacl::text FROM pg_class UNION SELECT oid, 0, proacl::text FROM pg_proc
-        UNION SELECT oid, 0, nspacl::text FROM pg_namespace
+        SELECT oid, 0, relacl::text FROM pg_class
+        WHERE relnamespace <> 'sqldi_models'::regnamespace AND relname <> '_orphans'
+        UNION SELECT oid, 0, proacl::text FROM pg_proc
+        UNION SELECT oid, 0, nspacl::text FROM pg_namespace WHERE nspname <> 'sqldi_models'
         UNION SELECT attrelid, attnum, attacl::text FROM pg_attribute"""
     before = {row[:2]: row[2] for row in admin.execute(rights)}
 
@@ -99,6 +101,30 @@ def test_what_users_built_on_it_and_the_rights_that_they_changed_stay(server, ds
     assert refusal_of(admin, "SELECT sqldi.deploy('orders', 2)").sqlstate == "22012"
     dump = run_program(server, "pg_dump", "--schema-only", as_superuser(server, dsn))
     assert "GRANT SELECT ON TABLE sqldi.models TO reader" in dump
+
+
+def test_the_old_vector_tables_are_mended(server, edition, dsn, db, admin, upgrader):
+    def dump_by(role):
+        return run_program(server, "pg_dump", "--exclude-schema=sqldi_perf", as_role(dsn, role))
+
+    with temporary_role(admin) as backup:
+        admin.execute(f"GRANT pg_read_all_data TO {backup}")
+        with pytest.raises(AssertionError, match="row-level security"):
+            dump_by(backup)
+        vectors = value_of(db, "SELECT vector_table::text FROM sqldi.models WHERE deployed")
+        with connect(as_superuser(server, dsn)) as holder, holder.transaction():
+            holder.execute(f"LOCK {vectors} IN ACCESS SHARE MODE")
+            upgrade_database(upgrader)
+        guarded = "SELECT oid::regclass::text FROM pg_class WHERE relrowsecurity"
+        assert column_of(admin, guarded) == [vectors], "one that is in use waits for its owner"
+        assert run_cli("models", "--dsn", dsn).returncode == 0
+        dump = dump_by(backup)
+    tables = value_of(admin, VECTOR_TABLES)
+    assert dump.count("CREATE VIEW sqldi_models.") == tables > 1
+    assert dump.count("GRANT SELECT ON TABLE sqldi_models.") == tables
+    with connect(as_role(dsn, "reader")) as reader:
+        assert refusal_of(reader, f"TABLE {vectors}").sqlstate == "42501"
+        assert refusal_of(reader, "CREATE TABLE sqldi_models.t ()").sqlstate == "42501"
 
 
 def test_a_view_over_a_removed_function_survives_and_restores(server, dsn, admin, upgrader):

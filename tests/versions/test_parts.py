@@ -8,7 +8,7 @@ from sqldi.pg.relation import find_relation
 from sqldi.store.catalog import staged_model
 from sqldi.store.exporting import export_model
 from sqldi.store.importing import import_model
-from sqldi.store.parts import VECTORS, part_tables
+from sqldi.store.parts import VECTORS
 from support.editions import as_role, as_superuser, connect
 from support.models import column_of, refusal_of, train_quickly, value_of
 
@@ -42,13 +42,14 @@ def db(edition_db, admin):
         edition_db.execute(ADD_COLUMN, [model.model_id])
         fill = sql.SQL("INSERT INTO {} VALUES (%s, %s, %s)").format(model.parts["pairs"].name)
         edition_db.cursor().executemany(fill, PAIRS)
-        model.publish(1, None, None, deploy=True)
+        model.publish(1, None, {}, None, deploy=True)
     return edition_db
 
 
 def read_pairs(db):
     deployed = value_of(db, "SELECT model_id FROM sqldi.models WHERE deployed")
-    return sql.SQL("SELECT * FROM {} ORDER BY 1").format(part_tables(db, deployed)["pairs"].name)
+    stored = "SELECT sqldi._view_of(part_table) FROM sqldi._part_tables(%s) WHERE part = 'pairs'"
+    return f"SELECT * FROM {value_of(db, stored, [deployed])} ORDER BY 1"
 
 
 def stored_tables(db):

@@ -9,3 +9,36 @@ CALL pg_temp.retire('sqldi._may_dispose_of(regclass)');
 
 -- A worker of 0.1.0 then takes no more jobs. It connects again, and asks to be upgraded.
 CALL pg_temp.retire('sqldi._claim_job(uuid, interval)');
+
+-- sqldi._describe_sources(object), as of the read. NULL in a model of 0.1.0.
+ALTER TABLE sqldi._models ADD sources jsonb;
+-- See sql/catalog/removal.sql.
+ALTER TABLE sqldi._models ADD is_discarded boolean NOT NULL DEFAULT false;
+ALTER TABLE sqldi._objects ADD is_discarded boolean NOT NULL DEFAULT false;
+-- An orphan's tables are in a dump, so it must be known there too.
+GRANT INSERT ON sqldi._orphans TO pg_database_owner;
+
+-- Statistics would keep copies of a table's values after its model has gone.
+ALTER TABLE sqldi._columns
+    ALTER origin SET STATISTICS 0, ALTER cuts SET STATISTICS 0, ALTER bucket_tokens SET STATISTICS 0,
+    ALTER bucket_lows SET STATISTICS 0, ALTER bucket_highs SET STATISTICS 0;
+ALTER TABLE sqldi._jobs ALTER error SET STATISTICS 0;
+
+-- See sql/catalog/storage.sql. The database's owner needs this for a restore.
+REVOKE CREATE ON SCHEMA sqldi_models FROM PUBLIC;
+GRANT CREATE ON SCHEMA sqldi_models TO pg_database_owner;
+COMMENT ON SCHEMA sqldi_models IS 'The tables of sqldi''s model versions, and the views that guard them';
+
+-- See sql/catalog/removal.sql. A new database has no views yet.
+DO $$
+BEGIN
+    IF to_regclass('sqldi._owned_objects') IS NOT NULL THEN
+        REVOKE DELETE ON sqldi._owned_objects, sqldi._owned_models, sqldi._owned_columns,
+            sqldi._owned_jobs, sqldi._owned_workers FROM PUBLIC;
+    END IF;
+END
+$$;
+
+CALL pg_temp.retire('sqldi._seal_model(uuid, bigint, jsonb, integer, timestamptz)');
+CALL pg_temp.retire('sqldi._may_read_view_sources(regclass)');
+CALL pg_temp.retire('sqldi._may_read(regclass, name[], name[])');

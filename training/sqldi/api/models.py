@@ -13,11 +13,15 @@ from sqldi.pg.session import Connection, require_catalog, training_session
 from sqldi.store import exporting, importing, versions
 from sqldi.store.versions import ModelVersion
 
+# Any command of their owner's mends the vector tables of release 0.1.0. Most do so as they tidy up.
+_MEND = "SELECT sqldi._mend_parts()"
+
 
 def list_models(session: Session, table: str | None = None) -> list[ModelVersion]:
     relation = None if table is None else find_table(session, table)
     with session.connection() as connection:
         require_catalog(connection)
+        connection.execute(_MEND)
         return versions.list_versions(connection, relation)
 
 
@@ -73,4 +77,5 @@ def _managing(session: Session, table: str) -> Iterator[tuple[Connection, Relati
     """Use a training session, so that no timeout or isolation level of the user's applies."""
     relation = find_table(session, table)
     with session.address() as dsn, training_session(dsn) as connection:
+        connection.execute(_MEND)
         yield connection, relation

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqldi.api.session import Session
 from sqldi.api.tables import full_name
 from sqldi.api.values import Advance, Table
-from sqldi.engines import run
+from sqldi.engines import erasing, run
 from sqldi.engines.plan import Plan
 from sqldi.engines.progress import ACTIVITIES, Phase
 from sqldi.model.kinds import KINDS
@@ -73,6 +73,12 @@ def train(session: Session, table: str, options: TrainOptions, listener: Listene
 def refresh(session: Session, table: str, options: RunOptions, listener: Listener) -> Trained:
     with session.address() as dsn:
         return _with_advice(dsn, run.refresh(dsn, full_name(session, table), options, listener))
+
+
+def erase(session: Session, table: str, listener: Listener) -> Trained:
+    """Train as before, and remove all that earlier versions held of values that have gone."""
+    with session.address() as dsn:
+        return _with_advice(dsn, erasing.erase(dsn, full_name(session, table), listener))
 
 
 def next_statement(session: Session, result: run.TrainResult) -> str:

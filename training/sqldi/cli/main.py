@@ -15,7 +15,7 @@ from sqldi.cli.install import install, upgrade
 from sqldi.cli.load import load
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
 from sqldi.cli.report import report
-from sqldi.cli.train import refresh, train
+from sqldi.cli.train import erase, refresh, train
 from sqldi.cli.translate import translate
 from sqldi.cli.worker import worker
 from sqldi.errors import SqldiError, file_errors
@@ -26,6 +26,7 @@ app.command()(load)
 app.command()(analyze)
 app.command()(train)
 app.command()(refresh)
+app.command()(erase)
 app.command()(versions.models)
 app.command()(versions.deploy)
 app.command()(versions.drop)

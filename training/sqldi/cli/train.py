@@ -143,6 +143,16 @@ def refresh(
     show_result(session, trained, as_json=as_json)
 
 
+def erase(table: TableArgument, as_json: JsonOption = False, dsn: DsnOption = None) -> None:
+    """Train again as before, and drop all other versions, so that nothing deleted stays stored."""
+    from sqldi.api import training
+    from sqldi.cli.training_display import show_result, show_run
+
+    session = connect(dsn)
+    trained = show_run("Training", partial(training.erase, session, table))
+    show_result(session, trained, as_json=as_json)
+
+
 def _key(names: list[str]) -> str | None:
     if len(names) > 1:
         raise InputError(

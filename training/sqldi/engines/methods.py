@@ -9,7 +9,6 @@ from sqldi.engines.learning import learn
 from sqldi.engines.plan import Plan, make_plan, plan_refresh
 from sqldi.engines.progress import Phase, Tracker
 from sqldi.model.arrays import Encoded, find_tokens
-from sqldi.model.counts import Counted
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
 from sqldi.options import TrainOptions
@@ -26,8 +25,6 @@ class Method(Protocol):
 
     def plan(self, source: Source) -> Plan: ...
 
-    def kept_counts(self) -> dict[str, Counted]: ...
-
     def working(self, rows: Dataset[Encoded], vocabulary: Vocabulary, tracker: Tracker) -> Working:
         """Make the first pass over the rows, which encodes them, and begin the phase FOLD."""
 
@@ -42,9 +39,6 @@ class Training:
     def plan(self, source: Source) -> Plan:
         return make_plan(source, self.options)
 
-    def kept_counts(self) -> dict[str, Counted]:
-        return {}
-
     def working(self, rows: Dataset[Encoded], vocabulary: Vocabulary, tracker: Tracker) -> Working:
         return learn(rows, vocabulary, self.options, tracker)
 
@@ -55,10 +49,7 @@ class Refreshing:
         self.options = options
 
     def plan(self, source: Source) -> Plan:
-        return plan_refresh(source, self.base)
-
-    def kept_counts(self) -> dict[str, Counted]:
-        return {c.column.name: c.kept for c in self.base.columns if c.kept is not None}
+        return plan_refresh(source, self.base, self.options)
 
     def working(self, rows: Dataset[Encoded], vocabulary: Vocabulary, tracker: Tracker) -> Working:
         rows.map(_row_count).add_up(Collected[int], tracker.advance)
@@ -66,7 +57,7 @@ class Refreshing:
         numbers, vectors = [], []
         for entry in vocabulary.columns:
             tokens, stored = self.base.working_vectors(entry.column.name)
-            places = find_tokens(tokens, entry.tokens)
+            places = find_tokens(tokens, entry.counted.former_tokens or entry.tokens)
             still_present = np.argsort(places)[np.count_nonzero(places < 0) :]
             numbers.append(places[still_present] + entry.span.start)
             vectors.append(stored[still_present])

@@ -1,19 +1,21 @@
 """Deciding which columns to train and how. Bad input is refused here, before anything changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from difflib import get_close_matches
 
 from sqldi.errors import InputError
 from sqldi.model.arrays import nulled
 from sqldi.model.choosing import Choice, choose_kinds
 from sqldi.model.columns import Family
+from sqldi.model.counts import Counted
 from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, examine_strings
 from sqldi.model.kinds import KINDS, Column
 from sqldi.options import TrainOptions
 from sqldi.source.snapshot import Source
 from sqldi.spelling import option
-from sqldi.store.stored_model import StoredModel, train_hint
+from sqldi.store.stored_model import StoredColumn, StoredModel, train_hint
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 1_000_000
@@ -27,6 +29,8 @@ class Plan:
     choices: list[Choice]
     # The trained columns, in the order of their ids.
     columns: list[Column]
+    # The tokens that a refresh keeps to, by the name of their column.
+    kept: dict[str, Counted] = field(default_factory=dict)
 
 
 def choose(source: Source, options: TrainOptions) -> list[Choice]:
@@ -62,8 +66,8 @@ def make_plan(source: Source, options: TrainOptions) -> Plan:
     return Plan(table, choices, columns)
 
 
-def plan_refresh(source: Source, base: StoredModel) -> Plan:
-    choices = []
+def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Plan:
+    choices, columns, kept = [], [], {}
     for stored in base.columns:
         name = stored.column.name
         if name not in source.columns or source.columns[name].type_oid != stored.type_oid:
@@ -74,10 +78,28 @@ def plan_refresh(source: Source, base: StoredModel) -> Plan:
             )
         type_name = source.columns[name].facts.type_name
         choices.append(Choice(name, type_name, stored.column.kind, f"as in version {base.version}"))
-    columns = [stored.column for stored in base.columns]
+        column, counted = _without_deleted_origin(source, stored, options)
+        columns.append(column)
+        if counted is not None:
+            kept[name] = counted
     _require_rows(source)
     _require_values(source, columns)
-    return Plan(source.relation.name, choices, columns)
+    return Plan(source.relation.name, choices, columns, kept)
+
+
+def _without_deleted_origin(
+    source: Source, stored: StoredColumn, options: TrainOptions
+) -> tuple[Column, Counted | None]:
+    """An origin is one of the column's values, and readers see it, so it must be a current one."""
+    column = stored.column
+    if column.origin is None:
+        return column, stored.kept
+    origin = source.value_near(column.name, column.origin)
+    if origin == column.origin:
+        return column, stored.kept
+    column, kept = column.moved_to(origin or Decimal(0), stored.kept)
+    own = options.column_null_values.get(column.name, ())
+    return source.with_null_values(column, options.null_values, own), kept
 
 
 def _require_rows(source: Source) -> None:

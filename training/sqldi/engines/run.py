@@ -136,9 +136,7 @@ def _run(
 
         tracker.begin(Phase.READ)
         batches = engine.read(source, plan.columns).kept()
-        start = partial(
-            LimitedCounts, plan.columns, method.kept_counts(), budget, source.expected_rows
-        )
+        start = partial(LimitedCounts, plan.columns, plan.kept, budget, source.expected_rows)
         counts = batches.add_up(start, tracker.advance)
         if not engine.needs_snapshot_to_the_end:
             snapshot.close()  # It holds back vacuum.
@@ -161,9 +159,7 @@ def _run(
         tracker.begin(Phase.WRITE)
         with staged_model(connection, relation, options) as model:
             _write(model, columns, source.columns, engine, tracker)
-            version = model.publish(
-                counts.rows, source.activity, method.base, deploy=options.deploy
-            )
+            version = model.publish(counts.rows, *source.state, method.base, deploy=options.deploy)
             job.succeed(connection, tracker.phase_seconds(), version)
 
     return TrainResult(

@@ -90,6 +90,14 @@ class Database(ShownAsCard):
         self._session.show_run(run, with_kinds=True)
         return Model(self._session, name)
 
+    def erase(self, table: str) -> Model:
+        """Train as before and drop all other versions, so that nothing deleted stays stored."""
+        from sqldi.api.training import erase  # This is slow to load.
+
+        name = tables.full_name(self._session, table)
+        self._session.show_run(partial(erase, self._session, name), with_kinds=False)
+        return Model(self._session, name)
+
     def model(self, table: str) -> Model:
         """Return the model of a table or view that has been trained."""
         name = tables.full_name(self._session, table)

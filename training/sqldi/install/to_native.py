@@ -22,7 +22,7 @@ _OLD_MODELS = "sqldi_replaced_models"
 _TABLES = """
 SELECT c.relname, array_agg(a.attname::text ORDER BY a.attnum)
 FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
-WHERE c.relnamespace = %s::regnamespace AND c.relkind = 'r'
+WHERE c.relnamespace = %s::regnamespace AND c.relkind::text = ANY (%s)
   AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
 GROUP BY c.relname ORDER BY c.relname
 """
@@ -107,7 +107,9 @@ def _require_rights_and_files(connection: Connection) -> None:
 
 
 def _freeze_catalog(connection: Connection) -> None:
-    tables = [sql.Identifier("sqldi", name) for name, _ in connection.execute(_TABLES, ["sqldi"])]
+    tables = [
+        sql.Identifier("sqldi", name) for name, _ in connection.execute(_TABLES, ["sqldi", ["r"]])
+    ]
     connection.execute(sql.SQL("LOCK TABLE {}").format(sql.SQL(", ").join(tables)))
     require_no_training(connection)
     connection.execute("SELECT sqldi.follow_ddl()")
@@ -120,10 +122,10 @@ def _create_extension(connection: Connection, home: str) -> None:
 
 
 def _move_contents(connection: Connection) -> None:
-    for table, _ in connection.execute(_TABLES, [_OLD_MODELS]).fetchall():
+    for table, _ in connection.execute(_TABLES, [_OLD_MODELS, ["r", "v"]]).fetchall():
         move = sql.SQL("ALTER TABLE {} SET SCHEMA sqldi_models")
         connection.execute(move.format(sql.Identifier(_OLD_MODELS, table)))
-    for table, columns in connection.execute(_TABLES, ["sqldi"]).fetchall():
+    for table, columns in connection.execute(_TABLES, ["sqldi", ["r"]]).fetchall():
         copy = sql.SQL("INSERT INTO {0} ({2}) OVERRIDING SYSTEM VALUE SELECT {2} FROM {1}")
         names = sql.SQL(", ").join(map(sql.Identifier, columns))
         connection.execute(

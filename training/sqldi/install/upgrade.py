@@ -51,6 +51,9 @@ def upgrade_database(dsn: str, wait_seconds: float = DEFAULT_WAIT_SECONDS) -> li
         due = [schema for schema in versions if _is_due(connection, schema, versions[schema])]
         if due:
             _upgrade(connection, {schema: versions[schema] for schema in due}, wait_seconds)
+        if "sqldi" in versions:
+            # Also when nothing was due, because a restored dump can hold vector tables of 0.1.0.
+            connection.execute("SELECT sqldi._mend_parts()")
     return [
         Upgrade(schema, releases()[version - 1], releases()[-1], changed=schema in due)
         for schema, version in versions.items()

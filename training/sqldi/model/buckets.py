@@ -1,5 +1,6 @@
 """Base-10 clustering: positions are grouped by decade, and each decade is split by k-means."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -14,7 +15,10 @@ _KMEANS_ITERATIONS = 20
 
 @dataclass(frozen=True)
 class Buckets:
-    """Bucket i holds cuts[i - 1] <= position < cuts[i]; lows and highs are the extremes seen."""
+    """Bucket i holds cuts[i - 1] <= position < cuts[i]; lows and highs are the extremes seen.
+
+    A refresh can find a bucket empty, and then its extremes are NaN.
+    """
 
     cuts: Doubles
     lows: Doubles
@@ -35,6 +39,29 @@ def cluster(histogram: Histogram, *, by_decade: bool) -> Buckets:
         highs = np.maximum.reduceat(histogram.highs, starts)
         rows = np.add.reduceat(histogram.rows, starts)
     return Buckets(_cuts_between(highs[:-1], lows[1:]), lows, highs, rows)
+
+
+def refilled(earlier: Buckets, lows: Doubles, highs: Doubles, rows: Integers) -> Buckets:
+    """Move the cuts so that each position stays in its bucket, and no former one can be told.
+
+    A cut lies midway between two values, so it would give away the one that has been deleted.
+    """
+    # An emptied bucket keeps a place around its former centre, so that its values can come back.
+    centres = earlier.lows / 2 + earlier.highs / 2
+    below, above = np.where(rows > 0, highs, centres)[:-1], np.where(rows > 0, lows, centres)[1:]
+    cuts = _cuts_between(below, above)
+    for index in np.flatnonzero((rows[:-1] == 0) | (rows[1:] == 0)):
+        cuts[index] = _roundest_between(below[index], above[index])
+    # Beside a bucket that was empty before, the cut is round already.
+    return Buckets(np.where(np.isnan(cuts), earlier.cuts, cuts), lows, highs, rows)
+
+
+def _roundest_between(low: float, high: float) -> float:
+    middle = low / 2 + high / 2
+    rounded = (float(f"{middle:.{digits}e}") for digits in range(17))
+    return next(
+        (cut for cut in rounded if low < cut < high), math.nan if math.isnan(middle) else high
+    )
 
 
 def _bucket_starts(histogram: Histogram, by_decade: bool) -> Integers:

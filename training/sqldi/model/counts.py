@@ -22,6 +22,8 @@ class Counted:
     tokens: Tokens
     rows: Integers
     buckets: Buckets | None = None
+    # What the version that is refreshed called each token, where the names may have changed.
+    former_tokens: Tokens | None = None
 
 
 class ColumnCounts(ABC):

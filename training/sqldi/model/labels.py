@@ -1,5 +1,6 @@
 """The tokens of buckets: readable, and unique within a column. Nothing ever parses them."""
 
+import math
 from decimal import MAX_PREC, Context, Decimal
 
 import numpy as np
@@ -14,16 +15,19 @@ _EXACT = Context(prec=MAX_PREC)
 
 def bucket_labels(column: Column, buckets: Buckets) -> list[str]:
     lows, highs = buckets.lows.tolist(), buckets.highs.tolist()
-    edges = {*lows, *highs}
+    edges = {edge for edge in (*lows, *highs) if not math.isnan(edge)}
     # The shortest style that tells all edges apart. The last one always does.
     for describe in (position_label, _precise, _bare):
         names = {edge: describe(column, edge) for edge in edges}
         if len(set(names.values())) == len(edges):
             break
-    return [
-        names[low] if low == high else f"{names[low]} to {names[high]}"
-        for low, high in zip(lows, highs, strict=True)
-    ]
+
+    def label(number: int, low: float, high: float) -> str:
+        if math.isnan(low):
+            return f"(empty bucket {number})"
+        return names[low] if low == high else f"{names[low]} to {names[high]}"
+
+    return list(map(label, range(1, len(lows) + 1), lows, highs))
 
 
 def position_label(column: Column, position: float) -> str:

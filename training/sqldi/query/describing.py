@@ -42,7 +42,7 @@ SELECT segment, name, token, share, usual FROM best ORDER BY segment, excess DES
 
 _BUCKETS = """
 SELECT token, low, high, lower_bound FROM sqldi.buckets
-WHERE object = $1::oid AND deployed AND column_name = $2 ORDER BY bucket
+WHERE object = $1::oid AND deployed AND column_name = $2 AND low IS NOT NULL ORDER BY bucket
 """
 _HISTOGRAM = sql.SQL("""
 SELECT width_bucket({position}, $1::float8[]), count(*) FROM {table} AS source GROUP BY 1

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import pyarrow as pa
 from psycopg import sql
@@ -45,12 +46,20 @@ _EXTREMES = """
 """
 
 
+class SourceState(NamedTuple):
+    """What a version keeps of its source as of the read, to tell later what has changed."""
+
+    activity: object
+    sources: object
+
+
 class Source:
     def __init__(self, connection: Connection, relation: Relation) -> None:
         self.connection = connection
         self.relation = relation
         self.columns = describe_columns(connection, relation)
-        (self.activity,) = fetch_row(connection, "SELECT sqldi._activity(%s::oid)", [relation.oid])
+        query = "SELECT sqldi._activity(%(oid)s::oid), sqldi._describe_sources(%(oid)s::oid)"
+        self.state = SourceState(*fetch_row(connection, query, {"oid": relation.oid}))
 
     @cached_property
     def expected_rows(self) -> int:
@@ -118,6 +127,14 @@ class Source:
             return None
         too_precise = (magnitude + spread) * 10 ** int(decimals) > _DOUBLE_INTEGERS
         return Decimal(low) if too_precise else None
+
+    def value_near(self, name: str, origin: Decimal) -> Decimal | None:
+        """Return the column's least value from `origin` on, or else its greatest."""
+        query = """SELECT coalesce(min(x) FILTER (WHERE x >= {origin}), max(x))
+                   FROM (SELECT {column}::numeric FROM {relation}) AS source (x)
+                   WHERE abs(x) < 'Infinity'"""
+        (value,) = self._fetch(query, column=sql.Identifier(name), origin=sql.Literal(origin))
+        return None if value is None else Decimal(value)
 
     def with_null_values(
         self, column: Column, general: Sequence[str], own: Sequence[str]

@@ -82,14 +82,26 @@ class StagedModel:
         self.connection.execute(_ADD_COLUMNS, [self.relation.oid, self.model_id, as_json(columns)])
 
     def publish(
-        self, source_rows: int, activity: object, base: StoredModel | None, *, deploy: bool
+        self,
+        source_rows: int,
+        activity: object,
+        sources: object,
+        base: StoredModel | None,
+        *,
+        deploy: bool,
     ) -> int:
         """Make the model a version, and return its number. `base` is what a refresh began with."""
         lineage = [None, None] if base is None else [base.version, base.learned_at]
         (version,) = fetch_row(
             self.connection,
-            "SELECT sqldi._seal_model(%s, %s, %s, %s, %s)",
-            [self.model_id, source_rows, activity and as_json(activity), *lineage],
+            "SELECT sqldi._seal_model(%s, %s, %s, %s, %s, %s)",
+            [
+                self.model_id,
+                source_rows,
+                activity and as_json(activity),
+                as_json(sources),
+                *lineage,
+            ],
         )
         if deploy:
             self.connection.execute(

@@ -43,7 +43,7 @@ def export_model(
             connection.execute("SELECT sqldi._refuse_access(%s::oid)", [relation.oid])
         connection.execute(_REQUIRE_VECTORS, {"id": chosen.model_id, "oid": relation.oid})
         tables = part_tables(connection, chosen.model_id)
-        count = sql.SQL("SELECT count(*) FROM ONLY {}").format(tables[VECTORS].name)
+        count = sql.SQL("SELECT count(*) FROM {}").format(tables[VECTORS].readable)
         if fetch_row(connection, count)[0] != chosen.tokens:
             raise SqldiError(
                 f"The model of {relation.name} is damaged: it has gained or lost vectors.",

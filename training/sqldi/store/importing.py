@@ -140,8 +140,9 @@ def _seal(model: StagedModel, manifest: dict[str, Any]) -> int:
     # No activity: how this table differs from the rows that were trained on is unknown.
     (version,) = fetch_row(
         model.connection,
-        "SELECT sqldi._seal_model(%s, %s::bigint, NULL, learned_at => %s)",
-        [model.model_id, manifest["source_rows"], manifest["learned_at"]],
+        """SELECT sqldi._seal_model(
+               %s, %s::bigint, NULL, sqldi._describe_sources(%s::oid), learned_at => %s)""",
+        [model.model_id, manifest["source_rows"], model.relation.oid, manifest["learned_at"]],
     )
     model.connection.execute(
         "UPDATE sqldi._owned_models SET trained_at = %s WHERE model_id = %s",

@@ -20,7 +20,7 @@ _CHUNK_BYTES = 4 << 20
 
 # Anyone can create a table under a free name, so only those of the vectors' owner count.
 _TABLES = """
-SELECT part, c.relname, p.fields::text[]
+SELECT part, c.relname, sqldi._readable(part_table), p.fields::text[]
 FROM sqldi._part_tables(%(id)s) JOIN sqldi._parts p USING (part)
 JOIN pg_class c ON c.oid = part_table
 WHERE c.relowner = (SELECT relowner FROM pg_class WHERE oid = sqldi._vector_table(%(id)s))
@@ -30,6 +30,8 @@ WHERE c.relowner = (SELECT relowner FROM pg_class WHERE oid = sqldi._vector_tabl
 @dataclass(frozen=True)
 class PartTable:
     name: sql.Identifier
+    # What the caller may read it by: the table, or the view that guards it.
+    readable: sql.SQL
     fields: sql.Composed
 
     def copy_in(self, connection: Connection, blocks: Iterable[bytes]) -> None:
@@ -44,11 +46,11 @@ class PartTable:
 
     def chunks(self, connection: Connection) -> Generator[bytes, None, None]:
         """Yield all rows, as complete streams in that format of a few megabytes each."""
-        statement = sql.SQL("COPY (SELECT {} FROM ONLY {}) TO STDOUT (FORMAT binary)")
+        statement = sql.SQL("COPY (SELECT {} FROM {}) TO STDOUT (FORMAT binary)")
         chunk = bytearray()
         with (
             connection.cursor() as cursor,
-            cursor.copy(statement.format(self.fields, self.name)) as copy,
+            cursor.copy(statement.format(self.fields, self.readable)) as copy,
         ):
             # The server sends a message for each row, and one for the trailer.
             for message in copy:
@@ -62,9 +64,11 @@ class PartTable:
 def part_tables(connection: Connection, model_id: UUID) -> dict[str, PartTable]:
     return {
         part: PartTable(
-            sql.Identifier("sqldi_models", table), sql.SQL(", ").join(map(sql.Identifier, fields))
+            sql.Identifier("sqldi_models", table),
+            sql.SQL(readable),
+            sql.SQL(", ").join(map(sql.Identifier, fields)),
         )
-        for part, table, fields in connection.execute(_TABLES, {"id": model_id})
+        for part, table, readable, fields in connection.execute(_TABLES, {"id": model_id})
     }
 
 

@@ -58,7 +58,9 @@ class Queue:
         connection.execute(_HEARTBEAT, [*self._identity, self._lease])
 
     def leave(self, connection: Connection) -> None:
-        connection.execute("DELETE FROM sqldi._owned_workers WHERE worker_id = %s", [self._id])
+        expire = "UPDATE sqldi._owned_workers SET lease_until = '-infinity' WHERE worker_id = %s"
+        connection.execute(expire, [self._id])
+        connection.execute("SELECT sqldi._forget_old_jobs()")
 
     def tidy(self, connection: Connection) -> None:
         connection.execute("SELECT sqldi._prune()")

@@ -103,6 +103,10 @@ class Column:
         """Read back those fields, if a refresh must keep to the same tokens."""
         return None
 
+    def moved_to(self, origin: Decimal, kept: Counted | None) -> tuple[Self, Counted | None]:
+        """Return the column and its kept tokens under another origin. Only for one that has any."""
+        raise NotImplementedError
+
     def estimate(self, sample: Sequence[pa.Array], share: float) -> TokenEstimate:
         """Estimate the table's tokens from the cells of a share of its rows.
 

@@ -1,5 +1,6 @@
 """A column of numbers, dates or times: each bucket of neighbouring values is a token."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from sqldi.errors import InputError
 from sqldi.model.arrays import NEGLIGIBLE_LENGTH, Doubles, Integers, Vectors, as_tokens
-from sqldi.model.buckets import Buckets, cluster
+from sqldi.model.buckets import Buckets, cluster, refilled
 from sqldi.model.columns import ColumnFacts, Family, Scale
 from sqldi.model.counts import ColumnCounts, Counted
 from sqldi.model.estimates import TokenEstimate
@@ -76,8 +77,8 @@ class NumericColumn(Column):
         return {
             "cuts": buckets.cuts.tolist(),
             "bucket_tokens": counted.tokens.tolist(),
-            "bucket_lows": buckets.lows.tolist(),
-            "bucket_highs": buckets.highs.tolist(),
+            "bucket_lows": _with_nulls(buckets.lows),
+            "bucket_highs": _with_nulls(buckets.highs),
             "bucket_rows": buckets.rows.tolist(),
         }
 
@@ -90,12 +91,25 @@ class NumericColumn(Column):
         )
         return Counted(as_tokens(stored["bucket_tokens"]), rows, Buckets(cuts, lows, highs, rows))
 
+    def moved_to(self, origin: Decimal, kept: Counted | None) -> tuple[Self, Counted | None]:
+        assert self.origin is not None
+        moved = replace(self, origin=origin)
+        if kept is None:
+            return moved, None
+        old, shift = _buckets_of(kept), float(origin - self.origin)
+        buckets = Buckets(old.cuts - shift, old.lows - shift, old.highs - shift, old.rows)
+        return moved, replace(kept, buckets=buckets)
+
     def estimate(self, sample: Sequence[pa.Array], share: float) -> TokenEstimate:
         counts = _PositionCounts(self)
         for cells in sample:
             counts.add(cells)
         rows = counts.counted().rows
         return TokenEstimate(len(rows), _LABEL_BYTES, rows.sum() / max(sum(map(len, sample)), 1))
+
+
+def _with_nulls(extremes: Doubles) -> list[float | None]:
+    return [None if math.isnan(extreme) else extreme for extreme in extremes.tolist()]
 
 
 def _buckets_of(counted: Counted) -> Buckets:
@@ -124,22 +138,31 @@ class _PositionCounts(ColumnCounts):
 
 
 class _BucketCounts(ColumnCounts):
-    """For a column that keeps the buckets of an earlier version."""
+    """For a column that keeps the buckets of an earlier version, but names them anew."""
 
     def __init__(self, column: Column, earlier: Counted) -> None:
         self._column = column
-        self._tokens = earlier.tokens
-        self._buckets = _buckets_of(earlier)
+        self._earlier = earlier
         self._rows = np.zeros(len(earlier.tokens), np.int64)
+        self._lows = np.full(len(self._rows), np.inf)
+        self._highs = -self._lows
 
     def add(self, values: pa.Array) -> None:
-        numbers = self._buckets.locate(values.drop_null().to_numpy())
+        positions = values.drop_null().to_numpy() + 0.0  # Adding zero turns -0 into 0.
+        numbers = _buckets_of(self._earlier).locate(positions)
         self._rows += np.bincount(numbers, minlength=len(self._rows))
+        np.minimum.at(self._lows, numbers, positions)
+        np.maximum.at(self._highs, numbers, positions)
 
     def merge(self, other: Self) -> None:
         self._rows += other._rows
+        self._lows = np.minimum(self._lows, other._lows)
+        self._highs = np.maximum(self._highs, other._highs)
 
     def counted(self) -> Counted:
         if not self._rows.any():
             return _PositionCounts(self._column).counted()
-        return Counted(self._tokens, self._rows, replace(self._buckets, rows=self._rows))
+        lows, highs = (np.where(self._rows > 0, x, np.nan) for x in (self._lows, self._highs))
+        buckets = refilled(_buckets_of(self._earlier), lows, highs, self._rows)
+        labels = as_tokens(bucket_labels(self._column, buckets))
+        return Counted(labels, self._rows, buckets, former_tokens=self._earlier.tokens)

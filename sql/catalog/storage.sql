@@ -1,0 +1,141 @@
+-- Who may create a part's table, and who may read it.
+--
+-- The table belongs to its object's owner, and is granted to nobody. Others read it through a view
+-- that checks their rights. Row security would do as well, but pg_dump refuses such a table to
+-- anyone but its owner and a superuser.
+
+-- Lets a role create in sqldi_models from when it has a model until it has nothing there.
+CREATE OR REPLACE FUNCTION sqldi._update_right_to_store(role regrole) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    has_model boolean := EXISTS (
+        SELECT FROM sqldi._objects JOIN pg_class c ON c.oid = object
+        WHERE relowner = role AND relnamespace <> 'sqldi_models'::regnamespace AND NOT is_stray);
+    change text;
+BEGIN
+    IF has_model AND NOT has_schema_privilege(role::oid, 'sqldi_models', 'CREATE') THEN
+        change := 'GRANT CREATE ON SCHEMA sqldi_models TO %s';
+    ELSIF NOT has_model
+        AND EXISTS (SELECT FROM pg_namespace, aclexplode(nspacl)
+                    WHERE nspname = 'sqldi_models' AND grantee = role AND grantee <> nspowner
+                      AND privilege_type = 'CREATE' AND role <> 'pg_database_owner'::regrole)
+        AND NOT EXISTS (SELECT FROM pg_class
+                        WHERE relowner = role AND relnamespace = 'sqldi_models'::regnamespace)
+    THEN
+        change := 'REVOKE CREATE ON SCHEMA sqldi_models FROM %s';
+    END IF;
+    IF change IS NOT NULL AND pg_has_role(session_user, role, 'MEMBER') THEN
+        -- Of two grants on one schema at once, the second would fail. This makes it wait.
+        LOCK sqldi._orphans IN SHARE UPDATE EXCLUSIVE MODE;
+        EXECUTE format(change, role);
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._view_of(stored regclass) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN 'sqldi_models.' || quote_ident(
+    (pg_identify_object_as_address('pg_class'::regclass, stored, 0)).object_names[2] || '_view');
+
+-- What the caller names in FROM to read a part. A view is its owner's code, so whoever can do without
+-- it, as a superuser can, does.
+CREATE OR REPLACE FUNCTION sqldi._readable(stored regclass) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- This waits for a DROP that is under way, and then gives NULL.
+    size bigint := pg_relation_size(stored);
+BEGIN
+    IF size IS NULL THEN
+        RAISE serialization_failure USING
+            MESSAGE = 'the model version that this statement sees has been removed',
+            HINT = 'Retry the transaction.';
+    END IF;
+    RETURN CASE WHEN has_table_privilege(stored, 'SELECT') THEN 'ONLY ' || stored::text
+                ELSE sqldi._view_of(stored) END;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._guard_part(model_id uuid, stored regclass, owner regrole)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    guard text := sqldi._view_of(stored);
+    statement text;
+BEGIN
+    -- The first test runs once, before any row is read. The second is never reached, but the planner
+    -- tries it for an estimate, so EXPLAIN tells a stranger nothing of the statistics.
+    EXECUTE format($view$
+        CREATE VIEW %1$s WITH (security_barrier) AS SELECT * FROM ONLY %2$s
+        WHERE (SELECT sqldi._zero_if_readable(%3$L)) = 0
+          AND (column_id > 0 OR column_id > sqldi._zero_if_readable(%3$L))$view$,
+        guard, stored, model_id);
+    EXECUTE format('ALTER TABLE %1$s OWNER TO %3$s; ALTER VIEW %2$s OWNER TO %3$s',
+                   stored, guard, owner);
+    -- Default privileges may have granted either to roles that the model is not for.
+    FOR statement IN
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', c.oid::regclass,
+                               CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM pg_class c, aclexplode(relacl)
+        WHERE c.oid IN (stored, guard::regclass) AND grantee <> relowner
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+    EXECUTE format('GRANT SELECT ON %s TO PUBLIC', guard);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._stage_part(model_id uuid, part text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    staged record;
+BEGIN
+    SELECT format('sqldi_models.%I', sqldi._vector_table_name(m.model_id) || p.name_suffix) AS name,
+           format(p.definition, m.dimensions, m.dimensions - 1) AS definition,
+           c.relowner::regrole AS owner
+    INTO STRICT staged
+    FROM sqldi._owned_models m JOIN pg_class c ON c.oid = m.object, sqldi._parts p
+    WHERE m.model_id = _stage_part.model_id AND m.version IS NULL AND p.part = _stage_part.part;
+
+    PERFORM sqldi._update_right_to_store(staged.owner);
+    EXECUTE format('CREATE TABLE %s (%s)', staged.name, staged.definition);
+    PERFORM sqldi._guard_part(model_id, staged.name::regclass, staged.owner);
+END
+$$;
+
+-- The tables that release 0.1.0 guarded by row security, among those that the caller may alter.
+CREATE OR REPLACE VIEW sqldi._parts_to_mend AS
+SELECT m.model_id, c.oid::regclass AS stored, c.relowner::regrole AS owner
+FROM sqldi._owned_models m JOIN pg_class c ON c.oid = sqldi._vector_table(m.model_id)
+WHERE c.relkind = 'r' AND c.relrowsecurity AND pg_has_role(c.relowner, 'SET')
+  AND c.relowner = (SELECT relowner FROM pg_class WHERE oid = m.object);
+CALL pg_temp.grant_once('SELECT', 'sqldi._parts_to_mend');
+
+-- One that is in use is left for a later call. Until then its policy goes on guarding it.
+CREATE OR REPLACE FUNCTION sqldi._mend_parts() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms'
+SET client_min_messages = warning
+AS $$
+DECLARE
+    old record;
+BEGIN
+    FOR old IN TABLE sqldi._parts_to_mend LOOP
+        BEGIN
+            EXECUTE format('ALTER TABLE %1$s DISABLE ROW LEVEL SECURITY; '
+                           'DROP POLICY IF EXISTS model_access ON %1$s', old.stored);
+            -- A superuser needs no grant, and in an upgrade one would count as the extension's.
+            IF NOT current_setting('is_superuser')::boolean THEN
+                PERFORM sqldi._update_right_to_store(old.owner);
+            END IF;
+            PERFORM sqldi._guard_part(old.model_id, old.stored, old.owner);
+        EXCEPTION WHEN lock_not_available OR duplicate_table OR undefined_table OR undefined_column
+            OR read_only_sql_transaction
+        THEN
+            NULL;
+        END;
+    END LOOP;
+END
+$$;

@@ -1,0 +1,149 @@
+"""A role with no rights on a table cannot stop work on it, and a backup role can dump its model."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+from sqldi.engines.run import refresh
+from support.answers import VECTOR_TABLES, retrain, scores_of
+from support.editions import connect
+from support.models import column_of, create_orders, refusal_of, temporary_role, value_of
+from support.programs import run_program
+from support.waiting import wait_for
+
+OUR_RELATIONS = """
+SELECT oid::regclass::text FROM pg_class
+WHERE relkind IN ('r', 'v') AND relnamespace::regnamespace::text = %s
+"""
+MAY_CREATE = "SELECT has_schema_privilege(%s, 'sqldi_models', 'CREATE')"
+
+
+@pytest.fixture
+def dsn(people):
+    """The owner's, who has a trained `orders`."""
+    create_orders(people.owner, people.owner.info.dsn, dimensions=4)
+    people.owner.execute("SET statement_timeout = '60s'")
+    return people.owner.info.dsn
+
+
+def test_only_a_role_with_a_model_may_create_beside_the_models(people, dsn):
+    stranger = people.reader
+    stranger.execute("CREATE TEMPORARY TABLE mine (a int)")
+    stranger.execute("SELECT sqldi._update_right_to_store(current_user::regrole)")
+    for statement in [
+        "CREATE TABLE sqldi_models.t ()",
+        "CREATE FUNCTION sqldi_models.f() RETURNS int RETURN 1",
+    ]:
+        assert refusal_of(stranger, statement).sqlstate == "42501"
+    for statement in [
+        "SELECT sqldi._stage_model('mine', 4, '{}')",
+        "INSERT INTO sqldi._owned_objects (object) VALUES ('mine')",
+    ]:
+        assert refusal_of(stranger, statement).sqlstate == "42809"
+
+    assert value_of(stranger, MAY_CREATE, [people.owner.info.user])
+    people.owner.execute("DROP TABLE orders; SELECT sqldi.follow_ddl()")
+    assert not value_of(stranger, MAY_CREATE, [people.owner.info.user])
+
+
+def test_a_garbled_and_locked_model_stops_nobody_else(people, dsn):
+    stranger = people.reader
+    people.admin.execute(f"GRANT CREATE ON SCHEMA public TO {stranger.info.user}")
+    stranger.execute("""
+        CREATE TABLE junk (a int); CREATE VIEW mine AS TABLE junk; GRANT SELECT ON mine TO PUBLIC;
+        SELECT sqldi._stage_model('mine', 4, '{"ignore": "a"}');
+        UPDATE sqldi._owned_models SET version = 1, source_rows = 0,
+            activity = sqldi._activity('mine') || '{"rows": "many"}',
+            sources = '{"relations": {"x": {"is_child": true}}, "functions": [[], "x"]}';
+        UPDATE sqldi._owned_objects SET deployed_model = model_id FROM sqldi._owned_models;
+        INSERT INTO sqldi._owned_jobs (object, state, options) VALUES ('mine', 'running', '{}');
+        ALTER VIEW mine RENAME a TO b""")
+    retrain(people.admin.info.dsn, 5)
+    with stranger.transaction():
+        for view in ("objects", "models", "jobs"):
+            stranger.execute(f"SELECT FROM sqldi._owned_{view} FOR UPDATE")
+        stranger.execute("SELECT sqldi._prune()")
+        assert retrain(people.admin.info.dsn, 6).version == 3
+    for db in (people.admin, people.owner):
+        assert "orders" in column_of(db, "SELECT object::text FROM (TABLE sqldi.objects) AS o")
+
+
+def test_no_lock_that_a_stranger_can_take_stops_the_owner(people, dsn):
+    retrain(dsn, 5)
+    stranger, owner = people.reader, people.owner
+    with stranger.transaction():
+        for schema in ("sqldi", "sqldi_models"):
+            for relation in column_of(stranger, OUR_RELATIONS, [schema]):
+                for statement in (
+                    f"LOCK {relation}",
+                    f"PREPARE p AS TABLE {relation}; DEALLOCATE p",
+                ):
+                    with suppress(psycopg.errors.InsufficientPrivilege), stranger.transaction():
+                        stranger.execute(statement)
+        held = "SELECT DISTINCT mode FROM pg_locks WHERE pid = pg_backend_pid() AND relation > 0"
+        assert column_of(stranger, held) == ["AccessShareLock"]
+
+        scores_of(owner)
+        owner.execute("SELECT sqldi.drop_version('orders', 1)")
+        assert refresh(dsn, "orders").version == 3
+        owner.execute("ALTER TABLE orders RENAME note TO remark")
+        owner.execute("DROP TABLE orders; SELECT sqldi.follow_ddl()")
+        assert value_of(owner, VECTOR_TABLES) == 2
+    owner.execute("SELECT sqldi.follow_ddl()")
+    assert value_of(owner, VECTOR_TABLES) == 0
+
+
+def test_default_privileges_open_no_vector_table(people):
+    people.owner.execute("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC")
+    create_orders(people.owner, people.owner.info.dsn, dimensions=4)
+    people.owner.execute("REVOKE ALL ON orders FROM PUBLIC")
+    relations = column_of(people.reader, OUR_RELATIONS, ["sqldi_models"])
+    assert len(relations) == 2
+    for relation in relations:
+        for statement in ("TABLE {}", "DELETE FROM {}", "EXPLAIN SELECT FROM {} WHERE token < 'm'"):
+            assert refusal_of(people.reader, statement.format(relation)).sqlstate == "42501"
+
+
+def test_a_role_that_reads_all_data_can_dump(people, dsn, edition_server):
+    with temporary_role(people.admin) as backup:
+        people.admin.execute(f"GRANT pg_read_all_data TO {backup}")
+        dump = run_program(edition_server, "pg_dump", "-d", f"{dsn} user={backup}")
+    assert dump.count("\tv19\t[") == 2
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_pruning_spares_a_version_that_is_being_deployed(people, dsn, waits):
+    for dimensions in (5, 6):
+        with people.owner.transaction():  # Keeps version 1 from being pruned meanwhile.
+            people.owner.execute("SELECT FROM sqldi._owned_models WHERE version = 1 FOR SHARE")
+            retrain(dsn, dimensions)
+    with connect(dsn) as pruner, ThreadPoolExecutor() as pool:
+        # Without its timeout, pruning waits for certain wherever it can wait.
+        if waits:
+            people.admin.execute("ALTER FUNCTION sqldi._prune SET lock_timeout = 0")
+        with people.owner.transaction():
+            people.owner.execute("SELECT sqldi.deploy('orders', 1)")
+            pid = pruner.info.backend_pid
+            pruning = pool.submit(pruner.execute, "SELECT sqldi._prune()")
+            wait_for(
+                people.admin,
+                f"""EXISTS (SELECT FROM pg_stat_activity WHERE pid = {pid} AND query LIKE '%_prune%'
+                            AND (state = 'idle' OR wait_event_type = 'Lock'))""",
+            )
+        pruning.result()
+    assert value_of(people.owner, "SELECT version FROM sqldi.models WHERE deployed") == 1
+    scores_of(people.owner)
+
+
+def test_a_statement_whose_version_has_gone_can_be_retried(people, dsn):
+    people.owner.execute("GRANT SELECT ON orders TO PUBLIC")
+    reader = people.reader
+    with reader.transaction(), reader.cursor("not_yet_started") as cursor:
+        cursor.execute("SELECT sqldi.commonality('orders', 'vendor', vendor) FROM orders")
+        retrain(dsn, 5)
+        retrain(dsn, 6)
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            cursor.fetchall()
+        raise psycopg.Rollback
