@@ -23,8 +23,8 @@ def plain_postgres():
         layout, user = ServerPaths(home, POSTGRES_MAJOR), ServerUser.current()
         layout.create_root(user)
         download_postgres(layout.prefix, layout.major)
-        cluster = PostgresCluster(layout, user)
-        cluster.create()
+        cluster = PostgresCluster(layout)
+        cluster.create(user)
         cluster.write_settings(render_settings(layout.socket_dir, preload=False, overrides={}))
         cluster.start()
         yield cluster

@@ -12,9 +12,9 @@ from sqldi.server import EmbeddedServer
 from sqldi.server.build import built_extension, install_files
 from sqldi.server.installation import Installation
 from sqldi.server.layout import ServerPaths
+from sqldi.server.programs import ServerUser
 from support.cli import run_cli
 from support.servers import BUILD_CACHE, POSTGRES_MAJOR, REPOSITORY, reachable_directory
-from support.standbys import run_as_server
 
 _COMMIT = "560072d0010600884e9dfe08a7ae3e15c830d93a"
 _SOURCES = REPOSITORY / "build" / "release-0.1.0"
@@ -77,7 +77,8 @@ def install_new_files(server):
 
 def restart_server(server):
     data = data_directory(server)
-    run_as_server(server.bin_dir / "pg_ctl", "restart", "-D", data, "-l", server.status().log)
+    restart = (server.bin_dir / "pg_ctl", "restart", "-D", data, "-l", server.status().log)
+    ServerUser.owning(data).run(*restart).check_returncode()
 
 
 def data_directory(server):

@@ -67,6 +67,7 @@ def test_a_running_home_answers_alike_after_the_next_command():
             assert result.returncode == 0, result.stderr
             assert len(json.loads(result.stdout)) == 1
             assert 'Cannot upgrade the database "broken"' in result.stderr
+            assert ServerUser.owning(Path(f"/proc/{server.status().pid}")) == ServerUser.current()
             assert versions_in(server, "sqldi") == versions_in(server, ODD_NAME) == {SCHEMA_VERSION}
             assert versions_in(server, "broken") == {1}
             with connect(server.dsn()) as db:
@@ -104,12 +105,14 @@ def test_the_docker_entry_point_upgrades_before_the_server_starts():
             "PGDATA": data_directory(server),
         }
 
+        owner = ServerUser.owning(data_directory(server))
+
         def start_container():
             server.stop()
-            make_private_directory(Path(environment["PGHOST"]), ServerUser.current())
+            make_private_directory(Path(environment["PGHOST"]), owner)
             variables = [f"{name}={value}" for name, value in environment.items()]
             entry_point = ["bash", scripts / "database-entrypoint.sh", "-c", "work_mem=5MB"]
-            result = ServerUser.current().run(shutil.which("env"), *variables, *entry_point)
+            result = owner.run(shutil.which("env"), *variables, *entry_point)
             assert "then: postgres -c work_mem=5MB" in result.stdout, result.stderr
             return result
 

@@ -14,12 +14,13 @@ from sqldi.errors import InputError, ServerError, SqldiError
 from sqldi.install.sources import release_order, releases, source_digest
 from sqldi.install.upgrade import upgrade_database
 from sqldi.server.build import built_extension, install_files, require_build_tools
-from sqldi.server.cluster import PostgresCluster
+from sqldi.server.cluster import SUPERUSER, PostgresCluster
 from sqldi.server.download import download_postgres, is_downloaded
 from sqldi.server.installation import SUPPORTED_MAJORS, Installation
 from sqldi.server.layout import ServerPaths
-from sqldi.server.programs import ServerUser
+from sqldi.server.programs import SYSTEM_ACCOUNT, ServerUser
 from sqldi.server.settings import render_settings
+from sqldi.server.tcp import TcpAddress, TcpChoice, why_unusable
 from sqldi.server.worker_process import WorkerProcess
 from sqldi.spelling import option
 
@@ -46,6 +47,7 @@ class ServerStatus:
     pid: int | None
     log: Path
     worker_pid: int | None = None
+    tcp: TcpAddress | None = None
 
     @property
     def running(self) -> bool:
@@ -74,8 +76,8 @@ class EmbeddedServer:
         self.major = major
         self.preload = preload
         self._layout = ServerPaths(self.home, major)
-        self._user = ServerUser.current()
-        self._cluster = PostgresCluster(self._layout, self._user)
+        self._cluster = PostgresCluster(self._layout)
+        self._tcp = TcpChoice(self._layout.root)
         self._worker = WorkerProcess(self._layout.root)
         self._settings = render_settings(self._layout.socket_dir, preload, settings or {})
         self._build_cache = build_cache or self._layout.root / "builds"
@@ -95,11 +97,15 @@ class EmbeddedServer:
         return self._cluster.libpq_environment(_DATABASE)
 
     def status(self) -> ServerStatus:
-        self._layout.require_own_data(self._user)
+        self._layout.require_own_data()
         if not self._cluster.exists():
             return ServerStatus(created=False, pid=None, log=self._layout.log)
         pid, worker_pid = self._cluster.running_pid(), self._worker.running_pid()
-        return ServerStatus(created=True, pid=pid, log=self._layout.log, worker_pid=worker_pid)
+        port = self._cluster.tcp_port()
+        tcp = TcpAddress(port, _DATABASE, SUPERUSER, self._tcp.password_file) if port else None
+        return ServerStatus(
+            created=True, pid=pid, log=self._layout.log, worker_pid=worker_pid, tcp=tcp
+        )
 
     def start(self, *, with_worker: bool = False) -> None:
         """Do whatever remains to be done for the server to run with the current extension."""
@@ -110,16 +116,31 @@ class EmbeddedServer:
             )
         if not is_downloaded(self._layout.prefix):
             require_build_tools()  # Before the download, which would be of no use without them.
-        self._layout.create_root(self._user)
+        user = ServerUser.current()
+        self._layout.create_root(user)
         with self._locked():
             self._refuse_newer_home()
             self._ensure_postgres()
             self._ensure_extension()
+            self._ensure_cluster(user)
             self._ensure_running()
             self._ensure_upgraded()
             self._ensure_database()
             if with_worker:
                 self._worker.start(self.dsn())
+
+    def set_port(self, port: int | None) -> None:
+        """Have the started server listen on this loopback port from now on, or on none."""
+        with self._locked():
+            is_change = port != self._cluster.tcp_port()
+            if port is not None and is_change and (reason := why_unusable(port)):
+                raise ServerError(reason, "Choose another port. The server runs on as it was.")
+            self._tcp.remember(port)
+            if is_change:
+                self._cluster.stop()
+                self._ensure_running()
+            elif port is not None:
+                self._cluster.set_password(self._tcp.password())
 
     def stop(self, *, immediately: bool = False) -> None:
         """`immediately` skips the checkpoint, so the next start recovers as after a crash."""
@@ -134,7 +155,7 @@ class EmbeddedServer:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        self._layout.require_own_data(self._user)
+        self._layout.require_own_data()
         lock = FileLock(self._layout.lock)
         try:
             lock.acquire(timeout=2)
@@ -181,15 +202,29 @@ class EmbeddedServer:
             install_files(build, installation)
         installed_digest.write_text(digest)
 
-    def _ensure_running(self) -> None:
+    def _ensure_cluster(self, user: ServerUser) -> None:
         if not self._cluster.exists():
-            self._cluster.create()
+            self._cluster.create(user)
+        elif self._cluster.owner.uid != user.uid:
+            # 0.1.0 ran root's server as nobody, and a new container may number accounts anew.
+            self._report(f"Giving the server's files to the account {SYSTEM_ACCOUNT}")
+            self._worker.stop()
+            self._cluster.hand_over(user)
+
+    def _ensure_running(self) -> None:
         if not self._cluster.has_settings(self._settings):
             self._cluster.stop()
             self._cluster.write_settings(self._settings)
-        if self._cluster.running_pid() is None:
-            self._report("Starting the embedded server")
-            self._cluster.start()
+        if self._cluster.running_pid() is not None:
+            return
+        port = self._tcp.port()
+        if port is not None and (reason := why_unusable(port)):
+            self._report(f"{reason} Going on without the port")
+            port = None
+        self._report("Starting the embedded server")
+        self._cluster.start(port)
+        if port is not None:
+            self._cluster.set_password(self._tcp.password())
 
     def _ensure_upgraded(self) -> None:
         if self._release_file.is_file():

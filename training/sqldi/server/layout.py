@@ -9,9 +9,9 @@ from pathlib import Path
 import platformdirs
 
 from sqldi.errors import ServerError
-from sqldi.server.programs import ServerUser
+from sqldi.server.programs import SYSTEM_ACCOUNT, ServerUser
 
-# With no TCP listener, the port only names the socket file.
+# This port only names the socket file, which keeps its name whichever TCP port is open.
 PORT = 5432
 
 _ROOT_HOME = Path("/var/lib/sqldi")
@@ -86,8 +86,11 @@ class ServerPaths:
                 _CHOOSE_ANOTHER,
             ) from error
 
-    def require_own_data(self, user: ServerUser) -> None:
-        if self.data.exists() and self.data.stat().st_uid != user.uid:
+    def require_own_data(self) -> None:
+        # Root's data belongs to the server's account, so it is the other files that tell.
+        installed = self.prefix if self.prefix.exists() else self.root
+        telling = installed if os.geteuid() == 0 else self.data
+        if self.data.exists() and telling.stat().st_uid != os.geteuid():
             raise ServerError(
                 f"The server in {self.home} belongs to another user.",
                 "Run sqldi as the user who created it, or set SQLDI_HOME to another directory.",
@@ -98,7 +101,7 @@ class ServerPaths:
         existing = next(directory for directory in lineage if directory.is_dir())
         if not user.is_caller and not user.can_enter(existing):
             raise ServerError(
-                f"PostgreSQL cannot run as root, and the user nobody cannot enter {existing}.",
+                f"PostgreSQL cannot run as root, and {SYSTEM_ACCOUNT} cannot enter {existing}.",
                 f"Set SQLDI_HOME to a directory that all users can reach, such as {_ROOT_HOME}.",
             )
         for directory in reversed(lineage[: lineage.index(existing)]):

@@ -2,12 +2,17 @@
 
 import os
 import pwd
+import shutil
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from sqldi.errors import ServerError
+
+# Whoever shares the server's account is its superuser, so root's server has one to itself.
+SYSTEM_ACCOUNT = "_sqldi"
 
 
 @dataclass(frozen=True)
@@ -19,16 +24,16 @@ class ServerUser:
 
     @classmethod
     def current(cls) -> Self:
+        """For root, this creates the system account if it is missing."""
         if os.geteuid() != 0:
             return cls(os.geteuid(), os.getegid())
-        try:
-            nobody = pwd.getpwnam("nobody")
-        except KeyError:
-            raise ServerError(
-                "PostgreSQL cannot run as root, and there is no user named nobody to run it as.",
-                "Run sqldi as an ordinary user.",
-            ) from None
-        return cls(nobody.pw_uid, nobody.pw_gid)
+        account = _system_account()
+        return cls(account.pw_uid, account.pw_gid)
+
+    @classmethod
+    def owning(cls, path: Path) -> Self:
+        found = path.stat()
+        return cls(found.st_uid, found.st_gid)
 
     @property
     def is_caller(self) -> bool:
@@ -39,6 +44,31 @@ class ServerUser:
 
     def can_enter(self, directory: Path) -> bool:
         return self.run("/bin/sh", "-c", 'test -x "$0"', directory).returncode == 0
+
+
+def _system_account() -> pwd.struct_passwd:
+    with suppress(KeyError):
+        return pwd.getpwnam(SYSTEM_ACCOUNT)
+    complaint = "there is no useradd"
+    if useradd := shutil.which("useradd") or shutil.which("useradd", path="/usr/sbin:/sbin"):
+        complaint = run_program(
+            useradd,
+            "--system",
+            "--user-group",
+            "--no-create-home",
+            "--home-dir=/nonexistent",
+            "--shell=/usr/sbin/nologin",
+            "--comment=sqldi embedded server",
+            SYSTEM_ACCOUNT,
+        ).stderr
+    # useradd also fails when another command has just made the account.
+    with suppress(KeyError):
+        return pwd.getpwnam(SYSTEM_ACCOUNT)
+    raise ServerError(
+        f"PostgreSQL cannot run as root, and the account {SYSTEM_ACCOUNT} cannot be created for "
+        f"it:\n{last_lines(complaint)}",
+        "Create a system account of that name, or run sqldi as an ordinary user.",
+    )
 
 
 def run_program(

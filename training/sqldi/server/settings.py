@@ -25,7 +25,7 @@ _MONITORING = {
 
 def render_settings(socket_dir: Path, preload: bool, overrides: Mapping[str, str]) -> str:
     settings = {
-        # Authentication is "trust": the private socket is all that keeps others out.
+        # The socket asks for no password: its private directory is all that keeps others out.
         "listen_addresses": "",
         "unix_socket_directories": f'"{socket_dir}"',
         "unix_socket_permissions": "0700",
