@@ -23,6 +23,7 @@ LAYERS = [
     {"model"},
     {"decoding", "threads"},
     {"errors", "spelling"},
+    {"printable"},
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
 
@@ -61,7 +62,7 @@ def test_front_ends_take_only_value_types_and_constants_from_below_the_api():
         (place, name)
         for package, place, name in imports()
         if package in FRONT_ENDS and name[0] == "sqldi"
-        if name[1] not in (package, "api", "errors", "spelling") and not is_plain(name)
+        if name[1] not in (package, "api", "errors", "spelling", "printable") and not is_plain(name)
     ]
 
 

@@ -82,6 +82,7 @@ def test_all_shows_every_finding_and_fix_and_no_control_character(troubled):
     severities = re.findall(r"(?m)^(Urgent|Warning|Hint): ", shown)
     assert severities == ["Urgent", *["Warning"] * TABLES, "Hint"]
     assert 'Warning: public."[bold]\\x1b[2J\\n%s" (reorg_advice)' in shown
+    assert 'ANALYZE public.U&"[bold]\\001b[2J\\000a%s";' in shown
     assert "\x1b" not in shown
     assert "snapshots (none): Run sqldi worker" in shown
 

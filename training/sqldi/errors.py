@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sqldi.printable import printable, printable_sql
+
 
 class SqldiError(Exception):
-    """A failure that the user can act on: `message` says what happened, `hint` what to do."""
+    """A failure that the user can act on: `message` says what happened, `hint` what to do.
+
+    Both may quote users' text, and both are safe to print.
+    """
 
     def __init__(self, message: str, hint: str | None = None) -> None:
-        super().__init__(message, hint)
-        self.message = message
-        self.hint = hint
+        self.message = printable(message)
+        self.hint = hint and printable_sql(hint)
+        super().__init__(self.message, self.hint)
 
     def __str__(self) -> str:
         return f"{self.message}\nHint: {self.hint}" if self.hint else self.message

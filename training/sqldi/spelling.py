@@ -4,11 +4,12 @@ Write `f"Give {option('date_order', 'dmy')}."`, and the terminal shows `--date-o
 Python shows `date_order='dmy'`. Call these when the message is made, not in a module's constant.
 """
 
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Protocol
+
+from sqldi.printable import shell_word
 
 
 class Spelling(Protocol):
@@ -29,10 +30,10 @@ class TerminalSpelling:
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
         text = ",".join(value) if isinstance(value, list) else str(value)
-        return f"{flag} {shlex.quote(text) if text.isprintable() else repr(text)}"
+        return f"{flag} {shell_word(text)}"
 
     def command(self, name: str, table: str | None) -> str:
-        return f"`sqldi {name}`" if table is None else f"`sqldi {name} {shlex.quote(table)}`"
+        return f"`sqldi {name}`" if table is None else f"`sqldi {name} {shell_word(table)}`"
 
 
 TERMINAL = TerminalSpelling()

@@ -1,7 +1,6 @@
 """`sqldi analyze`: look at a table before training it."""
 
 import json
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +12,7 @@ from sqldi.api.config import write_config
 from sqldi.cli.common import DsnOption, JsonOption, TableArgument, connect, stderr, stdout
 from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
+from sqldi.printable import shell_word
 
 if TYPE_CHECKING:
     from sqldi.engines.analysis import ColumnProfile, TableProfile
@@ -43,7 +43,7 @@ def analyze(
         _show(found)
     if config is not None:
         write_config(config, found.options)
-        command = shlex.join(["sqldi", "train", found.table, "--config", str(config)])
+        command = f"sqldi train {shell_word(found.table)} --config {shell_word(str(config))}"
         stderr.print(f"Wrote {config}. Edit it if you like, then run: {command}")
 
 

@@ -1,16 +1,30 @@
 """What all commands share: the consoles, common arguments and the way to connect."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 
 from sqldi.api.session import Session
+from sqldi.printable import printable
+
+
+class _SafeConsole(Console):
+    """Writes no control character but its own, whatever it is given."""
+
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterator[Segment]:
+        for segment in super().render(renderable, options):
+            yield segment if segment.control else Segment(printable(segment.text), segment.style)
+
 
 # Names and values come from users' data, so nothing is read as markup. Soft wrapping keeps a path
 # or a command on one line, so that it can be copied.
-stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+stdout = _SafeConsole(markup=False, emoji=False, highlight=False, soft_wrap=True)
+stderr = _SafeConsole(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 TableArgument = Annotated[
     str, typer.Argument(metavar="TABLE", help="A table or view, written as in SQL.")

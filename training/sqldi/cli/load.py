@@ -1,7 +1,6 @@
 """`sqldi load`: make a table of a file."""
 
 import json
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +12,7 @@ from sqldi.cli.progress import progress_bar
 from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
 from sqldi.ingest.options import TYPES, LoadOptions
+from sqldi.printable import shell_word
 
 
 def _reading(metavar: str, help_text: str, *names: str) -> object:
@@ -83,7 +83,7 @@ def load(
     for notice in result.notices:
         stderr.print(f"Note: {notice}")
     if not as_json and not result.replaced:
-        stderr.print(f"Next: sqldi train {shlex.quote(result.table)}", style="dim")
+        stderr.print(f"Next: sqldi train {shell_word(result.table)}", style="dim")
 
 
 def _column_type(argument: str) -> tuple[str, str]:

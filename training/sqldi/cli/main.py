@@ -1,6 +1,7 @@
 """The command tree, and the one place where failures become messages and exit codes."""
 
 import sys
+import traceback
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
@@ -66,6 +67,9 @@ def main() -> None:
         _fail(error.message, error.hint)
     except MemoryError:
         _fail("Out of memory.")
+    except Exception:  # noqa: BLE001 - a bug's traceback may quote a value too
+        stderr.print(traceback.format_exc(), end="")
+        sys.exit(1)
 
 
 def _fail(message: str, hint: str | None = None) -> NoReturn:

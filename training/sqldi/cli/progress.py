@@ -12,7 +12,7 @@ from sqldi.cli.common import report_progress, stderr
 @contextmanager
 def progress_bar() -> Iterator[Advance]:
     bar = progress.Progress(
-        progress.TextColumn("{task.description:<26}"),
+        progress.TextColumn("{task.description:<26}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),

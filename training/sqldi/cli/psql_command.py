@@ -1,7 +1,6 @@
 """The shell command that opens psql on a database, fit to be pasted into a new terminal."""
 
 import os
-import shlex
 import shutil
 import sys
 import sysconfig
@@ -10,6 +9,7 @@ from pathlib import Path
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from sqldi.api.target import Target
+from sqldi.printable import shell_word
 
 _ADDRESS_VARIABLES = ("PGSERVICE", "PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER")
 
@@ -28,8 +28,8 @@ def psql_command(target: Target) -> str:
         }
         if public:
             words += ["--dsn", make_conninfo("", **public)]
-    assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-    return " ".join([*assignments, shlex.join(words)])
+    assignments = [f"{name}={shell_word(value)}" for name, value in variables.items()]
+    return " ".join([*assignments, *map(shell_word, words)])
 
 
 def _program() -> list[str]:

@@ -1,7 +1,6 @@
 """`sqldi report`: what needs attention, on one screen."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated
@@ -13,12 +12,10 @@ from rich.text import Text
 from sqldi.api.performance import diagnose
 from sqldi.cli.common import DsnOption, JsonOption, connect, stdout
 from sqldi.perf.findings import Diagnosis, Finding, Prerequisite
+from sqldi.printable import printable_line, printable_sql
 
 _SEVERITIES = {3: ("Urgent", "bold red"), 2: ("Warning", "bold yellow"), 1: ("Hint", "bold")}
 _MOST_COMMAND_ROWS = 4
-# Findings quote other roles' names and statements. These characters in them are shown as escapes,
-# because they could control the reader's terminal.
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def report(
@@ -39,7 +36,7 @@ def report(
 
 def _in_full(found: Diagnosis) -> list[Text]:
     findings = [line for finding in found.findings for line in _finding_lines(finding)]
-    return [_shown(found.headline), *findings, *_missing_lines(found.missing, with_uses=True)]
+    return [Text(found.headline), *findings, *_missing_lines(found.missing, with_uses=True)]
 
 
 def _on_one_screen(found: Diagnosis) -> list[Text]:
@@ -47,8 +44,8 @@ def _on_one_screen(found: Diagnosis) -> list[Text]:
     # Two rows go to the line that says where it connected, and to the next prompt.
     room = stdout.height - 2
     names = ", ".join(each.item for each in found.missing)
-    summary = [Text(), _shown(f"Monitoring lacks: {names}. See --all.")] if names else []
-    lines = [_shown(found.headline)]
+    summary = [Text(), Text(f"Monitoring lacks: {names}. See --all.")] if names else []
+    lines = [Text(found.headline)]
     for place, finding in enumerate(found.findings):
         block = _finding_lines(finding, shorten=True)
         is_last = place == len(found.findings) - 1
@@ -62,34 +59,26 @@ def _on_one_screen(found: Diagnosis) -> list[Text]:
 
 def _finding_lines(finding: Finding, *, shorten: bool = False) -> list[Text]:
     # Only the command's first line is indented, since a later one may begin inside a quoted string.
-    command = _shown(f"  {finding.command}", "cyan")
+    command = Text(f"  {printable_sql(finding.command)}", "cyan")
     # A long command is left out rather than cut, because a part of it could do harm if pasted.
     if shorten and _rows([command]) > _MOST_COMMAND_ROWS:
         command = Text("  The command is long: see --all.")
     title = Text.assemble(
         _SEVERITIES[finding.severity],
         ": ",
-        _shown(_on_one_line(finding.subject)),
+        Text(printable_line(finding.subject)),
         (f" ({finding.source})", "dim"),
     )
-    return [Text(), title, _shown(f"  {_on_one_line(finding.evidence)}"), command]
+    return [Text(), title, Text(f"  {printable_line(finding.evidence)}"), command]
 
 
 def _missing_lines(missing: Sequence[Prerequisite], *, with_uses: bool) -> list[Text]:
     lines = [Text(), Text("Monitoring lacks:", "bold")] if missing else []
     for each in missing:
-        lines.append(_shown(f"  {each.item} ({each.state}): {each.fix}"))
+        lines.append(Text(f"  {each.item} ({each.state}): {printable_sql(each.fix)}"))
         if with_uses:
             lines.append(Text(f"    Needed for {each.needed_for}", "dim"))
     return lines
-
-
-def _on_one_line(text: str) -> str:
-    return text.replace("\n", "\\n")
-
-
-def _shown(text: str, style: str = "") -> Text:
-    return Text(_CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], text), style)
 
 
 def _rows(lines: Sequence[Text]) -> int:

@@ -6,12 +6,16 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from sqldi.printable import printable_line
+
 _LONGEST_UNBROKEN_NAME = 24
 
 
 def plain_table(
     headers: Sequence[str], rows: Sequence[Sequence[str]], right_aligned: Collection[str] = ()
 ) -> Padding:
+    # Escaped here, so that the columns are measured with their escapes.
+    rows = [[printable_line(cell) for cell in row] for row in rows]
     columns = [
         Column(header, justify="right" if header in right_aligned else "left", overflow="fold")
         for header in headers

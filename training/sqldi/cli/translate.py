@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from sqldi.cli.common import stderr
+from sqldi.cli.common import stderr, stdout
 from sqldi.errors import InputError
+from sqldi.printable import printable_sql
 
 
 def translate(
@@ -31,6 +32,9 @@ def translate(
     translated, notices = translate_script(_read(file), encoding)
     for notice in notices:
         stderr.print(f"Note: {notice}")
+    if sys.stdout.isatty():
+        stdout.print(printable_sql(translated.replace("\r\n", "\n")), end="")
+        return
     # As bytes, so that neither the locale nor newline translation changes the text.
     sys.stdout.buffer.write(translated.encode())
     sys.stdout.buffer.flush()

@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from sqldi.cli.common import DsnOption, MasterOption, connect
+from sqldi.printable import printable_line
 from sqldi.service.worker import DEFAULT_LEASE_SECONDS
+
+
+class _LineFormatter(logging.Formatter):
+    """Keeps each record to one line, so that no name or value can pass for a record of its own."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_line(super().format(record))
 
 
 def worker(
@@ -35,7 +43,7 @@ def worker(
         return
 
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    handler.setFormatter(_LineFormatter("%(asctime)s %(message)s"))
     logging.getLogger("sqldi").addHandler(handler)
     logging.getLogger("sqldi").setLevel(logging.INFO)
     with jobs.worker(session, lease, master) as running:

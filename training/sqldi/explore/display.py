@@ -11,6 +11,7 @@ from rich import progress
 from rich.console import Console
 
 from sqldi.api.values import Advance
+from sqldi.printable import printable, printable_line
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,22 @@ class Card:
     table: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
-        table = [] if self.table is None else [self.table.to_string(index=False, na_rep="")]
-        return "\n".join([self.title, *self.lines, *table])
+        cells = self._cells()
+        table = [] if cells is None else [cells.to_string(index=False, na_rep="")]
+        return printable("\n".join([self.title, *self.lines, *table]))
 
     def _repr_html_(self) -> str:
         lines = "".join(f"<br>{escape(line)}" for line in self.lines)
-        table = "" if self.table is None else self.table.to_html(index=False, na_rep="", border=0)
-        return _without_math(f"<p><strong>{escape(self.title)}</strong>{lines}</p>{table}")
+        cells = self._cells()
+        table = "" if cells is None else cells.to_html(index=False, na_rep="", border=0)
+        html = f"<p><strong>{escape(self.title)}</strong>{lines}</p>{table}"
+        return _without_math(printable(html))
+
+    def _cells(self) -> pd.DataFrame | None:
+        """The table with its texts escaped, so that its columns are measured as they are shown."""
+        if self.table is None:
+            return None
+        return self.table.map(lambda cell: printable_line(cell) if isinstance(cell, str) else cell)
 
 
 class ShownAsCard:
@@ -59,9 +69,13 @@ def progress_bar(*, quiet: bool) -> Iterator[Advance]:
         return
     console = Console(stderr=True, force_jupyter=False)
     is_hidden = quiet or not console.is_interactive
-    with progress.Progress(console=console, transient=True, disable=is_hidden) as bar:
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        *progress.Progress.get_default_columns()[1:],
+    )
+    with progress.Progress(*columns, console=console, transient=True, disable=is_hidden) as bar:
         task = bar.add_task("", total=1)
-        yield lambda activity, done: bar.update(task, description=activity, completed=done)
+        yield lambda doing, done: bar.update(task, description=printable(doing), completed=done)
 
 
 @contextmanager

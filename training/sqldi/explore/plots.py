@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from sqldi.printable import printable
+
 _BLUE, _ORANGE, _GREY = "#2b6cb0", "#dd6b20", "#b8bec6"
 _PALETTE = [color for name, color in TABLEAU_COLORS.items() if name != "tab:gray"]
 _MOST_BARS = 25
@@ -146,7 +148,7 @@ def column_scores(table: str, columns: pd.DataFrame) -> Figure:
 
 def _plain(text: object, longest: int = 32) -> str:
     """Put a user's text on one short line, and keep it from being read as mathematics."""
-    line = " ".join(str(text).split())
+    line = printable(" ".join(str(text).split()))
     if len(line) > longest:
         line = line[: longest - 1] + "…"
     return line.replace("$", r"\$")

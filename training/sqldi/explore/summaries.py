@@ -10,6 +10,7 @@ from sqldi.explore.display import Card, ShownAsCard
 from sqldi.explore.extras import needing
 from sqldi.explore.frames import records_frame
 from sqldi.perf.findings import Diagnosis, Finding, Prerequisite
+from sqldi.printable import printable_sql
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,5 +100,6 @@ class Report(ShownAsCard):
             lines.append(f"Monitoring lacks: {missing}. See .monitoring.")
         if len(self.findings) > _MOST_FINDINGS:
             lines.append(f"These are the first {_MOST_FINDINGS} of .findings.")
-        shown = None if self.findings.empty else self.findings.head(_MOST_FINDINGS)
-        return Card(self.headline, lines, shown)
+        shown = self.findings.head(_MOST_FINDINGS)
+        shown = shown.assign(command=shown["command"].map(printable_sql))
+        return Card(self.headline, lines, None if shown.empty else shown)

@@ -4,6 +4,7 @@ from psycopg import sql
 
 from sqldi.pg.relation import find_relation
 from sqldi.pg.session import Connection, fetch_row, has_native_functions
+from sqldi.printable import printable_sql
 
 _LONGEST_SHOWN_VALUE = 80
 
@@ -36,4 +37,4 @@ def index_statement(connection: Connection, table: str, column: str) -> str:
 
 def _format(connection: Connection, template: str, *arguments: str) -> str:
     query = "SELECT format(%s, VARIADIC %s::text[])"
-    return str(fetch_row(connection, query, [template, list(arguments)])[0])
+    return printable_sql(fetch_row(connection, query, [template, list(arguments)])[0])

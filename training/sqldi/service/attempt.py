@@ -18,6 +18,7 @@ from dataclasses import asdict
 import psycopg
 
 from sqldi.errors import CancelledError, ClusterError, ConnectError, DiskError, SqldiError
+from sqldi.printable import printable
 from sqldi.store.queue import Claim, Outcome
 
 _GRACE_SECONDS = 3
@@ -88,7 +89,7 @@ def _run(dsn: str, claim: Claim, master: str | None) -> tuple[Outcome, str]:
     except MemoryError:
         return Outcome.RETRY, "The trainer ran out of memory. Give it a lower memory limit."
     except Exception as error:  # noqa: BLE001 - the job must say that it failed, whatever the cause
-        traceback.print_exc()
+        sys.stderr.write(printable(traceback.format_exc()))
         return Outcome.FAILED, f"An internal error ended the run: {error!r}"
     return Outcome.SUCCEEDED, ""
 
