@@ -32,8 +32,8 @@ CREATE EXTENSION pgstattuple;
 CREATE EXTENSION pg_walinspect;
 CREATE EXTENSION pg_prewarm;
 CREATE EXTENSION sqldi_perf;
--- Lets the owner read the views, and its worker keep their history.
-GRANT pg_monitor TO :"owner";
+-- Lets the owner's worker keep the history. pg_monitor would also show it everyone's statements.
+GRANT EXECUTE ON FUNCTION sqldi_perf._take_due_snapshot, sqldi_perf._take_due_sample TO :"owner";
 
 -- Last, because the health check takes it as the sign that all went well.
 CREATE EXTENSION sqldi CASCADE;

@@ -9,7 +9,7 @@ import yaml
 
 from sqldi.perf.history import has_history, take_if_due
 from support.cli import cli_environment
-from support.models import value_of
+from support.models import column_of, value_of
 from support.servers import REPOSITORY, temporary_server
 
 DOCKER = REPOSITORY / "docker"
@@ -19,6 +19,15 @@ SERVICES = COMPOSE["services"]
 
 def dockerfile_of(service):
     return (REPOSITORY / SERVICES[service]["build"]["dockerfile"]).read_text()
+
+
+def all_statistics(db):
+    """The text of each statistics view and table that the role may read."""
+    readable = """
+        SELECT oid::regclass::text FROM pg_class
+        WHERE (relnamespace = 'sqldi_perf'::regnamespace OR relname = 'pg_stat_statements')
+          AND relkind IN ('r', 'v') AND has_table_privilege(oid, 'SELECT')"""
+    return [str(db.execute(f"TABLE {name}").fetchall()) for name in column_of(db, readable)]
 
 
 def test_every_password_must_be_chosen():
@@ -87,10 +96,15 @@ def test_the_scripts_on_a_real_server():
             assert value_of(db, "SHOW pg_stat_statements.track_planning") == "on"
             role = "SELECT rolsuper, left(rolpassword, 5) FROM pg_authid WHERE rolname = %s"
             assert db.execute(role, [owner]).fetchone() == (False, "SCRAM")
+            db.execute("SELECT 1 AS hidden_salaries")
         with psycopg.connect(server.dsn("postgres"), user=owner) as db:
             db.execute("CREATE TABLE public.mine (x text); SELECT sqldi.enable_ai_query('mine')")
             assert has_history(db)
             assert 0 < take_if_due(db, "snapshot") <= 60
+            assert 0 <= take_if_due(db, "sample") <= 1
+            assert not any("hidden_salaries" in rows for rows in all_statistics(db))
+        with psycopg.connect(server.dsn("postgres")) as db:
+            assert any("hidden_salaries" in rows for rows in all_statistics(db))
         log = server.status().log.read_text()
         assert "CREATE ROLE" in log
         assert "secret" not in log

@@ -4,8 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+import psycopg
 from psycopg import sql
 
+from sqldi.perf.history import has_history, take_if_due
 from sqldi.pg.session import SCHEMA_VERSION
 from sqldi.server import EmbeddedServer
 from sqldi.server.layout import make_private_directory
@@ -90,6 +92,7 @@ def test_a_running_home_answers_alike_after_the_next_command():
 def test_the_docker_entry_point_upgrades_before_the_server_starts():
     with old_server() as server, reachable_directory() as scripts:
         add_databases(server)
+        run(server, "sqldi", "CREATE ROLE analyst LOGIN IN ROLE pg_monitor")
         server.stop()
         install_new_files(server)
 
@@ -103,6 +106,7 @@ def test_the_docker_entry_point_upgrades_before_the_server_starts():
         environment = server.libpq_environment() | {
             "PATH": f"{scripts}:{server.bin_dir}:/usr/bin:/bin",
             "PGDATA": data_directory(server),
+            "SQLDI_USER": "analyst",
         }
 
         owner = ServerUser.owning(data_directory(server))
@@ -119,6 +123,10 @@ def test_the_docker_entry_point_upgrades_before_the_server_starts():
         assert "could not be upgraded" in start_container().stderr
         assert versions_in(server, "sqldi") == versions_in(server, ODD_NAME) == {SCHEMA_VERSION}
         assert versions_in(server, "broken") == {1}
+        with psycopg.connect(server.dsn(), user="analyst") as db:
+            assert not value_of(db, "SELECT pg_has_role('pg_read_all_stats', 'MEMBER')")
+            assert has_history(db)
+            assert take_if_due(db, "snapshot") > 0
 
         run(server, "broken", MEND_UPGRADE)
         assert "could not be upgraded" not in start_container().stderr
