@@ -15,7 +15,8 @@ REFUNDS = """
 """
 
 
-@pytest.fixture(scope="session")
+# Not for the whole run, because other tests restart the server.
+@pytest.fixture(scope="module")
 def shop(server):
     """A connection to trained `orders` and `refunds`, and `wanted` and `swapped` with no model."""
     with orders_database(server) as dsn, psycopg.connect(dsn, autocommit=True) as connection:
