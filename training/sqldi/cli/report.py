@@ -75,7 +75,7 @@ def _finding_lines(finding: Finding, *, shorten: bool = False) -> list[Text]:
 def _missing_lines(missing: Sequence[Prerequisite], *, with_uses: bool) -> list[Text]:
     lines = [Text(), Text("Monitoring lacks:", "bold")] if missing else []
     for each in missing:
-        lines.append(Text(f"  {each.item} ({each.state}): {printable_sql(each.fix)}"))
+        lines.append(Text(f"  {each.item} ({each.state}): {printable_sql(each.fix or '')}"))
         if with_uses:
             lines.append(Text(f"    Needed for {each.needed_for}", "dim"))
     return lines
