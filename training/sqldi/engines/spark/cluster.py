@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from uuid import uuid4
 
+from sqldi.engines.spark import encryption
 from sqldi.errors import ClusterError, InputError, SqldiError
 
 if TYPE_CHECKING:
@@ -46,6 +47,11 @@ def require_spark() -> None:
 class Cluster:
     def __init__(self, context: "SparkContext") -> None:
         self.context = context
+        self._is_encrypted = encryption.is_encrypted(context)
+
+    def sendable(self, dsn: str) -> str:
+        """Return as much of a connection string as may travel to the executors."""
+        return dsn if self._is_encrypted else encryption.without_secrets(dsn)
 
     def run(self, action: Callable[[], _Result], report: Callable[[float], None]) -> _Result:
         """`report` hears the share of tasks that are done. If it raises, the jobs are cancelled."""
@@ -65,7 +71,7 @@ class Cluster:
                 while not running.done():
                     self.context.cancelJobGroup(group)
                     wait([running], _POLL_SECONDS)
-        with _explained("A Spark job failed"):
+        with _explained("A Spark job failed", sent_password=self._is_encrypted):
             result = running.result()
         report(1)
         return result
@@ -100,6 +106,7 @@ def open_cluster(master: str | None) -> Iterator[Cluster]:
             settings.setMaster(master)
         if (settings.get("spark.master") or "").startswith("local"):
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        encryption.encrypt_where_possible(settings)
         context = SparkContext(conf=settings)
     try:
         yield Cluster(context)
@@ -108,7 +115,7 @@ def open_cluster(master: str | None) -> Iterator[Cluster]:
 
 
 @contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _explained(what: str, *, sent_password: bool = True) -> Iterator[None]:
     """Spark's errors run to hundreds of lines, of which one says what happened."""
     from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
@@ -121,6 +128,8 @@ def _explained(what: str) -> Iterator[None]:
             kind, message, hint = ours.groups()
             if kind == "ConnectError":
                 hint = "Every executor must reach the database at the driver's address for it."
+                if not sent_password and "password" in message:
+                    hint = encryption.WITHHELD_HINT
             raise (InputError if kind == "InputError" else SqldiError)(message, hint) from None
         causes = _ANY_ERROR.findall(text) or [text.partition("\n")[0]]
         raise ClusterError(

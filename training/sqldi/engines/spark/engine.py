@@ -1,7 +1,7 @@
 """The engine that runs passes as Spark jobs. The driver sees totals, but no rows or keys.
 
 The connection string reaches the executors inside their tasks, and never through Spark's
-configuration, which its UI and its logs show.
+configuration, which its UI and its logs show. It holds the password only if they are encrypted.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -42,7 +42,7 @@ class SparkEngine:
 
     def read(self, source: Source, columns: Sequence[Column]) -> "SparkDataset[Batch]":
         context, budget, ours = self.cluster.context, self._budget, version("sqldi")
-        dsn = portable_dsn(source.connection)
+        dsn = self.cluster.sendable(portable_dsn(source.connection))
         shared = SharedSource(dsn, export_snapshot(source), source.reader(columns))
         wanted = _SLICES_PER_CORE * context.defaultParallelism
         slices = slice_restrictions(source, wanted)
@@ -63,9 +63,8 @@ class SparkEngine:
     ) -> None:
         assert isinstance(vectors.partitions, SparkDataset)
         partitions, dsn = vectors.partitions.items, portable_dsn(model.connection)
-        with shared_writing(
-            dsn, model, vectors.column_id, vectors.constant, vectors.rows
-        ) as writer:
+        with shared_writing(dsn, model, vectors.column_id, vectors.constant, vectors.rows) as ours:
+            writer = replace(ours, dsn=self.cluster.sendable(dsn))
             self.cluster.run(partial(partitions.foreach, lambda p: writer.write(*p)), on_progress)
 
     def close(self) -> None:
