@@ -13,7 +13,8 @@ import psycopg
 from psycopg import sql
 
 from benchmarks.report import progress
-from sqldi.pg.session import Connection, configure, fetch_row
+from sqldi.pg.pooling import set_statements
+from sqldi.pg.session import Connection, fetch_row
 from sqldi.server import EmbeddedServer
 
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -50,7 +51,7 @@ class Database:
     def connect(self, settings: Mapping[str, str] | None = None) -> Connection:
         """Statements are never prepared, so every timing includes parsing and planning."""
         connection = psycopg.connect(self.dsn, autocommit=True, prepare_threshold=None)
-        configure(connection, settings or {})
+        connection.execute(set_statements(connection, settings or {}, "SESSION"))
         return connection
 
     def describe(self) -> dict[str, str]:

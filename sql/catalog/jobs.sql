@@ -26,23 +26,28 @@ CALL pg_temp.grant_once('SELECT, INSERT', 'sqldi._owned_workers');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_workers', columns =>
     '{heartbeat_at, lease_until}');
 
--- The first half of our advisory lock keys: "sqdi" in ASCII.
-CREATE OR REPLACE FUNCTION sqldi._lock_space() RETURNS integer
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN x'73716469'::integer;
+-- An object's lock is a row that only its owner can write, and that names an open transaction. So it
+-- works through a pooler, and ends as soon as the trainer or its connection does.
+CREATE OR REPLACE VIEW sqldi._owned_locks WITH (security_barrier) AS
+SELECT * FROM sqldi._locks WHERE sqldi._owns(object) WITH CHECK OPTION;
+CALL pg_temp.grant_once('SELECT', 'sqldi._locks');
+CALL pg_temp.grant_once('SELECT, INSERT', 'sqldi._owned_locks');
+CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_locks', columns =>
+    '{pid, virtualxid, job_id, column_numbers}');
 
--- The backend that holds the object's lock, if any.
-CREATE OR REPLACE FUNCTION sqldi._trainer_of(object regclass) RETURNS integer
+CREATE OR REPLACE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._locks
+    FOR EACH ROW EXECUTE FUNCTION sqldi._refuse_foreign_row();
+
+CREATE OR REPLACE FUNCTION sqldi._is_open(pid integer, virtualxid text) RETURNS boolean
 LANGUAGE sql
-RETURN (
-    SELECT min(pid) FROM pg_locks
-    WHERE locktype = 'advisory' AND granted AND objsubid = 2
-      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-      AND classid = sqldi._lock_space()::oid AND objid = object::oid);
+RETURN EXISTS (
+    SELECT FROM pg_locks l
+    WHERE (l.pid, l.virtualtransaction) = (_is_open.pid, _is_open.virtualxid));
 
 CREATE OR REPLACE FUNCTION sqldi._is_being_trained(object regclass) RETURNS boolean
 LANGUAGE sql
-RETURN sqldi._trainer_of(object) IS NOT NULL;
+RETURN EXISTS (SELECT FROM sqldi._locks l
+               WHERE l.object = _is_being_trained.object AND sqldi._is_open(pid, virtualxid));
 
 -- An error can quote one of the table's values.
 CREATE OR REPLACE FUNCTION sqldi._erase_job_errors(target regclass) RETURNS void
@@ -51,7 +56,7 @@ BEGIN ATOMIC
     UPDATE sqldi._owned_jobs SET error = '(erased)' WHERE object = target AND error IS NOT NULL;
 END;
 
--- Forgets all but each object's last 100 finished jobs, and the workers that are long gone.
+-- Forgets all but each object's last 100 finished jobs, and the workers and objects that are gone.
 CREATE OR REPLACE FUNCTION sqldi._forget_old_jobs() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -63,6 +68,10 @@ BEGIN
         FOR UPDATE SKIP LOCKED);
     DELETE FROM sqldi._workers WHERE worker_id IN (
         SELECT worker_id FROM sqldi._workers WHERE lease_until < now() - interval '1 hour'
+        FOR UPDATE SKIP LOCKED);
+    -- Any role may call this and leave its transaction open, so it must lock no live object's row.
+    DELETE FROM sqldi._locks WHERE object IN (
+        SELECT object FROM sqldi._locks WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = object)
         FOR UPDATE SKIP LOCKED);
 END
 $$;

@@ -52,13 +52,12 @@ BEGIN
     WHERE j.job_id = job.job_id;
 
     -- A trainer that hangs, or whose machine has gone, would hold the object's lock for good.
-    IF job.backend_pid = sqldi._trainer_of(job.object) THEN
-        BEGIN
-            PERFORM pg_terminate_backend(job.backend_pid, 1000);
-        EXCEPTION WHEN insufficient_privilege THEN
-            NULL;
-        END;
-    END IF;
+    BEGIN
+        PERFORM pg_terminate_backend(l.pid, 1000) FROM sqldi._locks l
+        WHERE l.object = job.object AND l.job_id = job.job_id AND sqldi._is_open(l.pid, l.virtualxid);
+    EXCEPTION WHEN insufficient_privilege THEN
+        NULL;
+    END;
     NOTIFY sqldi_jobs;
     RETURN next_state;
 END
@@ -103,7 +102,7 @@ BEGIN
         UPDATE sqldi._owned_jobs
         SET state = 'running', attempts = attempts + 1, worker_id = worker,
             claim = gen_random_uuid(), lease_until = now() + lease, started_at = now(),
-            phase = 'inspect', percent = 0, backend_pid = NULL, retry_at = NULL
+            phase = 'inspect', percent = 0, retry_at = NULL
         WHERE job_id = candidate
         RETURNING job_id, object::oid, object::text, task, options, claim;
         RETURN;

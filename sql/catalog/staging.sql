@@ -17,22 +17,27 @@ BEGIN
 END
 $$;
 
--- The lock is held until the connection ends.
-CREATE OR REPLACE FUNCTION sqldi._lock_for_training(object regclass) RETURNS void
+-- Gives the object's lock to another connection's transaction, as pg_locks names it. See jobs.sql.
+CREATE OR REPLACE FUNCTION sqldi._lock_for_training(
+    target regclass, holder_pid integer, holder_virtualxid text, job bigint)
+RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM sqldi._require_trainable(object);
-    IF NOT pg_try_advisory_lock(sqldi._lock_space(), object::oid::integer) THEN
+    PERFORM sqldi._require_trainable(target);
+    -- DDL can change the columns while the model is trained, so _seal_model compares them with these.
+    INSERT INTO sqldi._owned_locks AS held (object, pid, virtualxid, job_id, column_numbers)
+    SELECT target, holder_pid, holder_virtualxid, job, jsonb_object_agg(column_name, column_number)
+    FROM sqldi._live_columns(target)
+    ON CONFLICT (object) DO UPDATE
+    SET pid = excluded.pid, virtualxid = excluded.virtualxid, job_id = excluded.job_id,
+        column_numbers = excluded.column_numbers
+    WHERE NOT sqldi._is_open(held.pid, held.virtualxid);
+    IF NOT FOUND THEN
         RAISE object_in_use USING
-            MESSAGE = format('%s is being trained already', object),
+            MESSAGE = format('%s is being trained already', target),
             HINT = 'Wait for that run to end; sqldi.training_jobs shows how far it is.';
     END IF;
-    -- DDL can change the columns while the model is trained, so _seal_model compares them with
-    -- these.
-    PERFORM set_config('sqldi_trainer.columns', jsonb_build_object(
-        object::oid, (SELECT jsonb_object_agg(column_name, column_number)
-                      FROM sqldi._live_columns(object)))::text, false);
 END
 $$;
 
@@ -64,7 +69,7 @@ DECLARE
     stored record;
     source regclass;
     new_version integer;
-    numbers_at_start jsonb := nullif(current_setting('sqldi_trainer.columns', true), '');
+    numbers_at_start jsonb;
 BEGIN
     SELECT m.object INTO source FROM sqldi._owned_models m
     WHERE m.model_id = _seal_model.model_id AND m.version IS NULL;
@@ -74,7 +79,8 @@ BEGIN
             HINT = 'Train again.';
     END IF;
 
-    numbers_at_start := numbers_at_start -> source::oid::text;
+    SELECT column_numbers INTO numbers_at_start FROM sqldi._locks
+    WHERE object = source AND sqldi._is_open(pid, virtualxid);
     PERFORM FROM sqldi._owned_columns c
     WHERE (c.object, c.model_id) = (source, _seal_model.model_id) AND numbers_at_start IS NOT NULL
       AND NOT coalesce((numbers_at_start ->> c.column_name)::smallint = c.column_number, false);
@@ -96,10 +102,11 @@ BEGIN
     UPDATE sqldi._owned_objects SET last_version = last_version + 1 WHERE object = source
     RETURNING last_version INTO new_version;
     UPDATE sqldi._owned_models m
-    SET version = new_version, source_rows = _seal_model.source_rows, trained_at = now(),
+    SET version = new_version, source_rows = _seal_model.source_rows,
+        trained_at = statement_timestamp(),
         activity = _seal_model.activity, sources = _seal_model.sources,
         refreshed_from = _seal_model.refreshed_from,
-        learned_at = coalesce(_seal_model.learned_at, now()),
+        learned_at = coalesce(_seal_model.learned_at, statement_timestamp()),
         column_names = sqldi._column_names(source, _seal_model.model_id)
     WHERE m.model_id = _seal_model.model_id;
     RETURN new_version;

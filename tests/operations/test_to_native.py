@@ -6,7 +6,9 @@ from sqldi.errors import SqldiError
 from sqldi.install.installer import install_perf
 from sqldi.install.to_native import switch_to_native
 from sqldi.perf.history import has_history
+from sqldi.pg.relation import find_relation
 from sqldi.pg.session import has_native_functions
+from sqldi.store.catalog import exclusive_training
 from support.answers import NATIVE_SCORES, PORTABLE_SCORES, catalog_of, retrain, scores_of
 from support.cli import run_cli
 from support.editions import as_superuser, connect, edition_database, trained_database
@@ -84,7 +86,6 @@ def test_ddl_that_was_not_followed_yet_is_followed(portable):
         ("CREATE MATERIALIZED VIEW kept AS TABLE sqldi.columns", "materialized view public.kept"),
         ("CREATE TABLE kept (v int DEFAULT sqldi.schema_version())", "table public.kept"),
         ("CREATE TABLE sqldi.kept (v int)", "table sqldi.kept"),
-        ("SELECT sqldi._lock_for_training('orders')", "being trained"),
     ],
 )
 def test_what_cannot_be_moved_stops_the_switch(portable, obstacle, message):
@@ -95,6 +96,16 @@ def test_what_cannot_be_moved_stops_the_switch(portable, obstacle, message):
         switch_to_native(admin_dsn)
     assert not has_native_functions(db)
     assert scores_of(db) == before
+
+
+def test_a_training_stops_the_switch(portable):
+    db, dsn, admin_dsn = portable
+    with (
+        connect(dsn) as holder,
+        exclusive_training(db, holder, find_relation(db, "orders")),
+        pytest.raises(SqldiError, match="being trained"),
+    ):
+        switch_to_native(admin_dsn)
 
 
 def test_it_takes_a_superuser(portable):

@@ -1,6 +1,5 @@
 """A run that is killed, cancelled or out of disk leaves the old model serving, and nothing else."""
 
-import multiprocessing
 import os
 import resource
 import signal
@@ -14,7 +13,7 @@ from sqldi.engines.run import train
 from sqldi.errors import CancelledError, DiskError
 from sqldi.options import TrainOptions
 from support.models import column_of, train_quickly
-from support.training import Once, assert_vendor_groups_separate, catalog_state
+from support.training import Once, assert_vendor_groups_separate, catalog_state, run_in_a_child
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("purchases")
@@ -27,14 +26,6 @@ STATES = "SELECT state FROM sqldi.training_jobs ORDER BY job_id"
 
 def models_of(db):
     return catalog_state(db) | {"jobs": None}
-
-
-def run_in_a_child(function):
-    """A fork has the libraries loaded already, which saves seconds a run."""
-    child = multiprocessing.get_context("fork").Process(target=function)
-    child.start()
-    child.join()
-    return child.exitcode
 
 
 @pytest.mark.skipgram

@@ -1,5 +1,7 @@
 """A small table with a known structure, and ways to look at what training stored."""
 
+import multiprocessing
+
 import numpy as np
 from psycopg import sql
 
@@ -29,6 +31,14 @@ class Once:
         if phase is self.phase and (phase is not Phase.WRITE or percent > 96):
             self.phase = None
             self.action()
+
+
+def run_in_a_child(function):
+    """A fork has the libraries loaded already, which saves seconds a run."""
+    child = multiprocessing.get_context("fork").Process(target=function)
+    child.start()
+    child.join()
+    return child.exitcode
 
 
 def scalar(db, query, params=None):

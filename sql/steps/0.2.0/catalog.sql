@@ -42,3 +42,16 @@ $$;
 CALL pg_temp.retire('sqldi._seal_model(uuid, bigint, jsonb, integer, timestamptz)');
 CALL pg_temp.retire('sqldi._may_read_view_sources(regclass)');
 CALL pg_temp.retire('sqldi._may_read(regclass, name[], name[])');
+
+-- See sql/catalog/jobs.sql. A row means nothing on another server, so its object is a plain OID.
+CREATE TABLE sqldi._locks (
+    object         oid PRIMARY KEY,
+    pid            integer NOT NULL,
+    virtualxid     text NOT NULL,
+    -- NULL unless a worker runs the job.
+    job_id         bigint,
+    column_numbers jsonb
+);
+CALL pg_temp.retire('sqldi._lock_for_training(regclass)');
+CALL pg_temp.retire('sqldi._trainer_of(regclass)');
+CALL pg_temp.retire('sqldi._lock_space()');

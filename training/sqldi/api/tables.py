@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from psycopg import Cursor
 from psycopg.pq import TransactionStatus
 
 from sqldi.api.session import Session
@@ -67,7 +68,8 @@ def analyze(session: Session, table: str, options: TrainOptions | None = None) -
 
 def run_sql(session: Session, query: str, params: Params = None) -> Table:
     """Run and commit SQL, and return the last statement's rows."""
-    with session.connection() as connection, connection.cursor() as cursor:
+    # A plain cursor adds no transaction of its own, in which VACUUM could not run.
+    with session.connection() as connection, Cursor(connection) as cursor:
         cursor.execute(query, params)
         if connection.info.transaction_status != TransactionStatus.IDLE:
             raise InputError(

@@ -114,7 +114,11 @@ def _run(
     tracker = Tracker()
     with training_session(dsn) as connection, ExitStack() as run:
         relation = find_relation(connection, table)
-        run.enter_context(exclusive_training(connection, relation))
+        # The lock's own transaction stores the model, so a run that lost it can publish nothing.
+        writer, lock = run.enter_context(training_session(dsn)), run.enter_context(ExitStack())
+        lock.enter_context(
+            exclusive_training(connection, writer, relation, claim.job_id if claim else None)
+        )
         if claim is not None:
             take_up(connection, claim)
         method = _method(connection, relation, given, is_refresh)
@@ -129,7 +133,7 @@ def _run(
         task = "refresh" if is_refresh else "train"
         job_id = claim.job_id if claim else record_start(connection, relation, task, options)
         reporting = run.enter_context(training_session(dsn))
-        job = Job(reporting, job_id, claim, [connection, source.connection])
+        job = Job(reporting, job_id, claim, [connection, writer, source.connection])
         run.enter_context(_failure_recorded(job, tracker))
         tracker.listeners.append(job.advance)
         engine, budget = run.enter_context(_engine(options)), options.budget()
@@ -157,10 +161,11 @@ def _run(
         )
 
         tracker.begin(Phase.WRITE)
-        with staged_model(connection, relation, options) as model:
+        with staged_model(connection, relation, options, writer=writer) as model:
             _write(model, columns, source.columns, engine, tracker)
             version = model.publish(counts.rows, *source.state, method.base, deploy=options.deploy)
-            job.succeed(connection, tracker.phase_seconds(), version)
+            job.succeed(writer, tracker.phase_seconds(), version)
+        lock.close()
 
     return TrainResult(
         table=relation.name,

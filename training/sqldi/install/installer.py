@@ -1,7 +1,7 @@
 """Installing sqldi's SQL where no extension of ours can be installed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psycopg
 from psycopg import errors
@@ -19,7 +19,9 @@ from sqldi.pg.session import (
     session,
 )
 
-_INSTALLATION_LOCK = 0x7371_6469_696E_7374  # "sqdiinst" in ASCII
+# Whoever creates the same name waits until this transaction ends. Unlike an advisory lock, this
+# takes the right to create schemas.
+_TAKE_TURNS = "CREATE SCHEMA sqldi_installation_lock; DROP SCHEMA sqldi_installation_lock"
 
 _BEING_TRAINED = """
 SELECT min(object::text) FROM (SELECT object FROM sqldi._objects
@@ -27,7 +29,6 @@ SELECT min(object::text) FROM (SELECT object FROM sqldi._objects
 WHERE sqldi._is_being_trained(object)
 """
 
-_SETTINGS = {**NO_TIMEOUTS, "default_transaction_isolation": "read committed"}
 _HINTS: dict[type[psycopg.Error], str] = {
     errors.InsufficientPrivilege: "Nothing was changed. Connect as the database's owner.",
     errors.DependentObjectsStillExist: "Nothing was changed. Drop those, and try again.",
@@ -66,10 +67,14 @@ def install_perf(dsn: str) -> bool:
 @contextmanager
 def installation(dsn: str) -> Iterator[Connection]:
     """Yield a connection inside one transaction, during which other installations wait."""
-    with session(dsn, _SETTINGS, _HINTS) as connection:
-        connection.execute("SELECT pg_advisory_lock(%s)", [_INSTALLATION_LOCK])
-        with connection.transaction():
-            yield connection
+    with session(dsn, NO_TIMEOUTS, _HINTS) as connection, connection.transaction():
+        # Such a caller may still learn that there is nothing to do, or whom to connect as.
+        with (
+            suppress(errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction),
+            connection.transaction(),
+        ):
+            connection.execute(_TAKE_TURNS)
+        yield connection
 
 
 def require_extension_files(connection: Connection, extension: str) -> None:

@@ -51,7 +51,7 @@ def lock_schemas(connection: Connection, schemas: list[str], wait_seconds: float
         relations.insert(0, busy)
         time.sleep(2 * attempt_seconds)
     # Whatever else the upgrade meets, it must not wait long while it keeps queries waiting.
-    configure(connection, {"lock_timeout": str(_milliseconds(attempt_seconds))}, local=True)
+    configure(connection, {"lock_timeout": str(_milliseconds(attempt_seconds))})
 
 
 def _attempt(

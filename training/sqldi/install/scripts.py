@@ -16,7 +16,7 @@ _SETTINGS = {
 
 def run_scripts(connection: Connection, schema: str, installed_version: int = 0) -> None:
     """Create the schema, or bring it up to date from the version that it has."""
-    configure(connection, _SETTINGS, local=True)
+    configure(connection, _SETTINGS)
     vector_schema = _pgvector_schema(connection)
     files = _script_files(_MANIFESTS[schema], installed_version)
     script = "\n".join((source_root() / name).read_text("utf-8") for name in files)

@@ -4,9 +4,9 @@ import os
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from psycopg.rows import TupleRow
 
 from sqldi.errors import ConnectError, InputError
+from sqldi.pg.pooling import PoolableConnection
 from sqldi.spelling import option
 
 # The only parameters that are ever shown, each with the variable that libpq falls back on.
@@ -21,12 +21,18 @@ _PUBLIC_PARAMETERS = {
 _DSN_EXAMPLES = "postgresql://user@host:5432/database or 'host=... dbname=...'"
 
 
-def open_connection(dsn: str) -> psycopg.Connection[TupleRow]:
+def open_connection(dsn: str) -> PoolableConnection:
     """Connect in autocommit mode. Other packages connect through `pg.session`."""
     description = describe_dsn(dsn)
     try:
-        return psycopg.connect(
-            dsn, autocommit=True, client_encoding="UTF8", application_name="sqldi"
+        return PoolableConnection.connect(
+            dsn,
+            autocommit=True,
+            # A prepared statement would stay on a pooled connection. It would also fail once its
+            # table had been loaded again with other columns.
+            prepare_threshold=None,
+            client_encoding="UTF8",
+            application_name="sqldi",
         )
     except psycopg.Error as error:
         reason = str(error).partition("\n")[0].removeprefix("connection failed: ")

@@ -18,6 +18,7 @@ from psycopg.types.json import Jsonb
 from sqldi.errors import InputError
 from sqldi.pg.connection import open_connection
 from sqldi.pg.errors import Hints, own_errors
+from sqldi.pg.pooling import PoolableConnection, set_statements
 
 Connection: TypeAlias = psycopg.Connection[TupleRow]
 
@@ -31,18 +32,25 @@ NO_TIMEOUTS = {
     "idle_in_transaction_session_timeout": "0",
 }
 
-_TRAINING_SETTINGS = {
-    **NO_TIMEOUTS,
+# Whatever a role or a database has set: the output styles that the driver can read without loss,
+# and the syntax that our SQL is written in.
+_ANSWER_SETTINGS = {"DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "1"}
+_OWN_SETTINGS = {
+    **_ANSWER_SETTINGS,
     "default_transaction_isolation": "read committed",
-    "extra_float_digits": "1",
+    "standard_conforming_strings": "on",
+    "array_nulls": "on",
+    "quote_all_identifiers": "off",
 }
+# Under this path, no name resolves to a function or an operator of a user's.
+CATALOG_PATH = {"search_path": "pg_catalog, pg_temp"}
+
 _TRAINING_HINTS: Hints = {
     errors.InsufficientPrivilege: "Train as a role that may read every row of the trained columns.",
-    errors.ReadOnlySqlTransaction: "Training stores a model, so connect to a writable primary.",
+    errors.ReadOnlySqlTransaction: "Training stores a model, so connect to a writable primary, "
+    "with default_transaction_read_only off.",
 }
 
-# These are the output styles that the driver can read without loss.
-_ANSWER_SETTINGS = {"DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": "1"}
 _DATE_LOADERS: dict[str, type[Loader]] = {
     "date": datetime.DateLoader,
     "timestamp": datetime.TimestampLoader,
@@ -57,14 +65,14 @@ def session(
 ) -> Iterator[Connection]:
     """Yield an autocommit connection with these settings. Its errors leave as `QueryError`."""
     with own_errors(hints), closing(open_connection(dsn)) as connection:
-        configure(connection, settings)
+        connection.set_up({**_OWN_SETTINGS, **settings})
         yield connection
 
 
 @contextmanager
 def training_session(dsn: str) -> Iterator[Connection]:
     """Yield a session without timeouts, on a database that has sqldi."""
-    with session(dsn, _TRAINING_SETTINGS, _TRAINING_HINTS) as connection:
+    with session(dsn, NO_TIMEOUTS, _TRAINING_HINTS) as connection:
         require_catalog(connection)
         yield connection
 
@@ -72,46 +80,41 @@ def training_session(dsn: str) -> Iterator[Connection]:
 def open_for_answers(dsn: str) -> Connection:
     """Open an autocommit connection that can return any of a user's values to Python."""
     connection = open_connection(dsn)
-    # A prepared statement fails once its table has been loaded again with other columns.
-    connection.prepare_threshold = None
     for type_name, loader in _DATE_LOADERS.items():
         connection.adapters.register_loader(type_name, _or_text(loader))
-    configure(connection, _ANSWER_SETTINGS)
+    connection.set_up(_ANSWER_SETTINGS)
     return connection
+
+
+def is_pooled(connection: Connection) -> bool:
+    return isinstance(connection, PoolableConnection) and connection.is_pooled
 
 
 @contextmanager
 def read_only(
-    connection: Connection, settings: Mapping[str, str], *, one_snapshot: bool = True
+    connection: Connection, settings: Mapping[str, str | None], *, one_snapshot: bool = True
 ) -> Iterator[None]:
     """Run the block in a transaction that cannot write. The settings end with it."""
     isolation = "REPEATABLE READ" if one_snapshot else "READ COMMITTED"
     with connection.transaction():
         connection.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}, READ ONLY")
-        configure(connection, settings, local=True)
+        configure(connection, {**_OWN_SETTINGS, **settings})
         yield
 
 
-def configure(connection: Connection, settings: Mapping[str, str], *, local: bool = False) -> None:
-    """Change settings for the session, or with `local` for the current transaction.
-
-    Those that the server lacks are skipped, such as transaction_timeout on PostgreSQL 16.
-    """
-    connection.execute(
-        "SELECT set_config(name, value, %s) FROM unnest(%s::text[], %s::text[]) s (name, value) "
-        "WHERE current_setting(name, true) IS NOT NULL",
-        [local, list(settings), list(settings.values())],
-    )
+def configure(connection: Connection, settings: Mapping[str, str | None]) -> None:
+    """Change settings until the current transaction ends. None stands for the role's own."""
+    connection.execute(set_statements(connection, settings, "LOCAL"))
 
 
 def _or_text(strict: type[Loader]) -> type[Loader]:
-    """Load a date that Python cannot hold, such as infinity, as text."""
+    """Load a date that Python cannot hold, such as infinity, or cannot parse, as text."""
 
     class Lenient(strict):  # type: ignore[valid-type,misc]
         def load(self, data: Buffer) -> object:
             try:
                 return super().load(data)
-            except psycopg.DataError:
+            except (psycopg.DataError, NotImplementedError):
                 return bytes(data).decode()
 
     return Lenient

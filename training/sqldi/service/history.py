@@ -22,7 +22,6 @@ _STOP_SECONDS = 1
 _SETTINGS = {
     "application_name": "sqldi history",
     "search_path": "pg_catalog, pg_temp",
-    "default_transaction_isolation": "read committed",
     "idle_session_timeout": "0",
     # A snapshot that waits for a lock holds up the samples, just when they matter most.
     "lock_timeout": "2s",

@@ -2,6 +2,9 @@
 
 import logging
 import time
+from contextlib import suppress
+
+import psycopg
 
 from sqldi.errors import SqldiError
 from sqldi.pg.session import Connection, training_session
@@ -45,7 +48,12 @@ class Worker:
                         self._queue.listen(connection)
                         log.info("Waiting for jobs on the objects of %s", connection.info.user)
                         has_served, last_trouble = True, None
-                        self._serve(connection)
+                        try:
+                            self._serve(connection)
+                        finally:
+                            # After an error too, so that a health check fails while it lasts.
+                            with suppress(psycopg.Error):
+                                self._queue.leave(connection)
                 except SqldiError as error:
                     if not has_served:
                         raise
@@ -59,9 +67,8 @@ class Worker:
     def _serve(self, connection: Connection) -> None:
         next_heartbeat, may_have_work = 0.0, True
         while not self._is_stopping:
-            if time.monotonic() >= next_heartbeat:
+            if is_due := time.monotonic() >= next_heartbeat:
                 next_heartbeat, may_have_work = time.monotonic() + self._heartbeat_seconds, True
-                self._queue.heartbeat(connection)
                 self._queue.tidy(connection)
             if self._attempt is not None:
                 self._watch(connection, self._attempt)
@@ -70,12 +77,16 @@ class Worker:
                 log.info("Job %s: %s %s", claim.job_id, claim.task, claim.table)
                 self._attempt = Attempt(self._dsn, claim, self._master)
             else:
-                may_have_work = bool(list(connection.notifies(timeout=_TICK_SECONDS, stop_after=1)))
+                may_have_work = False
+            # Only a worker that has got this far without an error counts as alive.
+            if is_due:
+                self._queue.heartbeat(connection)
+            if not may_have_work:
+                may_have_work = self._queue.wait(connection, _TICK_SECONDS)
 
         if self._attempt is not None:
             self._stop_attempt()
             self._watch(connection, self._attempt)
-        self._queue.leave(connection)
         log.info("Stopped")
 
     def _watch(self, connection: Connection, attempt: Attempt) -> None:

@@ -10,7 +10,7 @@ from sqldi.model.arrays import Batch
 from sqldi.model.budget import Budget
 from sqldi.pg.session import configure, fetch_row, training_session
 from sqldi.source.rows import RowReader
-from sqldi.source.snapshot import Source, begin_reading
+from sqldi.source.snapshot import Source, reading
 
 _PAGES_PER_SLICE = 16_384
 
@@ -36,9 +36,8 @@ class SharedSource:
     reader: RowReader
 
     def batches(self, restriction: sql.Composable, budget: Budget) -> Iterator[Batch]:
-        with training_session(self.dsn) as connection:
+        with training_session(self.dsn) as connection, reading(connection):
             configure(connection, {"lock_timeout": _LOCK_TIMEOUT})
-            begin_reading(connection)
             connection.execute(sql.SQL("SET TRANSACTION SNAPSHOT {}").format(self.snapshot))
             yield from self.reader.batches(connection, budget, restriction)
 

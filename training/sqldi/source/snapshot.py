@@ -15,12 +15,15 @@ from sqldi.model.arrays import Batch, Tokens
 from sqldi.model.budget import Budget
 from sqldi.model.kinds import Column
 from sqldi.pg.relation import Relation, describe_columns
-from sqldi.pg.session import Connection, configure, fetch_row, training_session
+from sqldi.pg.session import Connection, fetch_row, read_only, training_session
 from sqldi.source.copy_out import stream_columns
 from sqldi.source.expressions import cell_expressions, null_cells
 from sqldi.source.rows import RowReader
 
 _SETTINGS = {
+    # A view that makes text of a date must give what the role's own queries will see.
+    "DateStyle": None,
+    "IntervalStyle": None,
     # Fail rather than learn from the part of a table that a policy lets through.
     "row_security": "off",
     # Either of these two would change the order of rows from one run to the next.
@@ -38,6 +41,12 @@ _DOUBLE_INTEGERS = 2**53
 # A column may need an origin if its range is this many times smaller than its values.
 _TINY_RANGE = 10**9
 _GLANCE_ROWS = 1000
+
+# In a SQL_ASCII database, left() counts bytes. This drops a character that it may have split.
+_WHOLE_CHARACTERS = sql.SQL(r"""
+CASE WHEN octet_length({0}::text) <= {1} THEN {0}::text
+     ELSE regexp_replace(left({0}::text, {1}) COLLATE "C", '[\xC0-\xFF][\x80-\xBF]*$', '') END
+""")
 
 _EXTREMES = """
 (SELECT ARRAY[min(x), max(x), max(min_scale(x))]
@@ -101,7 +110,9 @@ class Source:
     ) -> dict[str, Tokens]:
         if not names:
             return {}
-        texts = [sql.SQL("left({}::text, {})").format(sql.Identifier(n), characters) for n in names]
+        counts_bytes = self.connection.info.parameter_status("server_encoding") == "SQL_ASCII"
+        start = _WHOLE_CHARACTERS if counts_bytes else sql.SQL("left({0}::text, {1})")
+        texts = [start.format(sql.Identifier(name), characters) for name in names]
         query = sql.SQL("{} {}").format(self._select(texts), sampling)
         batches = list(stream_columns(self.connection, query, [pa.large_string()] * len(names)))
         return {
@@ -163,16 +174,20 @@ class Source:
         return fetch_row(self.connection, query)
 
 
-def begin_reading(connection: Connection) -> None:
-    configure(connection, _SETTINGS)
-    connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+@contextmanager
+def reading(connection: Connection) -> Iterator[None]:
+    with read_only(connection, _SETTINGS):
+        try:
+            yield
+        except BaseException:
+            connection.close()  # It may be in the middle of a COPY, and unable to roll back.
+            raise
 
 
 @contextmanager
 def open_source(dsn: str, relation: Relation) -> Iterator[Source]:
     """Hold a snapshot on a connection of its own, which ends with the block."""
-    with training_session(dsn) as connection:
-        begin_reading(connection)
+    with training_session(dsn) as connection, reading(connection):
         if relation.relkind in "rp":
             # Before the snapshot is taken, or a table that is being rewritten would look empty.
             connection.execute(sql.SQL("LOCK {} IN ACCESS SHARE MODE").format(relation.identifier))

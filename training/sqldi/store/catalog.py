@@ -8,12 +8,13 @@ from uuid import UUID
 
 import psycopg
 
+from sqldi.errors import ConnectError
 from sqldi.model.counts import Counted
 from sqldi.model.fold import ColumnTotals
 from sqldi.model.kinds import Column
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation
-from sqldi.pg.session import Connection, as_json, fetch_row
+from sqldi.pg.session import CATALOG_PATH, Connection, as_json, configure, fetch_row
 from sqldi.store.parts import VECTORS, PartTable, part_tables
 from sqldi.store.stored_model import StoredModel
 
@@ -30,6 +31,12 @@ SELECT %s::oid, %s, c.* FROM jsonb_to_recordset(%s) AS c (
     bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[])
 """
 
+_THIS_TRANSACTION = """
+SELECT pid, virtualxid FROM pg_catalog.pg_locks
+WHERE pid = pg_backend_pid() AND virtualxid = virtualtransaction
+"""
+_LOCK = "SELECT sqldi._lock_for_training(%s::oid, %s, %s, %s)"
+
 # An interrupt can arrive just after the commit, and then the model must stay.
 _DISCARD_UNSEALED = """
 SELECT sqldi._discard_model(model_id) FROM sqldi._owned_models
@@ -38,17 +45,23 @@ WHERE model_id = %s AND version IS NULL
 
 
 @contextmanager
-def exclusive_training(connection: Connection, relation: Relation) -> Iterator[None]:
-    """Be the relation's only trainer, and clear away leftovers and old versions around that."""
+def exclusive_training(
+    connection: Connection, holder: Connection, relation: Relation, job_id: int | None = None
+) -> Iterator[None]:
+    """Be the relation's only trainer, and clear away leftovers and old versions around that.
+
+    The lock is a transaction of `holder`, which commits at the end of the block. Until it is used
+    for something else, it has no snapshot and no id, so it does not hold back vacuum.
+    """
     connection.execute("SELECT sqldi._prune()")
-    connection.execute("SELECT sqldi._lock_for_training(%s::oid)", [relation.oid])
     try:
-        yield
+        with holder.transaction():
+            configure(holder, CATALOG_PATH)
+            connection.execute(_LOCK, [relation.oid, *fetch_row(holder, _THIS_TRANSACTION), job_id])
+            yield
     finally:
-        # Closing would free the lock too, but perhaps only after the next run has asked for it.
-        # Whatever fails here is made up for by that run.
-        with suppress(psycopg.Error):
-            connection.execute("SELECT pg_advisory_unlock_all()")
+        # Whatever fails here is made up for by the next run.
+        with suppress(psycopg.Error, ConnectError):
             connection.execute("SELECT sqldi._prune()")
 
 
@@ -116,8 +129,13 @@ def staged_model(
     relation: Relation,
     options: TrainOptions,
     parts: Iterable[str] = (VECTORS,),
+    writer: Connection | None = None,
 ) -> Iterator[StagedModel]:
-    """Register a model, and run the block in the one transaction that fills and publishes it."""
+    """Register a model, and run the block in the one transaction that fills and publishes it.
+
+    That transaction is the writer's, if there is one.
+    """
+    writer = writer or connection
     with connection.transaction():
         (model_id,) = fetch_row(
             connection, _STAGE, [relation.oid, options.dimensions, as_json(asdict(options))]
@@ -125,9 +143,9 @@ def staged_model(
         for part in parts:
             connection.execute("SELECT sqldi._stage_part(%s, %s)", [model_id, part])
     try:
-        with connection.transaction():
-            yield StagedModel(connection, relation, model_id, part_tables(connection, model_id))
+        with writer.transaction():
+            yield StagedModel(writer, relation, model_id, part_tables(writer, model_id))
     except BaseException:
-        with suppress(psycopg.Error):
+        with suppress(psycopg.Error, ConnectError):
             connection.execute(_DISCARD_UNSEALED, [model_id])
         raise

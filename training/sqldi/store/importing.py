@@ -12,7 +12,7 @@ from sqldi.errors import InputError
 from sqldi.model.kinds import KINDS
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation, describe_columns
-from sqldi.pg.session import Connection, fetch_row
+from sqldi.pg.session import NO_TIMEOUTS, Connection, fetch_row, portable_dsn, session
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.model_file import ModelFile, damaged, open_model_file
 from sqldi.store.parts import known_parts
@@ -51,7 +51,10 @@ def import_model(
     with open_model_file(path) as file:
         options = _checked_options(file)
         _require_known_contents(connection, file)
-        with exclusive_training(connection, relation):
+        with (
+            session(portable_dsn(connection), NO_TIMEOUTS) as holder,
+            exclusive_training(connection, holder, relation),
+        ):
             columns = _matched_columns(connection, relation, file)
             with (
                 staged_model(connection, relation, options, file.parts) as model,

@@ -9,12 +9,11 @@ from contextlib import suppress
 from dataclasses import asdict
 
 import psycopg
-from psycopg.types.json import Jsonb
 
-from sqldi.errors import CancelledError, InputError
+from sqldi.errors import CancelledError, ConnectError, InputError
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation
-from sqldi.pg.session import Connection, fetch_row
+from sqldi.pg.session import Connection, as_json, fetch_row
 from sqldi.store.queue import Claim
 
 _REPORT_SECONDS = 0.5
@@ -26,7 +25,7 @@ RETURNING job_id
 """
 
 _TAKE_UP = """
-UPDATE sqldi._owned_jobs SET backend_pid = pg_backend_pid()
+SELECT FROM sqldi._owned_jobs
 WHERE job_id = %s AND claim = %s AND sqldi._is_for_this_worker(object)
 """
 
@@ -52,11 +51,11 @@ WHERE {_IS_OURS} AND NOT (cancel_requested AND %(state)s = 'succeeded')
 def record_start(
     connection: Connection, relation: Relation, task: str, options: TrainOptions
 ) -> int:
-    return int(fetch_row(connection, _START, [relation.oid, task, Jsonb(asdict(options))])[0])
+    return int(fetch_row(connection, _START, [relation.oid, task, as_json(asdict(options))])[0])
 
 
 def take_up(connection: Connection, claim: Claim) -> None:
-    """Call this on the connection that holds the object's lock."""
+    """Call this under the object's lock."""
     if not connection.execute(_TAKE_UP, [claim.job_id, claim.token]).rowcount:
         raise InputError(
             f"{claim.table} changed its owner, or the job was given up, before the run began.",
@@ -83,6 +82,8 @@ class Job:
         self._cpu_at_start = time.process_time()
         self._phase: str | None = None
         self._percent = 0.0
+        self._is_publishing = False
+        self._reporting_lock = threading.Lock()
         self._ended = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
@@ -106,26 +107,28 @@ class Job:
         if not self._finish(connection, seconds, done):
             self.is_cancelled = True
             raise CancelledError(self.job_id)
+        self._is_publishing = True
 
     def fail(self, seconds: Mapping[str, float], error: str | None) -> None:
         """Mark the job failed, or without an error cancelled. A worker marks its own jobs."""
         self.close()
-        if self._claim is None:
+        # The publishing transaction holds the row. If it does not commit, pruning marks the job.
+        if self._claim is None and not self._is_publishing:
             # If the connection is what failed, the next run marks the job.
-            with suppress(psycopg.Error):
+            with suppress(psycopg.Error, ConnectError):
                 state = "cancelled" if error is None else "failed"
                 self._finish(self._reporting, seconds, {"state": state, "error": error})
 
     def _finish(
         self, connection: Connection, seconds: Mapping[str, float], ending: Mapping[str, object]
     ) -> bool:
-        rounded = Jsonb({phase: round(spent, 3) for phase, spent in seconds.items()})
+        rounded = as_json({phase: round(spent, 3) for phase, spent in seconds.items()})
         values = {**self._status(), "version": None, "error": None, "phase_seconds": rounded}
         return bool(connection.execute(_FINISH, {**values, **ending}).rowcount)
 
     def _watch(self) -> None:
         # If the connection is lost, the run's own thread gets the error at its next phase.
-        with suppress(psycopg.Error):
+        with suppress(psycopg.Error, ConnectError):
             while not self._ended.wait(_REPORT_SECONDS) and not self.is_cancelled:
                 self._report()
                 if self.is_cancelled:
@@ -133,7 +136,8 @@ class Job:
                         connection.cancel_safe()
 
     def _report(self) -> None:
-        row = self._reporting.execute(_REPORT, self._status()).fetchone()
+        with self._reporting_lock:
+            row = self._reporting.execute(_REPORT, self._status()).fetchone()
         self.is_cancelled = row is None or row[0]
 
     def _status(self) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum, auto
@@ -9,7 +10,7 @@ from importlib.metadata import version
 from typing import Any
 from uuid import UUID, uuid4
 
-from sqldi.pg.session import SCHEMA_VERSION, Connection, fetch_row
+from sqldi.pg.session import SCHEMA_VERSION, Connection, fetch_row, is_pooled
 
 _HEARTBEAT = """
 INSERT INTO sqldi._owned_workers (worker_id, host, pid, version, lease_until)
@@ -52,7 +53,15 @@ class Queue:
         self._identity = [self._id, socket.gethostname(), os.getpid(), version("sqldi")]
 
     def listen(self, connection: Connection) -> None:
-        connection.execute("LISTEN sqldi_jobs")
+        if not is_pooled(connection):
+            connection.execute("LISTEN sqldi_jobs")
+
+    def wait(self, connection: Connection, seconds: float) -> bool:
+        """Tell whether there may be new work. No notification comes through a pooler."""
+        if is_pooled(connection):
+            time.sleep(seconds)
+            return True
+        return bool(list(connection.notifies(timeout=seconds, stop_after=1)))
 
     def heartbeat(self, connection: Connection) -> None:
         connection.execute(_HEARTBEAT, [*self._identity, self._lease])
