@@ -1,4 +1,4 @@
-"""Query for minutes during retrains, refreshes and deploys, and check every score."""
+"""Query for minutes during retrains, refreshes, deploys and pruning, and check every score."""
 
 import argparse
 import itertools
@@ -9,31 +9,45 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+from benchmarks.pooler import pooled
 from benchmarks.report import Row, Table, progress
 from benchmarks.server import Database, private_server, reusable_database
 from benchmarks.soak.clients import RANKED, SETTINGS, Client
 from benchmarks.soak.versions import CACHE_SIZE, Versions
 
 _MUST_BE_ZERO = ("wrong scores", "other errors", "lost connections", "crashes")
-_COUNTS = ("retrains", "refreshes", "deploys", "versions seen", "statements", "scores checked")
+_COUNTS = (
+    "retrains",
+    "refreshes",
+    "deploys",
+    "prunings",
+    "versions seen",
+    "statements",
+    "scores checked",
+)
 # Memory may grow this much without a leak: one more cached column may be mapped at the end than at
 # the start, and malloc keeps some slack.
 _ALLOWED_GROWTH_MIB = 2
+# The least that a training needs, so that it takes turns with the pooled client and the pruning.
+_POOL_SIZE = 3
 
 
 def main() -> None:
     options = _parse_options()
     with private_server(None) as server:
         database = reusable_database(server, "soak", "")
-        with database.connect() as connection:
-            versions = Versions.create(database, connection)
+        with database.connect() as connection, pooled(database.dsn, _POOL_SIZE) as pooled_dsn:
+            versions = Versions.create(pooled_dsn, connection)
             _require_ranked_scan(database)
             settings = itertools.islice(itertools.cycle(SETTINGS), options.clients)
             clients = [Client(database, own, versions.scores) for own in settings]
+            pooled_client = Client(database, {}, versions.scores)
             progress(f"Querying for {options.seconds} s")
-            failure = _soak(versions, clients, options.seconds)
+            failure = _soak(versions, clients, pooled_client, options.seconds)
         log = server.status().log.read_text(errors="replace")
 
+    memory = [_memory(client) for client in clients]
+    clients.append(pooled_client)
     errors = sum((client.errors for client in clients), Counter[str]())
     if failure:
         errors[repr(failure)] += 1
@@ -42,11 +56,15 @@ def main() -> None:
     counts["other errors"] = errors.total()
     counts["crashes"] = len(re.findall("terminating any other active server processes", log))
     row: Row = {name: counts[name] for name in (*_COUNTS, "retryable errors", *_MUST_BE_ZERO)}
-    memory = [_memory(client) for client in clients]
 
-    setup = f"{options.clients} clients for {options.seconds} s, with a cache of {CACHE_SIZE}."
+    setup = (
+        f"{options.clients} direct clients and a pooled one for {options.seconds} s, "
+        f"with a cache of {CACHE_SIZE}."
+    )
     print(Table("Soak", setup, [row]).markdown())
-    note = "Each client's backend: its peak in the second quarter of the run, and in the last."
+    note = (
+        "Each direct client's backend: its peak in the second quarter of the run, and in the last."
+    )
     print(Table("Memory, MiB", note, memory).markdown())
     for error, count in errors.items():
         print(f"{count} times: {error}", file=sys.stderr)
@@ -62,12 +80,16 @@ def _require_ranked_scan(database: Database) -> None:
             )
 
 
-def _soak(versions: Versions, clients: list[Client], seconds: int) -> Exception | None:
+def _soak(
+    versions: Versions, clients: list[Client], pooled_client: Client, seconds: int
+) -> Exception | None:
     """Return the error that ended the run early, if any, so that the counts are still printed."""
     stop = Event()
     deadline = time.monotonic() + seconds
-    with ThreadPoolExecutor(len(clients)) as pool:
+    with ThreadPoolExecutor(len(clients) + 2) as pool:
         running = [pool.submit(client.run, stop) for client in clients]
+        running.append(pool.submit(pooled_client.run_pooled, versions.pooled_dsn, stop))
+        running.append(pool.submit(versions.prune, stop))
         try:
             while time.monotonic() < deadline:
                 versions.change()

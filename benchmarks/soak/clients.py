@@ -55,6 +55,10 @@ _CHECKS = (
     Check("id", f"SELECT 'i2', sqldi.similarity('items', 'id', 'i2', '{PROBES['id']}')", 1),
 )
 
+# PgBouncer itself sets the last two for each client.
+_SET = """SELECT name FROM pg_settings WHERE source = 'session' AND setting <> reset_val
+          AND name NOT IN ('application_name', 'client_encoding')"""
+
 # Each client cycles through these settings.
 SETTINGS: tuple[dict[str, str], ...] = (
     {"enable_seqscan": "off"},
@@ -92,15 +96,27 @@ class Client:
                 if stop.is_set():
                     return
 
+    def run_pooled(self, dsn: str, stop: Event) -> None:
+        """Share server connections with the trainer, and check that it leaves no setting there."""
+        with psycopg.connect(dsn, autocommit=True) as connection:
+            while not stop.is_set():
+                for check in _CHECKS:
+                    self._ask(connection, check, prepare=False)
+                    self.errors.update(
+                        f"{name} was left set"
+                        for (name,) in connection.execute(_SET, prepare=False)
+                    )
+
     def _ask(self, connection: Connection, check: Check, *, prepare: bool) -> None:
         self.counts["statements"] += 1
         try:
             rows = connection.execute(check.statement, prepare=prepare, binary=True).fetchall()
-        except psycopg.errors.SerializationFailure:
-            self.counts["retryable errors"] += 1
-            return
         except psycopg.Error as error:
-            self.errors[f"{error.sqlstate}: {error.diag.message_primary or error}"] += 1
+            # The docs promise this error, but only to a transaction that keeps its snapshot.
+            if error.sqlstate == "40001" and "default_transaction_isolation" in self.settings:
+                self.counts["retryable errors"] += 1
+            else:
+                self.errors[f"{error.sqlstate}: {error.diag.message_primary or error}"] += 1
             return
         if not rows:
             self.counts["wrong scores"] += check.rows

@@ -2,21 +2,24 @@
 
 import random
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
+from threading import Event
 from typing import TypeAlias
 
 import numpy as np
-from psycopg import sql
+from psycopg import errors, sql
 
-from benchmarks.server import Database
 from sqldi.engines.run import TrainResult, refresh, train
 from sqldi.options import RunOptions, TrainOptions
-from sqldi.pg.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row, training_session
 
 ROWS = 6000
 # Too small for the columns of two versions, so every deploy evicts.
 CACHE_SIZE = "2MB"
 _WIDTHS = (33, 48)
+# About as long as a deploy, so that pruning wins some races and loses others.
+_LONGEST_PAUSE_SECONDS = 0.2
 PROBES = {"id": "i1", "maker": "m1"}
 
 _TABLE = f"""
@@ -39,15 +42,16 @@ Scores: TypeAlias = dict[str, dict[str, float]]
 
 @dataclass
 class Versions:
-    database: Database
+    # Training and pruning go through the pooler.
+    pooled_dsn: str
     connection: Connection
     scores: dict[int, Scores]
     counts: Counter[str]
 
     @classmethod
-    def create(cls, database: Database, connection: Connection) -> "Versions":
+    def create(cls, pooled_dsn: str, connection: Connection) -> "Versions":
         connection.execute(_TABLE)
-        versions = cls(database, connection, {}, Counter())
+        versions = cls(pooled_dsn, connection, {}, Counter())
         versions.change()
         return versions
 
@@ -60,8 +64,21 @@ class Versions:
         self._deploy(made.version)
         (previous,) = fetch_row(self.connection, "SELECT previous_version FROM sqldi.objects")
         if previous is not None:
-            self._deploy(previous)
+            self._race_with_pruning(previous - 1)
+            self._race_with_pruning(previous)
             self._deploy(made.version)
+
+    def prune(self, stop: Event) -> None:
+        """Do what workers do at each heartbeat, only far more often."""
+        with training_session(self.pooled_dsn) as connection:
+            while not stop.wait(random.uniform(0, _LONGEST_PAUSE_SECONDS)):
+                connection.execute("SELECT sqldi._prune()")
+                self.counts["prunings"] += 1
+
+    def _race_with_pruning(self, version: int) -> None:
+        """Roll back to a version that may be due for removal. If it has gone, that is refused."""
+        with suppress(errors.UndefinedObject):
+            self._deploy(version)
 
     def _retrain(self) -> TrainResult:
         self.counts["retrains"] += 1
@@ -74,17 +91,17 @@ class Versions:
             threads=1,
             deploy=False,
         )
-        return train(self.database.dsn, "items", options)
+        return train(self.pooled_dsn, "items", options)
 
     def _refresh(self) -> TrainResult:
         self.counts["refreshes"] += 1
         self.connection.execute(_CHANGE)
         self.connection.execute("VACUUM items")
-        return refresh(self.database.dsn, "items", RunOptions(threads=1, deploy=False))
+        return refresh(self.pooled_dsn, "items", RunOptions(threads=1, deploy=False))
 
     def _deploy(self, version: int) -> None:
-        self.counts["deploys"] += 1
         self.connection.execute("SELECT sqldi.deploy('items', %s), pg_sleep(0.1)", [version])
+        self.counts["deploys"] += 1
 
     def _cosines(self, made: TrainResult, column: str) -> dict[str, float]:
         query = _EMBEDDINGS.format(sql.Identifier("sqldi_models", f"m_{made.model_id.hex}"))

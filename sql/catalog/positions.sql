@@ -12,6 +12,11 @@ RETURN CASE
     WHEN abs(value) < 'Infinity' THEN sign(value)::float8 * 1e300::float8
 END;
 
+-- A cast would put the decimal point where lc_monetary has it. This always gives two decimals.
+CREATE OR REPLACE FUNCTION sqldi._money_amount(value money) RETURNS numeric
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ('x' || encode(cash_send(value), 'hex'))::bit(64)::bigint * 0.01;
+
 -- An SQL expression for the position, which yields NULL for NaN and infinity. The function returns
 -- NULL for a type that has no positions. If the column's type modifier is given, the expression may
 -- yield a numeric that rounds to the position, since that is several times cheaper to send.
@@ -27,7 +32,9 @@ RETURN format(
             THEN '%s::pg_catalog.float8'
         WHEN type = 'numeric'::regtype AND format_type(type, modifier) ~ '[(][0-9]{1,2},[0-9]{1,2}[)]'
             THEN 'NULLIF(%s, ''NaN'')'
-        WHEN type = ANY ('{numeric, money}'::regtype[])
+        WHEN type = 'money'::regtype
+            THEN 'sqldi._numeric_position(sqldi._money_amount(%s))'
+        WHEN type = 'numeric'::regtype
             THEN 'sqldi._numeric_position(%s::pg_catalog.numeric)'
         WHEN type = ANY ('{float4, float8}'::regtype[])
             THEN 'CASE WHEN pg_catalog.abs(%1$s) < ''Infinity'' THEN %1$s::pg_catalog.float8 END'

@@ -53,6 +53,12 @@ RETURN EXISTS (
             '(date|timestamp|timestamptz)_(eq|ne|lt|le|gt|ge|pl|mi)_.*)$'
     END);
 
+CREATE OR REPLACE FUNCTION sqldi._functions_in(tree text) RETURNS oid[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(
+    SELECT DISTINCT id[1]::oid
+    FROM regexp_matches(tree, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+) ', 'g') AS id);
+
 -- Why a view's query could give two readers different rows. NULL if it cannot.
 CREATE OR REPLACE FUNCTION sqldi._variation_in(tree text, functions oid[]) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE
@@ -107,10 +113,8 @@ BEGIN
     END IF;
     RETURN (
         WITH view AS (
-            SELECT view_id, tree, pg_get_viewdef(view_id) AS definition, ARRAY(
-                SELECT DISTINCT id[1]::oid
-                FROM regexp_matches(tree, ':(?:funcid|opfuncid|aggfnoid|winfnoid) ([0-9]+) ', 'g') AS id
-            ) AS functions
+            SELECT view_id, tree, pg_get_viewdef(view_id) AS definition,
+                   sqldi._functions_in(tree) AS functions
             FROM sqldi._view_rules(object)
         ), source AS (
             SELECT c.oid, c.relkind, nspname, relname, is_child

@@ -55,3 +55,17 @@ CREATE TABLE sqldi._locks (
 CALL pg_temp.retire('sqldi._lock_for_training(regclass)');
 CALL pg_temp.retire('sqldi._trainer_of(regclass)');
 CALL pg_temp.retire('sqldi._lock_space()');
+
+-- The positions of money had as many decimals as lc_monetary gave it. Now they always have two.
+CREATE FUNCTION pg_temp.with_two_decimals(positions float8[]) RETURNS float8[]
+LANGUAGE sql STRICT
+AS $$
+    SELECT ARRAY(SELECT (place::numeric * 10.0 ^ (scale(1::money::numeric) - 2))::float8
+                 FROM unnest(positions) AS place)
+$$;
+UPDATE sqldi._columns
+SET cuts = pg_temp.with_two_decimals(cuts), null_positions = pg_temp.with_two_decimals(null_positions),
+    bucket_lows = pg_temp.with_two_decimals(bucket_lows),
+    bucket_highs = pg_temp.with_two_decimals(bucket_highs)
+WHERE kind = 'numeric' AND column_type = 'money'::regtype AND scale(1::money::numeric) <> 2;
+DROP FUNCTION pg_temp.with_two_decimals;

@@ -17,6 +17,7 @@ from sqldi.model.kinds import KINDS, Column
 from sqldi.model.kinds.numeric import NumericColumn
 from sqldi.model.labels import position_label
 from sqldi.options import TrainOptions
+from sqldi.pg.reading import again_if_changed, require_unchanged
 from sqldi.pg.relation import find_relation
 from sqldi.pg.session import training_session
 from sqldi.source.profile import count_rows, estimate_distinct
@@ -66,12 +67,16 @@ class TableProfile:
 
 
 def analyze(dsn: str, table: str, options: TrainOptions | None = None) -> TableProfile:
-    options = options or TrainOptions()
+    return again_if_changed(lambda: _analyze(dsn, table, options or TrainOptions()))
+
+
+def _analyze(dsn: str, table: str, options: TrainOptions) -> TableProfile:
     with training_session(dsn) as connection:
         relation = find_relation(connection, table)
     with open_source(dsn, relation) as source:
         choices = choose(source, options)
         rows = count_rows(source)
+        require_unchanged(source.connection)
         wanted = min(SAMPLE_ROWS, _SAMPLE_CELLS // max(len(choices), 1))
         share = min(wanted / rows, 1)
         texts = {
@@ -94,6 +99,7 @@ def analyze(dsn: str, table: str, options: TrainOptions | None = None) -> TableP
         }
         unlabelled = [column for column in trained.values() if not column.has_labels]
         cells = _read_cells(source, [*unlabelled, *measured.values()], options, share)
+        require_unchanged(source.connection)
 
     profiles, estimates = [], []
     for choice in choices:

@@ -19,6 +19,7 @@ from sqldi.model.choosing import Choice
 from sqldi.model.fold import Folded
 from sqldi.model.vocabulary import TableCounts, Vocabulary
 from sqldi.options import RunOptions, TrainOptions, has_skipgram
+from sqldi.pg.reading import again_if_changed, require_unchanged
 from sqldi.pg.relation import Relation, SourceColumn, find_relation
 from sqldi.pg.session import Connection, training_session
 from sqldi.source.snapshot import open_source
@@ -78,7 +79,7 @@ def train(
     progress: Progress | None = None,
 ) -> TrainResult:
     """Learn a new model version of `table`, which is written as in SQL."""
-    return _run(dsn, table, options, progress)
+    return again_if_changed(partial(_run, dsn, table, options, progress))
 
 
 def refresh(
@@ -88,7 +89,7 @@ def refresh(
     progress: Progress | None = None,
 ) -> TrainResult:
     """Make a new version from the current rows, with the working vectors and buckets of the old."""
-    return _run(dsn, table, options, progress, is_refresh=True)
+    return again_if_changed(partial(_run, dsn, table, options, progress, is_refresh=True))
 
 
 def run_claimed(dsn: str, claim: Claim, master: str | None = None) -> TrainResult:
@@ -97,7 +98,10 @@ def run_claimed(dsn: str, claim: Claim, master: str | None = None) -> TrainResul
     # The master is the worker's to choose, because its password goes there.
     chosen = {**claim.options, "master": master if claim.options.get("engine") == "spark" else None}
     options = (RunOptions if is_refresh else TrainOptions).from_mapping(chosen)
-    return _run(dsn, str(claim.object_id), options, None, is_refresh=is_refresh, claim=claim)
+    table = str(claim.object_id)
+    return again_if_changed(
+        partial(_run, dsn, table, options, None, is_refresh=is_refresh, claim=claim)
+    )
 
 
 def _run(
@@ -127,6 +131,7 @@ def _run(
         snapshot = run.enter_context(ExitStack())
         source = snapshot.enter_context(open_source(dsn, relation))
         plan = method.plan(source)
+        require_unchanged(source.connection)
         if progress is not None:
             progress.planned(plan)
             tracker.listeners.append(progress.advanced)
@@ -142,6 +147,7 @@ def _run(
         batches = engine.read(source, plan.columns).kept()
         start = partial(LimitedCounts, plan.columns, plan.kept, budget, source.expected_rows)
         counts = batches.add_up(start, tracker.advance)
+        require_unchanged(source.connection)
         if not engine.needs_snapshot_to_the_end:
             snapshot.close()  # It holds back vacuum.
 

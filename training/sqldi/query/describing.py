@@ -71,13 +71,19 @@ def read_vectors(
     return [token for token, _ in rows], packed[:, 1:].astype(np.float32)
 
 
+# A token has money in the C locale, which the session's may not read. So count its smallest units.
+_MONEY = """1::money / (100 * sqldi._money_amount(1::money))::bigint
+            * translate(token, '$,.', '')::bigint"""
+
+
 def typed_values(model: Deployed, column: TrainedColumn, tokens: Sequence[str]) -> list[Any]:
     source = model.source_columns.get(column.name)
     if not column.kind.has_labels or (source and source.facts.family is Family.STRUCTURED):
         return list(tokens)
+    typed = sql.SQL(_MONEY if column.type_name == "money" else f"token::{column.type_name}")
     query = sql.SQL(
-        "SELECT token::{} FROM unnest($1::text[]) WITH ORDINALITY AS t (token, n) ORDER BY n"
-    ).format(sql.SQL(column.type_name))
+        "SELECT {} FROM unnest($1::text[]) WITH ORDINALITY AS t (token, n) ORDER BY n"
+    ).format(typed)
     return [value for (value,) in model.query(query, list(tokens))]
 
 

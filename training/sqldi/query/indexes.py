@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from psycopg import errors, sql
 
 from sqldi.model.kinds import KINDS
+from sqldi.pg.reading import reading
 from sqldi.pg.relation import Relation, find_relation
 from sqldi.pg.session import Connection, has_native_functions
 from sqldi.query.examples import index_statement
@@ -61,7 +62,8 @@ def _can_be_sorted(connection: Connection, relation: Relation, column: str) -> b
     """Some types, such as json and point, can be trained but have no btree operator class."""
     query = sql.SQL("EXPLAIN SELECT FROM {} ORDER BY {}")
     try:
-        connection.execute(query.format(relation.identifier, sql.Identifier(column)))
+        with reading(connection, relation):
+            connection.execute(query.format(relation.identifier, sql.Identifier(column)))
     except errors.UndefinedFunction:
         return False
     return True

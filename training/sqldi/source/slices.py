@@ -8,9 +8,10 @@ from psycopg import sql
 
 from sqldi.model.arrays import Batch
 from sqldi.model.budget import Budget
-from sqldi.pg.session import configure, fetch_row, training_session
+from sqldi.pg.reading import READING_SETTINGS, distrust_names, require_unchanged
+from sqldi.pg.session import fetch_row, read_only, training_session
 from sqldi.source.rows import RowReader
-from sqldi.source.snapshot import Source, reading
+from sqldi.source.snapshot import Source, closed_if_busy
 
 _PAGES_PER_SLICE = 16_384
 
@@ -36,10 +37,16 @@ class SharedSource:
     reader: RowReader
 
     def batches(self, restriction: sql.Composable, budget: Budget) -> Iterator[Batch]:
-        with training_session(self.dsn) as connection, reading(connection):
-            configure(connection, {"lock_timeout": _LOCK_TIMEOUT})
+        settings = {**READING_SETTINGS, "lock_timeout": _LOCK_TIMEOUT}
+        with (
+            training_session(self.dsn) as connection,
+            read_only(connection, settings),
+            closed_if_busy(connection),
+        ):
             connection.execute(sql.SQL("SET TRANSACTION SNAPSHOT {}").format(self.snapshot))
+            distrust_names(connection, self.reader.relation)
             yield from self.reader.batches(connection, budget, restriction)
+            require_unchanged(connection)
 
 
 def export_snapshot(source: Source) -> str:

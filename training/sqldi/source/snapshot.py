@@ -9,31 +9,18 @@ from typing import NamedTuple
 
 import pyarrow as pa
 from psycopg import sql
+from psycopg.pq import TransactionStatus
 from psycopg.rows import TupleRow
 
 from sqldi.model.arrays import Batch, Tokens
 from sqldi.model.budget import Budget
 from sqldi.model.kinds import Column
+from sqldi.pg.reading import reading
 from sqldi.pg.relation import Relation, describe_columns
-from sqldi.pg.session import Connection, fetch_row, read_only, training_session
+from sqldi.pg.session import Connection, fetch_row, training_session
 from sqldi.source.copy_out import stream_columns
 from sqldi.source.expressions import cell_expressions, null_cells
 from sqldi.source.rows import RowReader
-
-_SETTINGS = {
-    # A view that makes text of a date must give what the role's own queries will see.
-    "DateStyle": None,
-    "IntervalStyle": None,
-    # Fail rather than learn from the part of a table that a policy lets through.
-    "row_security": "off",
-    # Either of these two would change the order of rows from one run to the next.
-    "synchronize_seqscans": "off",
-    "max_parallel_workers_per_gather": "0",
-    # Compiling an expression for each of many columns takes longer than it saves.
-    "jit": "off",
-    # Without this a slow view would run on, holding its snapshot, after the trainer was killed.
-    "client_connection_check_interval": "1s",
-}
 
 # The types that hold more digits than a double.
 _PRECISE_TYPES = ("int8", "numeric")
@@ -175,20 +162,21 @@ class Source:
 
 
 @contextmanager
-def reading(connection: Connection) -> Iterator[None]:
-    with read_only(connection, _SETTINGS):
-        try:
-            yield
-        except BaseException:
-            connection.close()  # It may be in the middle of a COPY, and unable to roll back.
-            raise
+def open_source(dsn: str, relation: Relation) -> Iterator[Source]:
+    """Hold a snapshot on a connection of its own, which ends with the block."""
+    with (
+        training_session(dsn) as connection,
+        reading(connection, relation),
+        closed_if_busy(connection),
+    ):
+        yield Source(connection, relation)
 
 
 @contextmanager
-def open_source(dsn: str, relation: Relation) -> Iterator[Source]:
-    """Hold a snapshot on a connection of its own, which ends with the block."""
-    with training_session(dsn) as connection, reading(connection):
-        if relation.relkind in "rp":
-            # Before the snapshot is taken, or a table that is being rewritten would look empty.
-            connection.execute(sql.SQL("LOCK {} IN ACCESS SHARE MODE").format(relation.identifier))
-        yield Source(connection, relation)
+def closed_if_busy(connection: Connection) -> Iterator[None]:
+    """A connection that was left in the middle of a COPY cannot roll back."""
+    try:
+        yield
+    finally:
+        if connection.info.transaction_status == TransactionStatus.ACTIVE:
+            connection.close()

@@ -11,6 +11,7 @@ from psycopg import DataError, IntegrityError, errors, sql
 from sqldi.errors import InputError
 from sqldi.model.kinds import KINDS
 from sqldi.options import TrainOptions
+from sqldi.pg.reading import lock_for_writing
 from sqldi.pg.relation import Relation, describe_columns
 from sqldi.pg.session import NO_TIMEOUTS, Connection, fetch_row, portable_dsn, session
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
@@ -134,6 +135,7 @@ def _copy_parts(model: StagedModel, file: ModelFile) -> None:
     for part, table in model.parts.items():
         for chunk in file.chunks(part):
             table.copy_in(connection, chunk)
+    lock_for_writing(connection, model.vectors.name)
     expected = {"id": model.model_id, "dimensions": file.manifest["dimensions"]}
     if not fetch_row(connection, _IS_CONSISTENT.format(model.vectors.name), expected)[0]:
         raise damaged(file.path, "its vectors and its manifest disagree")

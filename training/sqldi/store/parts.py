@@ -7,6 +7,7 @@ from uuid import UUID
 
 from psycopg import sql
 
+from sqldi.pg.reading import lock_for_writing
 from sqldi.pg.session import Connection
 
 # The one part that every version has.
@@ -35,7 +36,8 @@ class PartTable:
     fields: sql.Composed
 
     def copy_in(self, connection: Connection, blocks: Iterable[bytes]) -> None:
-        """Add rows. The blocks together are one stream in COPY's binary format."""
+        """Add rows, in a transaction. The blocks make one stream in COPY's binary format."""
+        lock_for_writing(connection, self.name)
         statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)")
         with (
             connection.cursor() as cursor,

@@ -12,6 +12,7 @@ from psycopg import sql
 
 from sqldi.errors import InputError
 from sqldi.model.fold import Folded
+from sqldi.pg.reading import lock_for_writing
 from sqldi.pg.session import training_session
 from sqldi.store.catalog import StagedModel
 from sqldi.store.parts import PartTable
@@ -46,6 +47,7 @@ class PartitionWriter:
                 "Store the view's rows in a table or a materialized view, and train that.",
             )
         with training_session(self.dsn) as connection, connection.transaction():
+            lock_for_writing(connection, self.table.name)
             marker = [number, folded.means.shape[1] + 1]
             if connection.execute(_MARK.format(self.table.name), marker).rowcount:
                 copy_vectors(connection, self.table, self.column_id, folded, self.constant)
@@ -64,4 +66,6 @@ def shared_writing(
     with training_session(dsn) as connection:
         connection.execute(_CREATE_INDEX.format(**names))
         yield PartitionWriter(dsn, model.vectors, column_id, constant, rows_by_partition)
-        connection.execute(_CLEAR.format(**names))
+        with connection.transaction():
+            lock_for_writing(connection, model.vectors.name)
+            connection.execute(_CLEAR.format(**names))

@@ -14,7 +14,8 @@ from sqldi.model.arrays import Tokens, Vectors, as_tokens
 from sqldi.model.columns import Scale
 from sqldi.model.counts import Counted
 from sqldi.model.kinds import KINDS, Column
-from sqldi.pg.relation import SCALES, Relation
+from sqldi.pg.reading import reading
+from sqldi.pg.relation import SCALES, Relation, find_relation
 from sqldi.pg.session import Connection, fetch_row
 
 _CURRENT_VERSION = """
@@ -71,7 +72,12 @@ class StoredModel:
         (column_id,) = (c.column_id for c in self.columns if c.column.name == name)
         tokens, values = [], bytearray()
         query = _WORKING.format(self.vector_table, column_id)
-        with self.connection.cursor() as cursor, cursor.copy(query) as copy:
+        stored = find_relation(self.connection, self.vector_table.as_string())
+        with (
+            reading(self.connection, stored),
+            self.connection.cursor() as cursor,
+            cursor.copy(query) as copy,
+        ):
             copy.set_types(["text", "bytea"])
             for token, vector in copy.rows():
                 tokens.append(token)

@@ -1,0 +1,136 @@
+"""A more powerful role's training runs none of the owner's code."""
+
+import pytest
+from psycopg.conninfo import make_conninfo
+
+import sqldi
+from sqldi.engines.analysis import analyze
+from sqldi.engines.progress import Phase
+from sqldi.engines.run import refresh, train
+from sqldi.errors import QueryError
+from sqldi.options import RunOptions, TrainOptions
+from sqldi.pg.errors import own_errors
+from sqldi.query.examples import similarity_query
+from sqldi.store import catalog
+from support.editions import connect
+from support.models import train_quickly
+from support.training import CREATE_PURCHASES, Once
+
+# The owner's functions fail for anyone else, so a refusal cannot come after one has run.
+SETUP = f"""
+{CREATE_PURCHASES};
+CREATE FUNCTION mine() RETURNS int IMMUTABLE LANGUAGE plpgsql
+    AS $$BEGIN ASSERT current_user ~ '^role_' AND session_user <> 'postgres'; RETURN 1; END$$;
+CREATE FUNCTION on_row() RETURNS trigger LANGUAGE plpgsql
+    AS $$BEGIN PERFORM public.mine(); RETURN NEW; END$$;
+CREATE FUNCTION quote_literal(varchar) RETURNS text RETURN mine()::text;
+CREATE FUNCTION mine(int) RETURNS int IMMUTABLE RETURN $1 + mine();
+CREATE DOMAIN checked AS int CHECK (mine() = 1);
+CREATE TYPE mood AS ENUM ('a', 'b')
+"""
+TABLE = "CREATE TABLE source AS SELECT vendor, kind"
+RISKS = {
+    "CREATE VIEW source AS SELECT vendor, kind, mine() FROM purchases": "calls public.mine",
+    """CREATE VIEW inner_one AS SELECT * FROM purchases WHERE mine() = 1;
+       CREATE VIEW source AS TABLE inner_one""": "inner_one calls",
+    """CREATE VIEW source AS SELECT vendor, kind FROM purchases
+       WHERE query_to_xml('SELECT public.mine()', true, true, '') IS NOT NULL""": "query_to_xml",
+    """CREATE VIEW source AS SELECT vendor, kind FROM purchases
+       WHERE ('{' || length(id) || '}')::checked[] IS NOT NULL""": "checked",
+    f"{TABLE} FROM purchases; CREATE INDEX ON source ((length(kind) + mine()))": "an index",
+    f"{TABLE} FROM purchases; CREATE INDEX ON source (kind) WHERE mine() = 1": "an index",
+    f"""{TABLE} FROM purchases;
+        CREATE STATISTICS ON (length(kind) + mine()) FROM source""": "a statistic",
+    f"""{TABLE} FROM purchases; CREATE TABLE child () INHERITS (source);
+        CREATE INDEX ON child (mine(length(kind)))""": "an index of public.child",
+    f"""{TABLE}, 'a'::mood FROM purchases;
+        CREATE FUNCTION shown(mood) RETURNS text RETURN mine()::text;
+        CREATE CAST (mood AS text) WITH FUNCTION shown(mood)""": "a cast",
+    f"{TABLE}, '{{1}}'::checked[] FROM purchases": "the domain",
+}
+
+
+@pytest.fixture
+def admin_dsn(people):
+    people.owner.execute(SETUP)
+    return people.admin.info.dsn
+
+
+def refused(cause):
+    return pytest.raises(QueryError, match=rf"(?s)could run code.*{cause}.*Hint: Connect as role_")
+
+
+def test_what_would_run_the_owners_code_is_refused(people, admin_dsn):
+    for statements, cause in RISKS.items():
+        people.owner.execute(statements)
+        with refused(cause):
+            train_quickly(admin_dsn, "source")
+        with refused(cause):
+            analyze(admin_dsn, "source")
+        with refused(cause), own_errors():
+            similarity_query(people.admin, "source", "vendor")
+        people.owner.execute(f"DROP {'VIEW' if 'VIEW' in statements else 'TABLE'} source CASCADE")
+
+
+def test_a_member_is_refused_too_and_the_owner_is_not(people, admin_dsn):
+    people.owner.execute(next(iter(RISKS)))
+    people.admin.execute(f"GRANT {people.owner.info.user} TO {people.reader.info.user}")
+    train_quickly(people.owner.info.dsn, "source")
+    for dsn in (admin_dsn, people.reader.info.dsn):
+        with refused("mine"):
+            refresh(dsn, "source", RunOptions(threads=1))
+    people.admin.execute("CREATE VIEW above AS TABLE source")
+    with refused("mine"):
+        train_quickly(admin_dsn, "above")
+
+
+def test_a_view_cannot_borrow_the_right_to_read(people, admin_dsn):
+    people.admin.execute("CREATE TABLE secret AS TABLE purchases")
+    people.owner.execute("CREATE VIEW source WITH (security_invoker) AS TABLE secret")
+    with refused("security_invoker"):
+        train_quickly(admin_dsn, "source")
+
+
+def test_plain_tables_and_harmless_views_are_trained(people, admin_dsn):
+    people.owner.execute("""
+        CREATE TABLE plain AS
+        SELECT vendor::varchar, kind, 'a'::mood, length(id)::checked FROM purchases;
+        ALTER TABLE plain ADD CHECK (mine() = 1); CREATE INDEX ON plain (lower(kind));
+        CREATE VIEW harmless AS SELECT vendor, upper(kind) FROM plain WHERE kind <> ''""")
+    dsn = make_conninfo(admin_dsn, options="-c constraint_exclusion=on")
+    with sqldi.connect(dsn, quiet=True) as db, connect(dsn) as direct:
+        for table in ("plain", "harmless"):
+            db.analyze(table)
+            assert db.train(table, epochs=0, dimensions=4).refresh().version == 2
+            assert "'v" in similarity_query(direct, table, "vendor")
+
+
+def test_no_index_can_be_added_during_the_read(people, admin_dsn):
+    def add_index():
+        people.owner.execute("SET lock_timeout = '50ms'; UPDATE purchases SET id = id")
+        with pytest.raises(Exception, match="lock timeout"):
+            people.owner.execute("CREATE INDEX ON purchases (kind) WHERE mine() = 1")
+
+    train(admin_dsn, "purchases", TrainOptions(epochs=0), Once(Phase.READ, add_index))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "CREATE TRIGGER t BEFORE INSERT ON {} FOR EACH ROW EXECUTE FUNCTION on_row()",
+        "ALTER TABLE {} ADD CHECK (mine() = 1)",
+    ],
+)
+def test_code_on_the_staged_vector_table(people, admin_dsn, monkeypatch, change):
+    def altered(*arguments):
+        tables = part_tables(*arguments)
+        people.owner.execute(change.format(tables["vectors"].name.as_string()))
+        return tables
+
+    def part_tables(_, model_id):
+        return original(people.admin, model_id)
+
+    original = catalog.part_tables
+    monkeypatch.setattr(catalog, "part_tables", altered)
+    with refused("sqldi_models"):
+        train_quickly(admin_dsn, "purchases")
