@@ -131,9 +131,8 @@ class Client:
 
 def _footprint(connection: Connection) -> Footprint:
     status, maps = fetch_row(
-        connection, "SELECT pg_read_file('/proc/self/status'), pg_read_file('/proc/self/maps')"
+        connection, "SELECT pg_read_file('/proc/self/status'), pg_read_file('/proc/self/smaps')"
     )
     (private,) = re.findall(r"RssAnon:\s+(\d+) kB", status)
-    segments = re.findall(r"(?m)^(\w+)-(\w+) .* /dev/shm/", maps)
-    mapped = sum(int(end, 16) - int(start, 16) for start, end in segments)
-    return Footprint(int(private) / 2**10, mapped / 2**20)
+    mapped = sum(int(part.split("Rss:")[1].split()[0]) for part in maps.split("/dev/shm/")[1:])
+    return Footprint(int(private) / 2**10, mapped / 2**10)

@@ -150,24 +150,29 @@ def test_a_terminated_connection_lets_go(items, items_dsn):
     assert column_of(items, "SELECT in_use FROM sqldi.cache") == [False]
 
 
-def test_without_shared_memory_the_answers_are_the_same(items):
-    expected = [uncached(items, query) for query in (NEIGHBORS, SCORES["id"])]
-    # A segment is a file, so this makes creating one fail, as a full /dev/shm does.
-    limit_file_size(items, 1 << 20)
-    assert [items.execute(query).fetchall() for query in (NEIGHBORS, SCORES["id"])] == expected
-    assert not cached(items)
+def test_without_shared_memory_the_answers_are_the_same():
+    queries = NEIGHBORS, "SELECT id FROM items WHERE ai_similarity(id, 'i1') > 0.2"
+    # With this setting the parallel query needs no file, and the cache begins with one of 4 MB.
+    with (
+        temporary_server(settings={"min_dynamic_shared_memory": "4MB"}) as server,
+        fresh_database(server) as dsn,
+        psycopg.connect(dsn, autocommit=True) as db,
+        psycopg.connect(dsn, autocommit=True) as unlimited,
+    ):
+        db.execute(ITEMS)
+        train_quickly(dsn, "items", **KINDS)
+        plan_in_parallel_without_workers(db)
+        assert "Gather" in plan_of(db, queries[1])
+        warnings = []
+        db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
 
-
-def test_a_parallel_query_survives_a_shortage_of_shared_memory(items):
-    query = "SELECT id FROM items WHERE ai_similarity(id, 'i1') > 0.2"
-    expected = uncached(items, query)
-    limit_file_size(items, 1 << 20)
-    plan_in_parallel_without_workers(items)
-    assert "Gather" in plan_of(items, query)
-    warnings = []
-    items.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
-    assert items.execute(query).fetchall() == expected
-    assert (cached(items), warnings) == (set(), [])
+        # First the cache's file cannot be created, and then it cannot grow to hold the column.
+        limit_file_size(db, 1 << 20)
+        without_a_file = [db.execute(query).fetchall() for query in queries]
+        assert without_a_file == [uncached(unlimited, query) for query in queries]
+        unlimited.execute(SCORES["maker"] + "; " + SCORES["batch"])
+        assert [db.execute(query).fetchall() for query in queries] == without_a_file
+        assert (cached(db), warnings) == ({"maker", "batch"}, [])
 
 
 def test_the_cache_needs_no_preloading(cold_server):

@@ -1,6 +1,7 @@
 """Looking at the server process behind a connection, as the user that it runs as."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -19,3 +20,15 @@ def shared_kilobytes(db):
 
 def limit_file_size(db, size):
     _run_as_backend_user(db, "prlimit", f"--pid={db.info.backend_pid}", f"--fsize={size}")
+
+
+def shared_files(db):
+    """The dynamic shared memory segments that the process has mapped or open. Each takes a slot."""
+    process = f"/proc/{db.info.backend_pid}"
+    listing = _run_as_backend_user(db, "sh", "-c", f"cat {process}/maps; ls -l {process}/fd")
+    return set(map(Path, re.findall(r"/dev/shm/\S+", listing)))
+
+
+def allocated_bytes(db):
+    """What those segments take of /dev/shm, whichever process has touched them."""
+    return sum(file.stat().st_blocks * 512 for file in shared_files(db))

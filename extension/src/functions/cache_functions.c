@@ -12,6 +12,17 @@
 /* The position of model_id among the columns of sqldi._models. */
 #define MODELS_MODEL_ID 1
 
+static const char *
+how_to_get_memory(void)
+{
+    if (dynamic_shared_memory_type == DSM_IMPL_SYSV)
+        return "Set dynamic_shared_memory_type to posix or mmap, and restart the server.";
+    if (PG_VERSION_NUM >= 170000)
+        return "Make room in /dev/shm.";
+    return "Make room in /dev/shm. If it has room, locks have used up the server's spare shared "
+           "memory: raise max_locks_per_transaction and restart the server.";
+}
+
 PG_FUNCTION_INFO_V1(sqldi_cached_columns);
 
 Datum
@@ -30,10 +41,7 @@ sqldi_cached_columns(PG_FUNCTION_ARGS)
     {
         ereport(NOTICE, errmsg("the sqldi cache is off: the server has no shared memory for it"),
                 errdetail("Scores are the same, but vectors are read from their tables."),
-                errhint(PG_VERSION_NUM >= 170000
-                            ? "Make room in /dev/shm."
-                            : "Raise max_locks_per_transaction and restart the server: locks "
-                              "have used up its spare shared memory."));
+                errhint("%s", how_to_get_memory()));
         PG_RETURN_VOID();
     }
     directory_trim(directory);

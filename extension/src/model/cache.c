@@ -4,9 +4,9 @@
 #include "utils/timestamp.h"
 
 #include "accounting/ai.h"
+#include "model/arena.h"
 #include "model/cache.h"
 #include "model/directory.h"
-#include "model/shared_memory.h"
 
 /* A statement with fewer look-ups does not touch the cache, or its lock. */
 #define LOOKUPS_BEFORE_ATTACHING 8
@@ -18,17 +18,12 @@
 #define TOKENS_PER_LOOKUP_BEFORE_LOADING 16
 #define LOOKUPS_BETWEEN_ATTEMPTS 256
 
-/*
- * This process's mapping of a cached column. It is kept between statements, because mapping a large
- * column again would take longer than scanning it.
- */
-typedef struct Mapping
+/* This process's use of an entry. */
+typedef struct Claim
 {
     CacheEntry *entry;
-    uint64 serial;
-    dsm_segment *segment;
     uint32 holds; /* how many of the entry's users are in this process */
-} Mapping;
+} Claim;
 
 typedef struct Hold
 {
@@ -36,46 +31,31 @@ typedef struct Hold
     MemoryContextCallback on_statement_end;
 } Hold;
 
-static Mapping mappings[CACHE_ENTRIES];
+static Claim claims[CACHE_ENTRIES];
 
 static void
 release(void *argument)
 {
-    Mapping *mapping = argument;
+    Claim *claim = argument;
+    CacheEntry *entry = claim->entry;
 
     /* When the process exits, release_all may have released this hold already. */
-    if (mapping->holds > 0)
-    {
-        mapping->holds--;
-        pg_atomic_fetch_sub_u32(&mapping->entry->users, 1);
-    }
+    if (claim->holds == 0)
+        return;
+
+    /* This load has failed. Its range is ours only until we let go, so it is freed first. */
+    if (entry->state == ENTRY_LOADING)
+        arena_free(entry->offset, entry->bytes);
+    claim->holds--;
+    pg_atomic_fetch_sub_u32(&entry->users, 1);
 }
 
 static void
 release_all(int code, Datum unused)
 {
     for (int i = 0; i < CACHE_ENTRIES; i++)
-        while (mappings[i].holds > 0)
-            release(&mappings[i]);
-}
-
-static void
-unmap(Mapping *mapping)
-{
-    dsm_segment *segment = mapping->segment;
-
-    mapping->segment = NULL;
-    if (segment != NULL)
-        dsm_detach(segment);
-}
-
-static void
-unmap_evicted(void)
-{
-    for (Mapping *mapping = mappings; mapping < mappings + CACHE_ENTRIES; mapping++)
-        if (mapping->segment != NULL &&
-            (mapping->entry->state == ENTRY_FREE || mapping->entry->serial != mapping->serial))
-            unmap(mapping);
+        while (claims[i].holds > 0)
+            release(&claims[i]);
 }
 
 static Directory *
@@ -92,67 +72,61 @@ lock_and_tidy(void)
     Directory *directory = directory_lock();
 
     if (directory != NULL)
-    {
         directory_trim(directory);
-        unmap_evicted();
-    }
     return directory;
 }
 
-static Mapping *
-mapping_of(Directory *directory, CacheEntry *entry)
+/* Records that one of the entry's users is in this process. */
+static Claim *
+claim_entry(Directory *directory, CacheEntry *entry)
 {
-    Mapping *mapping = &mappings[entry - directory->entries];
+    Claim *claim = &claims[entry - directory->entries];
 
-    mapping->entry = entry;
-    mapping->serial = entry->serial;
-    return mapping;
+    claim->entry = entry;
+    claim->holds++;
+    return claim;
 }
 
 /* The caller holds the directory's lock. The entry cannot be evicted until the statement ends. */
 static void
 attach(ModelColumn *column, Directory *directory, CacheEntry *entry)
 {
-    Hold *hold = MemoryContextAlloc(column->statement->memory, sizeof(Hold));
-    Mapping *mapping = mapping_of(directory, entry);
+    char *memory = arena_address(entry->offset, entry->bytes);
 
-    if (mapping->segment == NULL)
+    if (memory == NULL)
     {
-        mapping->segment = dsm_attach(entry->handle);
-        if (mapping->segment == NULL)
-            elog(ERROR, "a segment of the sqldi cache has vanished");
-        dsm_pin_mapping(mapping->segment);
+        column->cannot_be_cached = true;
+        return;
     }
+
+    Hold *hold = MemoryContextAlloc(column->statement->memory, sizeof(Hold));
+
     pg_atomic_fetch_add_u32(&entry->users, 1);
-    mapping->holds++;
     hold->on_statement_end.func = release;
-    hold->on_statement_end.arg = mapping;
+    hold->on_statement_end.arg = claim_entry(directory, entry);
     MemoryContextRegisterResetCallback(column->statement->memory, &hold->on_statement_end);
 
     entry->uses++;
     entry->last_used_at = GetCurrentTimestamp();
-    hold->resident = resident_at(dsm_segment_address(mapping->segment), entry->sizes);
+    hold->resident = resident_at(memory, entry->sizes);
     column->resident = &hold->resident;
 }
 
-/* Runs without the lock: the entry is loading, so nobody else touches it. */
+/* Runs without the lock: the entry is loading, so nobody else touches its range. */
 static void
-fill_and_publish(ModelColumn *column, Mapping *mapping)
+fill_and_publish(ModelColumn *column, CacheEntry *entry)
 {
-    CacheEntry *entry = mapping->entry;
+    char *memory = arena_address(entry->offset, entry->bytes);
 
-    mapping->segment = shared_memory_create(entry->bytes);
-    if (mapping->segment == NULL)
+    if (memory == NULL || !arena_allocate(entry->offset, entry->bytes))
         return;
 
-    Resident resident = resident_at(dsm_segment_address(mapping->segment), entry->sizes);
+    Resident resident = resident_at(memory, entry->sizes);
 
     resident_fill(&resident, column, entry->sizes);
 
     Directory *directory = directory_lock();
 
-    dsm_pin_segment(mapping->segment);
-    entry->handle = dsm_segment_handle(mapping->segment);
     entry->loaded_at = entry->last_used_at = GetCurrentTimestamp();
     entry->state = ENTRY_READY;
     attach(column, directory, entry);
@@ -184,24 +158,16 @@ load(ModelColumn *column)
         return;
     }
 
-    Mapping *mapping = &mappings[entry - directory->entries];
-    dsm_segment *evicted = mapping->segment;
+    Claim *claim = claim_entry(directory, entry);
 
-    mapping_of(directory, entry)->segment = NULL;
-    mapping->holds++;
     directory_unlock(directory);
-
     PG_TRY();
     {
-        if (evicted != NULL)
-            dsm_detach(evicted);
-        fill_and_publish(column, mapping);
+        fill_and_publish(column, entry);
     }
     PG_FINALLY();
     {
-        if (mapping->entry->state != ENTRY_READY)
-            unmap(mapping);
-        release(mapping);
+        release(claim);
     }
     PG_END_TRY();
 }

@@ -3,11 +3,13 @@
 #include "miscadmin.h"
 
 #include "compatibility.h"
+#include "model/arena.h"
 #include "model/directory.h"
 #include "model/shared_memory.h"
 #include "settings.h"
 
-#define DIRECTORY_NAME "sqldi cache"
+/* Without preloading, two releases of the library can run at once. Each needs its own directory. */
+#define DIRECTORY_NAME "sqldi cache 2"
 
 #define foreach_entry(entry, directory)                                                            \
     for (CacheEntry *entry = (directory)->entries; entry < (directory)->entries + CACHE_ENTRIES;   \
@@ -36,6 +38,56 @@ is_in_use(CacheEntry *entry)
     return pg_atomic_read_membarrier_u32(&entry->users) > 0;
 }
 
+static void
+evict(CacheEntry *entry)
+{
+    arena_free(entry->offset, entry->bytes);
+    entry->state = ENTRY_FREE;
+}
+
+static void
+evict_abandoned(Directory *directory)
+{
+    foreach_entry(entry, directory)
+    {
+        if (entry->state != ENTRY_FREE && !is_in_use(entry) &&
+            (entry->state == ENTRY_LOADING || entry->is_dropped))
+            evict(entry);
+    }
+}
+
+/* Several processes may create an arena at once. Only that of the first to return is kept. */
+static bool
+open_arena(Directory *directory)
+{
+    LWLockAcquire(&directory->lock, LW_SHARED);
+
+    dsm_handle handle = directory->arena;
+
+    LWLockRelease(&directory->lock);
+    if (handle != DSM_HANDLE_INVALID)
+        return arena_open(handle);
+
+    dsm_segment *created = arena_create();
+
+    if (created == NULL)
+        return false;
+    LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
+
+    bool is_first = directory->arena == DSM_HANDLE_INVALID;
+    bool is_open = arena_open(is_first ? dsm_segment_handle(created) : directory->arena);
+
+    if (is_first && is_open)
+    {
+        arena_free(0, (int64) dsm_segment_map_length(created));
+        dsm_pin_segment(created);
+        directory->arena = dsm_segment_handle(created);
+    }
+    LWLockRelease(&directory->lock);
+    dsm_detach(created);
+    return is_open;
+}
+
 Directory *
 directory_lock(void)
 {
@@ -43,14 +95,17 @@ directory_lock(void)
 
     if (directory == NULL)
     {
-        directory = shared_memory_named(DIRECTORY_NAME, sizeof(Directory), initialize);
-        if (directory == NULL)
+        Directory *found = shared_memory_named(DIRECTORY_NAME, sizeof(Directory), initialize);
+
+        if (found == NULL)
             return NULL;
-        LWLockRegisterTranche(directory->lock.tranche, "SqldiCache");
+        LWLockRegisterTranche(found->lock.tranche, "SqldiCache");
+        if (!open_arena(found))
+            return NULL;
+        directory = found;
     }
     LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
-    foreach_entry(entry, directory) if (entry->state == ENTRY_LOADING && !is_in_use(entry))
-        entry->state = ENTRY_FREE;
+    evict_abandoned(directory);
     return directory;
 }
 
@@ -107,13 +162,6 @@ usage_of(Directory *directory)
     return usage;
 }
 
-static void
-evict(CacheEntry *entry)
-{
-    shared_memory_destroy(entry->handle);
-    entry->state = ENTRY_FREE;
-}
-
 /* Evicts until the cache is within the limit, and has a free entry if one is wanted. */
 static Usage
 evict_down_to(Directory *directory, int64 limit, bool wants_entry)
@@ -150,6 +198,30 @@ directory_could_fit(Directory *directory, Size bytes)
     return room > 0 && bytes <= (uint64) room && (usage.free || usage.least_recent);
 }
 
+/* The first gap that is large enough. Gaps take no memory, so it does not matter how many remain.
+ */
+static int64
+free_offset(Directory *directory, int64 bytes)
+{
+    int64 offset = 0;
+
+    for (bool has_moved = true; has_moved;)
+    {
+        has_moved = false;
+        foreach_entry(entry, directory)
+        {
+            int64 end = entry->offset + arena_extent(entry->bytes);
+
+            if (entry->state != ENTRY_FREE && entry->offset < offset + bytes && offset < end)
+            {
+                offset = end;
+                has_moved = true;
+            }
+        }
+    }
+    return offset;
+}
+
 CacheEntry *
 directory_reserve(Directory *directory, const ModelColumn *column, ResidentSizes sizes)
 {
@@ -161,8 +233,9 @@ directory_reserve(Directory *directory, const ModelColumn *column, ResidentSizes
     CacheEntry *entry =
         evict_down_to(directory, capacity(usage_of(directory)) - (int64) bytes, true).free;
 
+    entry->offset = free_offset(directory, (int64) bytes);
     entry->state = ENTRY_LOADING;
-    entry->serial = ++directory->last_serial;
+    entry->is_dropped = false;
     pg_atomic_write_u32(&entry->users, 1);
     entry->database = MyDatabaseId;
     entry->vector_table = column->vector_table;
@@ -177,6 +250,6 @@ directory_reserve(Directory *directory, const ModelColumn *column, ResidentSizes
 void
 directory_evict_model(Directory *directory, const pg_uuid_t *model_id)
 {
-    foreach_entry(entry, directory) if (entry_holds_model(entry, model_id) && !is_in_use(entry))
-        evict(entry);
+    foreach_entry(entry, directory) entry->is_dropped |= is_of_model(entry, model_id);
+    evict_abandoned(directory);
 }

@@ -15,7 +15,7 @@
 
 #include "model/resident.h"
 
-/* Each entry takes a dynamic shared memory segment, and a server allows only so many. */
+/* On PostgreSQL 16 the directory must fit into the server's spare shared memory. */
 #define CACHE_ENTRIES 128
 
 typedef enum EntryState
@@ -28,8 +28,8 @@ typedef enum EntryState
 typedef struct CacheEntry
 {
     EntryState state;
-    uint64 serial; /* never used twice */
     pg_atomic_uint32 users;
+    bool is_dropped; /* its model is gone, so it is evicted once it has no users */
 
     /*
      * The model's UUID is not a key by itself: a copied database has the same UUIDs, and a dropped
@@ -42,7 +42,7 @@ typedef struct CacheEntry
 
     ResidentSizes sizes;
     int64 bytes;
-    dsm_handle handle;
+    int64 offset; /* in the arena */
     TimestampTz loaded_at;
     TimestampTz last_used_at;
     int64 uses;
@@ -51,11 +51,11 @@ typedef struct CacheEntry
 typedef struct Directory
 {
     LWLock lock;
-    uint64 last_serial;
+    dsm_handle arena;
     CacheEntry entries[CACHE_ENTRIES];
 } Directory;
 
-/* Locks and returns the directory. Returns NULL if there is no shared memory for it. */
+/* Locks and returns the directory, with the arena open. NULL if there is no memory for them. */
 extern Directory *directory_lock(void);
 extern void directory_unlock(Directory *directory);
 

@@ -1,8 +1,6 @@
 #include "postgres.h"
 
-#include <sys/mman.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "access/xact.h"
 #include "utils/resowner.h"
@@ -97,33 +95,4 @@ dsm_segment *
 shared_memory_create(Size size)
 {
     return unless_short(allocate_segment, (Request){.size = size});
-}
-
-/* Gives the pages back to the system now. If that fails, they go when the last process detaches. */
-static void
-release_pages(dsm_segment *segment)
-{
-#ifdef MADV_REMOVE
-    uintptr_t page = sysconf(_SC_PAGESIZE);
-    uintptr_t address = (uintptr_t) dsm_segment_address(segment);
-    uintptr_t start = TYPEALIGN(page, address);
-    uintptr_t end = TYPEALIGN_DOWN(page, address + dsm_segment_map_length(segment));
-
-    if (start < end)
-        (void) madvise((void *) start, end - start, MADV_REMOVE);
-#endif
-}
-
-void
-shared_memory_destroy(dsm_handle handle)
-{
-    dsm_segment *mapped = dsm_find_mapping(handle);
-    dsm_segment *segment = mapped ? mapped : dsm_attach(handle);
-
-    if (segment == NULL)
-        elog(ERROR, "a segment of the sqldi cache has vanished");
-    release_pages(segment);
-    dsm_unpin_segment(handle);
-    if (mapped == NULL)
-        dsm_detach(segment);
 }

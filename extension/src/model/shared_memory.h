@@ -11,7 +11,4 @@ extern int64 shared_memory_available(void);
 extern void *shared_memory_named(const char *name, Size size, void (*initialize)(void *));
 extern dsm_segment *shared_memory_create(Size size);
 
-/* Frees a pinned segment's memory at once, although idle processes may still have it mapped. */
-extern void shared_memory_destroy(dsm_handle handle);
-
 #endif
