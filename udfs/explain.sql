@@ -114,7 +114,7 @@ BEGIN
            NULL, NULL;
 END
 $$;
-COMMENT ON FUNCTION sqldi.explain_similarity IS
+COMMENT ON FUNCTION sqldi.explain_similarity(regclass, text, text, text, text) IS
     'What each column contributes to a similarity. On unchanged rows, they add up to it';
 
 -- Each column's share of the squared lengths of all rows' vectors together.
@@ -155,5 +155,5 @@ BEGIN
     ORDER BY 2 DESC NULLS LAST, 1;
 END
 $$;
-COMMENT ON FUNCTION sqldi.explain_commonality IS
+COMMENT ON FUNCTION sqldi.explain_commonality(regclass, text, text) IS
     'Each column''s share of what sets a value apart: of its vector''s squared length';

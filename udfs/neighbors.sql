@@ -40,7 +40,7 @@ BEGIN
     RETURN QUERY SELECT * FROM sqldi._portable_most_similar(object, column_name, value, k, among);
 END
 $$;
-COMMENT ON FUNCTION sqldi.most_similar IS
+COMMENT ON FUNCTION sqldi.most_similar(regclass, text, text, integer, text) IS
     'The k values most like this one, exactly, from its own column or the one that among names';
 
 CREATE OR REPLACE FUNCTION sqldi.embeddings(object regclass, column_name text)

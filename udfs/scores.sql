@@ -18,7 +18,8 @@ BEGIN
     RETURN sqldi._cosine(pair[1], pair[2]);
 END
 $$;
-COMMENT ON FUNCTION sqldi.similarity IS 'Cosine of two values, from -1 to 1';
+COMMENT ON FUNCTION sqldi.similarity(regclass, text, text, text, text) IS
+    'Cosine of two values, from -1 to 1';
 
 CREATE OR REPLACE FUNCTION sqldi.semantic_cluster(
     object regclass, column_name text, member text, VARIADIC others text[])
@@ -26,16 +27,20 @@ RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE COST 5000 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    vectors @extschema:vector@.vector[] := sqldi._vectors_of(
-        sqldi._resolve(object, column_name), VARIADIC member || ARRAY(SELECT unnest(others)));
+    vectors @extschema:vector@.vector[];
 BEGIN
+    IF cardinality(others) = 1 AND starts_with(others[1] COLLATE "C", '{') THEN
+        others := sqldi._values_in(object, column_name, others[1]);
+    END IF;
+    vectors := sqldi._vectors_of(
+        sqldi._resolve(object, column_name), VARIADIC member || ARRAY(SELECT unnest(others)));
     RETURN (
         SELECT sqldi._cosine(vectors[1], @extschema:vector@.avg(@extschema:vector@.l2_normalize(other)))
         FROM unnest(vectors[2:]) AS other
         HAVING count(other) = count(*));
 END
 $$;
-COMMENT ON FUNCTION sqldi.semantic_cluster IS
+COMMENT ON FUNCTION sqldi.semantic_cluster(regclass, text, text, text[]) IS
     'Cosine of the member and the mean of the other values'' unit vectors';
 
 CREATE OR REPLACE FUNCTION sqldi.analogy(
@@ -55,7 +60,7 @@ BEGIN
         / (2 * (1 + sqldi._cosine(targets[2], sources[1])) + 0.004);
 END
 $$;
-COMMENT ON FUNCTION sqldi.analogy IS
+COMMENT ON FUNCTION sqldi.analogy(regclass, text, text, text, text, text, text) IS
     'How well source2 is to target2 as source1 is to target1; higher is better';
 
 CREATE OR REPLACE FUNCTION sqldi.commonality(object regclass, column_name text, value text)
@@ -69,5 +74,5 @@ BEGIN
         (sqldi._vectors_of(model, value))[1], model.centroid::@extschema:vector@.vector);
 END
 $$;
-COMMENT ON FUNCTION sqldi.commonality IS
+COMMENT ON FUNCTION sqldi.commonality(regclass, text, text) IS
     'Cosine of a value and the centroid of its column; low means outlier';

@@ -59,3 +59,48 @@ CREATE OR REPLACE FUNCTION sqldi._cosine(a @extschema:vector@.vector, b @extsche
 RETURNS double precision
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN nullif(1 - @extschema:vector@.cosine_distance(a, b), 'NaN');
+
+-- An array or a row would be read as its text, which no model knows, and so silently score NULL.
+CREATE OR REPLACE FUNCTION sqldi._require_same_shape(
+    type regtype, column_type regtype, column_name text)
+RETURNS boolean
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF (SELECT count(DISTINCT replace(typcategory::text, 'P', 'C')) FROM pg_type
+        WHERE oid IN (type, column_type)) > 1
+    THEN
+        RAISE datatype_mismatch USING
+            MESSAGE = format('the model column %I takes one value of type %s, not %s',
+                             column_name, column_type, type),
+            HINT = 'Pass one value. To compare with several, give a cluster its member and one array.';
+    END IF;
+    RETURN true;
+END
+$$;
+
+-- The values that a cluster's only other value stands for. Drivers send a list as an untyped
+-- '{a,b}', which PostgreSQL takes for one string. It is one value only if the model knows it.
+CREATE OR REPLACE FUNCTION sqldi._values_in(object regclass, column_name text, value text)
+RETURNS text[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+    is_valid boolean;
+BEGIN
+    IF NOT pg_input_is_valid(value, 'text[]')
+        OR (SELECT typcategory FROM pg_type WHERE oid = model.column_type) = 'A'
+    THEN
+        RETURN ARRAY[value];
+    END IF;
+    -- Within a cached plan, pg_input_is_valid may keep the first type that it was given.
+    EXECUTE 'SELECT pg_input_is_valid($1, $2)' INTO is_valid USING value, model.column_type::text;
+    IF is_valid AND (sqldi._kind(model.kind)).has_labels THEN
+        IF (sqldi._vectors_of(model, value))[1] IS NOT NULL THEN
+            RETURN ARRAY[value];
+        END IF;
+    END IF;
+    RETURN value::text[];
+END
+$$;

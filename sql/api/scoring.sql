@@ -43,6 +43,15 @@ BEGIN
 END
 $$;
 
+-- For VARIADIC $1. PostgreSQL allows the keyword in a call of a function that is not variadic.
+CREATE OR REPLACE FUNCTION @extschema@.ai_semantic_cluster(text, sqldi.value_list)
+RETURNS double precision LANGUAGE c STABLE PARALLEL SAFE SUPPORT sqldi._unbound_support
+AS 'MODULE_PATHNAME', 'sqldi_ai_semantic_cluster';
+
+CREATE OR REPLACE FUNCTION @extschema@.ai_semantic_cluster("any", sqldi.value_list)
+RETURNS double precision LANGUAGE c STABLE PARALLEL SAFE SUPPORT sqldi._unbound_support
+AS 'MODULE_PATHNAME', 'sqldi_ai_semantic_cluster';
+
 -- Not STRICT: a missing model or right is an error whatever the values are.
 CREATE OR REPLACE FUNCTION sqldi._similarity(regclass, text[], VARIADIC "any")
 RETURNS double precision

@@ -8,6 +8,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "functions/signatures.h"
@@ -94,6 +95,20 @@ signature_accepts(const Signature *signature, const FuncExpr *bound_call)
            count <= signature->max_operands;
 }
 
+/*
+ * Whether a cluster's only other operand may hold several values although VARIADIC was left out. A
+ * driver sends a list as a string.
+ */
+static bool
+may_be_list(const Node *operand, const ModelColumn *column)
+{
+    Oid type = exprType(operand);
+
+    return !type_is_array_domain(column->type) &&
+           (type_is_array_domain(type) ||
+            (type == TEXTOID && (IsA(operand, Const) || IsA(operand, Param))));
+}
+
 void
 signature_find_readers(const Signature *signature, const FuncExpr *bound_call, Statement *statement,
                        const NullableDatum *arguments, ValueReader **readers)
@@ -119,10 +134,11 @@ signature_find_readers(const Signature *signature, const FuncExpr *bound_call, S
         ModelColumn *column =
             column_resolve(statement, DatumGetObjectId(arguments[BOUND_OBJECT].value),
                            TextDatumGetCString(names[i]));
-        Oid type = exprType(list_nth(bound_call->args, BOUND_FIRST_OPERAND + i));
+        Node *operand = list_nth(bound_call->args, BOUND_FIRST_OPERAND + i);
+        bool is_list = signature->function == SCORE_CLUSTER && count == 2 && i == 1 &&
+                       (signature->ends_in_array || may_be_list(operand, column));
 
-        readers[i] = signature->ends_in_array && i == count - 1 ? reader_for_mean(column, type)
-                                                                : reader_for(column, type);
+        readers[i] = (is_list ? reader_for_mean : reader_for)(column, exprType(operand));
     }
 }
 

@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "parser/parse_func.h"
 #include "utils/builtins.h"
@@ -11,6 +12,7 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 #include "utils/uuid.h"
 
 #include "compatibility.h"
@@ -39,6 +41,13 @@ catalog_function(const char *name)
 
     version_require_match();
     return LookupFuncName(qualified, -1, NULL, false);
+}
+
+Oid
+catalog_value_list_type(void)
+{
+    return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("value_list"),
+                           ObjectIdGetDatum(get_namespace_oid(CATALOG_SCHEMA, false)));
 }
 
 static Oid

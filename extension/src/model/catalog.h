@@ -5,6 +5,9 @@
 /* The function of this name in the schema sqldi. Its name must not be overloaded. */
 extern Oid catalog_function(const char *name);
 
+/* The type sqldi.value_list, which is laid out as text[]. */
+extern Oid catalog_value_list_type(void);
+
 /* The table that changes whenever a model is deployed or dropped. Bound plans depend on it. */
 extern Oid catalog_objects_table(void);
 

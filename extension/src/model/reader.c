@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -8,6 +10,7 @@
 
 #include "compatibility.h"
 #include "model/cache.h"
+#include "model/catalog.h"
 #include "model/reader.h"
 #include "model/unit_vector.h"
 #include "model/vector_table.h"
@@ -22,6 +25,11 @@ find_or_create(ModelColumn *column, Oid type, ValueReader *elements)
         if (known->column == column && known->type == type && known->elements == elements)
             return known;
     }
+
+    if (elements == NULL && type != column->type && (type_is_array(type) || type_is_rowtype(type)))
+        OidFunctionCall3Coll(catalog_function("_require_same_shape"), DEFAULT_COLLATION_OID,
+                             ObjectIdGetDatum(type), ObjectIdGetDatum(column->type),
+                             CStringGetTextDatum(column->name));
 
     MemoryContext caller = MemoryContextSwitchTo(statement->memory);
     ValueReader *reader = palloc0(sizeof(ValueReader));
@@ -53,7 +61,7 @@ reader_for(ModelColumn *column, Oid type)
 ValueReader *
 reader_for_mean(ModelColumn *column, Oid array_type)
 {
-    Oid element_type = get_base_element_type(array_type);
+    Oid element_type = array_type == TEXTOID ? TEXTOID : get_base_element_type(array_type);
 
     if (!OidIsValid(element_type))
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -160,6 +168,36 @@ mean_vector(ValueReader *elements, Datum value, float *mean)
     return all_known && unit_mean(units, count, dimensions, mean) ? mean : NULL;
 }
 
+/* The mean of an array. A string that stands alone may be a list itself, such as '{a,b}'. */
+static const float *
+list_vector(ValueReader *reader, Datum value, float *mean)
+{
+    ValueReader *elements = reader->elements;
+    Datum lone = value;
+
+    if (reader->type == TEXTARRAYOID)
+    {
+        ArrayType *array = DatumGetArrayTypeP(value);
+
+        if (ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) != 1 || ARR_HASNULL(array))
+            return mean_vector(elements, PointerGetDatum(array), mean);
+        lone = PointerGetDatum(ARR_DATA_PTR(array));
+    }
+    else if (reader->type != TEXTOID)
+        return mean_vector(elements, value, mean);
+
+    Bytes string = bytes_of_varlena(lone);
+
+    if (string.length == 0 || string.data[0] != '{')
+        return reader_vector(elements, lone, mean);
+
+    Datum values = OidFunctionCall3Coll(catalog_function("_values_in"), DEFAULT_COLLATION_OID,
+                                        ObjectIdGetDatum(reader->column->object),
+                                        CStringGetTextDatum(reader->column->name), lone);
+
+    return mean_vector(elements, values, mean);
+}
+
 Words
 reader_tokens(ValueReader *reader, Datum value)
 {
@@ -180,7 +218,7 @@ const float *
 reader_vector(ValueReader *reader, Datum value, float *scratch)
 {
     if (reader->elements)
-        return mean_vector(reader->elements, value, scratch);
+        return list_vector(reader, value, scratch);
     if (reader->column->kind->split)
         return phrase_vector(reader, value, scratch);
 

@@ -16,7 +16,7 @@ typedef struct ValueReader
 
     /*
      * A reader of single values has a tokenizer. A reader of arrays has a reader for their
-     * elements, and returns the mean of the elements' vectors.
+     * elements, and returns the mean of the elements' vectors. Its type may also be text.
      */
     Tokenizer *tokenizer;
     struct ValueReader *elements;

@@ -200,15 +200,38 @@ is_unpackable(const ArrayExpr *array)
            BOUND_FIRST_OPERAND + 1 + list_length(array->elements) <= FUNC_MAX_ARGS;
 }
 
-List *
-unpacked_arguments(const FuncExpr *call, bool *ends_in_array)
+/* Whether the cluster's member shows by its type that the model column is not one of arrays. */
+static bool
+has_scalar_column(Node *member)
 {
-    const ArrayExpr *last = llast(call->args);
+    Node *column = is_marker_call(member) ? lsecond(((FuncExpr *) member)->args) : member;
 
-    *ends_in_array = call->funcvariadic && !is_unpackable(last);
-    if (!call->funcvariadic || *ends_in_array)
-        return call->args;
-    return list_concat(list_copy_head(call->args, list_length(call->args) - 1), last->elements);
+    return IsA(strip_transparent(column), Var) && !type_is_array_domain(exprType(column));
+}
+
+/*
+ * The call's arguments, with those of an ARRAY[...] unpacked, so that each can have a model column
+ * of its own. Whether any other array without VARIADIC is one value is decided at execution.
+ */
+static List *
+unpacked_arguments(const FuncExpr *call, const Signature *signature, bool *ends_in_array)
+{
+    List *leading = list_copy_head(call->args, list_length(call->args) - 1);
+    Node *last = llast(call->args);
+    bool has_one_other = signature->function == SCORE_CLUSTER && list_length(leading) == 1;
+
+    *ends_in_array = true;
+    if (has_one_other && exprType(last) == catalog_value_list_type())
+        return lappend(leading, makeRelabelType((Expr *) last, TEXTARRAYOID, -1,
+                                                DEFAULT_COLLATION_OID, COERCE_IMPLICIT_CAST));
+    if (is_unpackable((ArrayExpr *) last) &&
+        (call->funcvariadic || (has_one_other && has_scalar_column(linitial(leading)))))
+    {
+        *ends_in_array = false;
+        return list_concat(leading, ((ArrayExpr *) last)->elements);
+    }
+    *ends_in_array = call->funcvariadic;
+    return call->args;
 }
 
 void
@@ -216,7 +239,7 @@ bind_call(FuncExpr *call, const Signature *signature, const Scope *scope)
 {
     Binding binding = {.signature = signature, .scope = scope, .location = call->location};
     bool ends_in_array;
-    List *arguments = unpacked_arguments(call, &ends_in_array);
+    List *arguments = unpacked_arguments(call, signature, &ends_in_array);
 
     if (BOUND_FIRST_OPERAND + list_length(arguments) > FUNC_MAX_ARGS)
         ereport(ERROR, errcode(ERRCODE_TOO_MANY_ARGUMENTS),

@@ -5,9 +5,6 @@
 #include "functions/signatures.h"
 #include "planner/origin.h"
 
-/* The call's arguments, with those that the parser packed into an array unpacked. */
-extern List *unpacked_arguments(const FuncExpr *call, bool *ends_in_array);
-
 /* Turns the call into its bound form, in place, or raises. */
 extern void bind_call(FuncExpr *call, const Signature *signature, const Scope *scope);
 

@@ -4,11 +4,22 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "parser/parse_coerce.h"
+#include "utils/fmgrprotos.h"
 
 #include "functions/signatures.h"
 #include "planner/parameters.h"
 
 static post_parse_analyze_hook_type next_hook;
+
+PG_FUNCTION_INFO_V1(sqldi_value_list_in);
+
+/* Anyone can call an input function, so the caller's element type is not trusted. */
+Datum
+sqldi_value_list_in(PG_FUNCTION_ARGS)
+{
+    fcinfo->args[1].value = ObjectIdGetDatum(TEXTOID);
+    return array_in(fcinfo);
+}
 
 static bool
 type_parameters(Node *node, ParseState *parse_state)
