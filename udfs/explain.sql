@@ -87,6 +87,15 @@ RETURNS @extschema:vector@.vector
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN @extschema:vector@.subvector(whole, 1, @extschema:vector@.vector_dims(whole) - 1);
 
+-- A score comes from the trained rows, and its parts from the current ones. This row makes up the
+-- difference, if that is more than rounding.
+CREATE OR REPLACE FUNCTION sqldi._unexplained(whole double precision, parts double precision)
+RETURNS TABLE (source_column text, remainder double precision)
+LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 1
+BEGIN ATOMIC
+    SELECT '(changed rows)', whole - coalesce(parts, 0) WHERE abs(whole - coalesce(parts, 0)) > 1e-3;
+END;
+
 CREATE OR REPLACE FUNCTION sqldi.explain_similarity(
     object regclass, column_name text, a text, b text, b_column text DEFAULT NULL)
 RETURNS TABLE (source_column text, contribution double precision, a_values text, b_values text)
@@ -98,24 +107,28 @@ DECLARE
     of_a @extschema:vector@.vector := (sqldi._vectors_of(model, a))[1];
     of_b @extschema:vector@.vector := (sqldi._vectors_of(sqldi._resolve(object, other), b))[1];
     lengths float8 := @extschema:vector@.vector_norm(of_a) * @extschema:vector@.vector_norm(of_b);
+    of_constant float8 := (of_a::real[])[model.dimensions]::float8 * (of_b::real[])[model.dimensions];
 BEGIN
     IF coalesce(lengths, 0) = 0 THEN
         RETURN;
     END IF;
     RETURN QUERY
-    SELECT name, (coalesce(x.product, 0) + coalesce(y.product, 0)) / 2 / lengths, x.held, y.held
-    FROM sqldi._column_parts(object, column_name, a, sqldi._without_constant(of_b)) AS x (name)
-    FULL JOIN sqldi._column_parts(object, other, b, sqldi._without_constant(of_a)) AS y (name)
-        USING (name)
+    WITH part (name, share, a_held, b_held) AS (
+        SELECT name, (coalesce(x.product, 0) + coalesce(y.product, 0)) / 2 / lengths, x.held, y.held
+        FROM sqldi._column_parts(object, column_name, a, sqldi._without_constant(of_b)) AS x (name)
+        FULL JOIN sqldi._column_parts(object, other, b, sqldi._without_constant(of_a)) AS y (name)
+            USING (name))
+    TABLE part
+    UNION ALL
+    SELECT rest.*, NULL, NULL
+    FROM sqldi._unexplained(sqldi._cosine(of_a, of_b) - of_constant / lengths,
+                            (SELECT sum(share) FROM part)) AS rest
     ORDER BY 2 DESC, 1;
-    RETURN QUERY
-    SELECT '(constant)',
-           (of_a::real[])[model.dimensions]::float8 * (of_b::real[])[model.dimensions] / lengths,
-           NULL, NULL;
+    RETURN QUERY SELECT '(constant)', of_constant / lengths, NULL, NULL;
 END
 $$;
 COMMENT ON FUNCTION sqldi.explain_similarity(regclass, text, text, text, text) IS
-    'What each column contributes to a similarity. On unchanged rows, they add up to it';
+    'What each column contributes to a similarity. They add up to it';
 
 -- Each column's share of the squared lengths of all rows' vectors together.
 CREATE OR REPLACE FUNCTION sqldi._usual_shares(object regclass, column_name text)
@@ -148,10 +161,15 @@ DECLARE
         sqldi._without_constant((sqldi._vectors_of(sqldi._resolve(object, column_name), value))[1]);
 BEGIN
     RETURN QUERY
-    SELECT name, product / nullif(@extschema:vector@.inner_product(own, own), 0), usual, held
-    FROM sqldi._column_parts(object, column_name, value, own) AS part (name)
-    JOIN sqldi._usual_shares(object, column_name) AS all_rows (name, usual) USING (name)
-    WHERE own IS NOT NULL
+    WITH part (name, fraction, usual, held) AS (
+        SELECT name, product / nullif(@extschema:vector@.inner_product(own, own), 0), usual, held
+        FROM sqldi._column_parts(object, column_name, value, own) AS part (name)
+        JOIN sqldi._usual_shares(object, column_name) AS all_rows (name, usual) USING (name)
+        WHERE own IS NOT NULL)
+    TABLE part
+    UNION ALL
+    SELECT rest.*, 0, NULL FROM sqldi._unexplained(1, (SELECT sum(fraction) FROM part)) AS rest
+    WHERE @extschema:vector@.vector_norm(own) > 0
     ORDER BY 2 DESC NULLS LAST, 1;
 END
 $$;

@@ -124,6 +124,22 @@ def test_it_reads_the_current_rows(explained):
     assert after[0] < before[0]
 
 
+@pytest.mark.parametrize("change", ["UPDATE orders SET kind = 'food'", "DELETE FROM orders"])
+def test_the_parts_add_up_after_the_rows_have_changed(explained, change):
+    score = value_of(explained, "SELECT sqldi.similarity('orders', 'id', 'c1', 'c2')")
+    with explained.transaction(force_rollback=True):
+        explained.execute(f"{change} WHERE id = 'c1'")
+        for call, whole in (
+            ("similarity('orders', 'id', 'c1', 'c2')", score),
+            ("commonality('orders', 'id', 'c1')", 1),
+        ):
+            parts = dict(
+                row[:2] for row in explained.execute(f"SELECT * FROM sqldi.explain_{call}")
+            )
+            assert "(changed rows)" in parts
+            assert sum(parts.values()) == pytest.approx(whole, abs=1e-5)
+
+
 @pytest.mark.parametrize("value", ["nobody", None])
 def test_an_unknown_value_has_no_explanation(explained, value):
     for call in ("similarity('orders', 'id', 'c1', %s)", "commonality('orders', 'id', %s)"):
