@@ -5,13 +5,16 @@
 -- administrator's REVOKE. In an extension's script it would also record their own grants as the
 -- extension's, which pg_dump then leaves out.
 
--- The relations, columns, functions and types in our schemas.
+-- The relations, columns, functions and types in our schemas, and the ai_ functions outside them.
 CREATE TEMPORARY VIEW our_objects AS
 SELECT d.classid, d.objid, part.objsubid,
        (SELECT proowner FROM pg_proc
         WHERE pronamespace = n.oid AND proname = 'schema_version') AS installer
 FROM pg_depend d
-JOIN pg_namespace n ON d.refclassid = 'pg_namespace'::regclass AND n.oid = d.refobjid
+JOIN pg_namespace n
+    ON (d.refclassid, d.refobjid) = ('pg_namespace'::regclass, n.oid)
+    OR (d.refclassid, d.refobjid, d.classid, n.nspname)
+        = ('pg_proc'::regclass, to_regproc('sqldi._unbound_support'), 'pg_proc'::regclass, 'sqldi')
 CROSS JOIN LATERAL (
     SELECT 0
     UNION ALL
