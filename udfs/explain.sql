@@ -13,20 +13,18 @@ DECLARE
     kind record := sqldi._kind(model.kind);
     own_cell text := format('source.%I', column_name);
     shortcut text := 'true';
-    trained name[];
     cells text;
 BEGIN
-    SELECT array_agg(c.column_name),
-           string_agg(format('(%s, %L, source.%I::text COLLATE "C", %s)',
+    SELECT string_agg(format('(%s, %L, source.%I::text COLLATE "C", %s)',
                              c.column_id, c.column_name, c.column_name,
                              sqldi._cell_tokens_sql(sqldi._resolve(c.object, c.column_name),
                                                     format('source.%I', c.column_name))), ', ')
                FILTER (WHERE NOT (sqldi._kind(c.kind)).is_key)
-    INTO trained, cells
+    INTO cells
     FROM sqldi._readable_columns c
     WHERE (c.object, c.model_id) = (_column_parts.object, model.model_id);
 
-    IF NOT sqldi._may_read(object, trained, '{}', '{}') THEN
+    IF NOT sqldi._may_read(object, model.model_id, '{}', '{}') THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to explain the scores of %s', object),
             DETAIL = 'An explanation reads the rows, so a shared model is not enough.',

@@ -96,13 +96,12 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM sqldi._require_trained(object);
-    IF role IS DISTINCT FROM 'public' AND NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) THEN
+    IF sqldi._role_id(role) IS NULL THEN
         RAISE undefined_object USING
             MESSAGE = format('role "%s" does not exist', role),
             HINT = 'Give the name as it is stored, without quotes, or public for everyone.';
     END IF;
-    UPDATE sqldi._owned_objects o SET shared_with = array_remove(shared_with, role) || role
-    WHERE o.object = share.object;
+    PERFORM sqldi._store_shares(object, added => role);
 END
 $$;
 COMMENT ON FUNCTION sqldi.share IS
@@ -113,9 +112,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM sqldi._require_trained(object);
-    UPDATE sqldi._owned_objects o SET shared_with = array_remove(shared_with, role)
-    WHERE o.object = unshare.object AND role = ANY (shared_with);
-    IF NOT FOUND THEN
+    PERFORM sqldi._store_shares(object);
+    IF NOT sqldi._store_shares(object, removed => role) THEN
         RAISE WARNING 'the model of % was not shared with "%"', object, role;
     END IF;
 END

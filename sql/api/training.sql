@@ -169,6 +169,7 @@ DECLARE
         'memory', memory, 'deploy', deploy, 'engine', engine);
 BEGIN
     PERFORM sqldi._require_trainable(object);
+    PERFORM sqldi._require_unpublished();
     PERFORM sqldi._check_column_kinds(object, kinds);
     PERFORM sqldi._check_null_values(object, null_values, column_null_values);
     PERFORM sqldi._check_run_options(options);
@@ -191,6 +192,7 @@ DECLARE
         'threads', threads, 'memory', memory, 'deploy', deploy, 'engine', engine);
 BEGIN
     PERFORM sqldi._require_trained(object);
+    PERFORM sqldi._require_unpublished();
     PERFORM sqldi._check_run_options(options);
     PERFORM sqldi._notice_if_no_worker(object);
     RETURN sqldi._queue_job(object, 'refresh', options);

@@ -6,10 +6,17 @@ CREATE OR REPLACE FUNCTION sqldi._owns(object regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_has_role(relowner, 'USAGE'));
 
+-- The models on each of whose columns the caller has a grant. This goes by their numbers, because a
+-- name may have passed to another column. Nobody can be granted one that has been dropped.
+CREATE OR REPLACE VIEW sqldi._granted_models WITH (security_barrier) AS
+SELECT object, model_id FROM sqldi._columns GROUP BY object, model_id
+HAVING bool_and(has_column_privilege(object, column_number, 'SELECT') IS TRUE);
+CALL pg_temp.grant_once('SELECT', 'sqldi._granted_models');
+
 -- A model is a copy of its columns' values, so reading it takes the right to read all of them, in all
 -- the rows that it was trained on.
 CREATE OR REPLACE FUNCTION sqldi._may_read(
-    object regclass, column_names name[], shared_with name[], sources jsonb)
+    object regclass, model uuid, shared_roles oid[], sources jsonb)
 RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -20,9 +27,9 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
-    IF shared_with <> '{}' THEN
-        IF 'public' = ANY (shared_with) OR EXISTS (
-            SELECT FROM pg_roles WHERE rolname = ANY (shared_with) AND pg_has_role(oid, 'USAGE'))
+    IF shared_roles <> '{}' THEN
+        IF 0::oid = ANY (shared_roles) OR EXISTS (
+            SELECT FROM pg_roles WHERE oid = ANY (shared_roles) AND pg_has_role(oid, 'USAGE'))
         THEN
             RETURN true;
         END IF;
@@ -31,12 +38,8 @@ BEGIN
         RETURN false;
     END IF;
     IF NOT has_table_privilege(object, 'SELECT') THEN
-        -- Nobody can be granted a column that has been dropped, so such a column denies access.
-        IF column_names = '{}' OR cardinality(column_names) <> (
-            SELECT count(*) FROM pg_attribute
-            WHERE attrelid = object AND attname = ANY (column_names)
-              AND has_column_privilege(object, attnum, 'SELECT'))
-        THEN
+        PERFORM FROM sqldi._granted_models g WHERE (g.object, g.model_id) = (_may_read.object, model);
+        IF NOT FOUND THEN
             RETURN false;
         END IF;
     END IF;
@@ -47,17 +50,24 @@ BEGIN
 END
 $$;
 
+-- The present names of those among these roles that still exist.
+CREATE OR REPLACE FUNCTION sqldi._role_names(roles oid[]) RETURNS name[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN ARRAY(
+    SELECT coalesce(rolname, 'public') FROM unnest(roles) WITH ORDINALITY AS listed (role, place)
+    LEFT JOIN pg_roles ON oid = role WHERE role = 0 OR oid IS NOT NULL ORDER BY place);
+
 -- The owner can list a model even where forced row security keeps them from using it.
 CREATE OR REPLACE VIEW sqldi._listed_models WITH (security_barrier) AS
 SELECT m.model_id, m.object, m.version, m.dimensions, m.token_version, m.column_names,
        m.source_rows, m.options, m.trained_at, m.refreshed_from, m.learned_at, m.activity,
-       m.option_columns, o.shared_with, o.refresh_share,
+       m.option_columns, sqldi._role_names(o.shared_roles) AS shared_with, o.refresh_share,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
        m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous
 FROM sqldi._models m
 JOIN sqldi._objects o USING (object)
 WHERE m.version IS NOT NULL AND NOT o.is_stray
-  AND (sqldi._may_read(m.object, m.column_names, o.shared_with, m.sources)
+  AND (sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources)
        OR sqldi._owns(m.object));
 
 -- A version that is not deployed may hold values that have since been deleted, so it is the owner's.
@@ -72,13 +82,13 @@ JOIN sqldi._models m USING (object)
 JOIN sqldi._columns c USING (object, model_id)
 WHERE m.version IS NOT NULL AND NOT o.is_stray
   AND (m.model_id = o.deployed_model OR sqldi._owns(m.object))
-  AND sqldi._may_read(m.object, m.column_names, o.shared_with, m.sources);
+  AND sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources);
 
 -- For the error that a role gets when SELECT on the object is not enough.
 CREATE OR REPLACE VIEW sqldi._deployed_sources WITH (security_barrier) AS
 SELECT m.object, m.sources
 FROM sqldi._objects o JOIN sqldi._models m ON (m.object, m.model_id) = (o.object, o.deployed_model)
-WHERE sqldi._may_read(m.object, m.column_names, '{}', '{}');
+WHERE sqldi._may_read(m.object, m.model_id, '{}', '{}');
 
 CALL pg_temp.grant_once('SELECT', 'sqldi._listed_models');
 CALL pg_temp.grant_once('SELECT', 'sqldi._readable_columns');
@@ -100,7 +110,7 @@ CALL pg_temp.grant_once('SELECT, INSERT', 'sqldi._owned_columns');
 CALL pg_temp.grant_once('SELECT', 'sqldi._owned_models');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_objects', columns =>
     '{deployed_model, previous_model, last_version, shared_with, refresh_share, label,
-      is_discarded}');
+      is_discarded, share_origins}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_models', columns =>
     '{version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
       options, sources, is_discarded}');

@@ -35,6 +35,15 @@ RETURN (
         ELSE value END)
     FROM jsonb_each(options));
 
+-- The options under their columns' present names.
+CREATE OR REPLACE FUNCTION sqldi._current_options(object regclass, options jsonb, option_columns jsonb)
+RETURNS jsonb
+LANGUAGE sql STABLE
+RETURN (
+    SELECT CASE WHEN EXISTS (SELECT FROM jsonb_each_text(names) WHERE key IS DISTINCT FROM value)
+                THEN sqldi._renamed_options(options, names) ELSE options END
+    FROM sqldi._current_names(object, option_columns) AS names);
+
 -- Writes nothing unless something has changed.
 CREATE OR REPLACE FUNCTION sqldi._follow_names(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -49,11 +58,8 @@ BEGIN
     UPDATE sqldi._owned_objects SET label = sqldi._label_of(target)
     WHERE object = target AND label IS DISTINCT FROM sqldi._label_of(target);
 
-    UPDATE sqldi._owned_models
-    SET options = sqldi._renamed_options(options, sqldi._current_names(target, option_columns))
-    WHERE object = target AND EXISTS (
-        SELECT FROM jsonb_each_text(sqldi._current_names(target, option_columns))
-        WHERE key IS DISTINCT FROM value);
+    UPDATE sqldi._owned_models SET options = sqldi._current_options(target, options, option_columns)
+    WHERE object = target AND options <> sqldi._current_options(target, options, option_columns);
 
     FOR model IN SELECT DISTINCT model_id FROM sqldi._drifted_columns(target) ORDER BY 1 LOOP
         UPDATE sqldi._owned_columns c
@@ -76,8 +82,7 @@ BEGIN
 END
 $$;
 
--- A dropped column is listed as NULL, so that a grant on a new column of the same name does not
--- give access to the old one's values.
+-- A dropped column is listed as NULL.
 CREATE OR REPLACE FUNCTION sqldi._column_names(target regclass, model uuid) RETURNS name[]
 LANGUAGE sql STABLE
 RETURN ARRAY(SELECT CASE WHEN NOT is_dropped THEN column_name END FROM sqldi._owned_columns
@@ -141,7 +146,8 @@ AS $$
 DECLARE
     step name;
 BEGIN
-    FOREACH step IN ARRAY '{_follow_names, _follow_sources, _follow_owner}'::name[] LOOP
+    FOREACH step IN ARRAY '{_follow_names, _follow_sources, _follow_owner, _store_shares}'::name[]
+    LOOP
         BEGIN
             EXECUTE format('SELECT sqldi.%I($1)', step) USING target;
         EXCEPTION

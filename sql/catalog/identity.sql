@@ -1,4 +1,4 @@
--- How the catalog recognizes a table and its columns after DDL, and after a restore.
+-- How the catalog recognizes a table, its columns and a role after DDL, and after a restore.
 --
 -- A name can pass to another column, and a number or an OID changes in a restore. So names are
 -- stored, and numbers are generated columns: a dump leaves those out and a restore computes them
@@ -14,30 +14,53 @@ LANGUAGE sql IMMUTABLE
 RETURN coalesce(split_part(label, ' ', 1) = object::oid::text, false)
     AND label IS DISTINCT FROM sqldi._label_of(object);
 
+-- `neighbors` is what a restore finds a column by: the names before and after it, its place among
+-- the columns, and then the next eight names.
 CREATE OR REPLACE FUNCTION sqldi._live_columns(object regclass)
 RETURNS TABLE (column_number smallint, column_name name, neighbors name[])
 LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
-    SELECT attnum, attname, ARRAY[lag(attname) OVER in_order, lead(attname) OVER in_order]
+    SELECT attnum, attname,
+           ARRAY[lag(attname) OVER in_order, lead(attname) OVER in_order,
+                 (row_number() OVER in_order)::name]
+           || array_agg(attname) OVER (in_order ROWS BETWEEN 1 FOLLOWING AND 8 FOLLOWING)
     FROM pg_attribute WHERE attrelid = object AND attnum > 0 AND NOT attisdropped
     WINDOW in_order AS (ORDER BY attnum);
 END;
 
--- The number of the column with this name. It is NULL if the column now lies on the other side of
--- one of its stored neighbors, which shows that the name had passed to another column before the
--- dump. An inheritance child is exempt, because a restore itself may reorder its columns.
+-- The number of a column whose name may have changed before a dump. NULL if that is not certain.
+--
+-- New columns come last. So if a later column still has its place, or this is a view, none was
+-- dropped up to there, and the place tells. Otherwise the name does, if its column has moved up
+-- together with the next one, or has passed neither neighbor. A restore may reorder the columns of
+-- an inheritance child, which therefore goes by name alone.
 CREATE OR REPLACE FUNCTION sqldi._column_number(object regclass, column_name name, neighbors name[])
 RETURNS smallint
 LANGUAGE sql IMMUTABLE
 RETURN (
-    SELECT a.attnum FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid
-    WHERE a.attrelid = object AND a.attname = column_name
-      AND (NOT c.relispartition AND EXISTS (SELECT FROM pg_inherits WHERE inhrelid = object)
-           OR NOT EXISTS (
-               SELECT FROM pg_attribute other
-               WHERE other.attrelid = object
-                 AND (other.attname = neighbors[1] AND other.attnum > a.attnum
-                      OR other.attname = neighbors[2] AND other.attnum < a.attnum))));
+    WITH live AS (
+        SELECT attnum, attname, row_number() OVER (ORDER BY attnum) AS place
+        FROM pg_attribute WHERE attrelid = object AND attnum > 0 AND NOT attisdropped
+    )
+    SELECT CASE
+        WHEN NOT relispartition AND EXISTS (SELECT FROM pg_inherits WHERE inhrelid = object)
+            THEN named.attnum
+        WHEN relkind = 'v' AND placed.place IS NOT NULL OR EXISTS (
+            SELECT FROM live
+            WHERE place > placed.place AND attname = neighbors[3 + place - placed.place])
+            THEN placed.attnum
+        WHEN named.place < placed.place
+            AND EXISTS (SELECT FROM live WHERE place = named.place + 1 AND attname = neighbors[2])
+            THEN named.attnum
+        WHEN NOT EXISTS (
+            SELECT FROM live WHERE attname = neighbors[1] AND attnum > named.attnum
+                                OR attname = neighbors[2] AND attnum < named.attnum)
+            THEN named.attnum
+    END
+    FROM pg_class
+    LEFT JOIN live named ON named.attname = column_name
+    LEFT JOIN live placed ON placed.place::name = neighbors[3]
+    WHERE oid = object);
 
 -- The number of each column that training options name.
 CREATE OR REPLACE FUNCTION sqldi._option_columns(object regclass, options jsonb) RETURNS jsonb
@@ -48,3 +71,36 @@ RETURN (
         SELECT FROM unnest('{key, categorical, numeric, text, ignore, column_null_values}'::text[])
             AS option
         WHERE options -> option ? column_name));
+
+-- The OID of the role with this name, or 0 for public.
+CREATE OR REPLACE FUNCTION sqldi._role_id(role name) RETURNS oid
+LANGUAGE sql IMMUTABLE
+RETURN CASE role WHEN 'public' THEN 0 ELSE (SELECT oid FROM pg_roles WHERE rolname = role) END;
+
+-- A role's OID, with the server and the timeline on which it means that role.
+CREATE OR REPLACE FUNCTION sqldi._role_origin(role oid) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN concat_ws(' ', role, (pg_control_system()).system_identifier,
+                     (pg_control_checkpoint()).timeline_id);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._origins_of(roles name[]) RETURNS text[]
+LANGUAGE sql STABLE
+RETURN ARRAY(SELECT coalesce(sqldi._role_origin(sqldi._role_id(role)), '') FROM unnest(roles) AS role);
+
+-- The role that each share is for, or NULL where that is not known. A name without an origin was
+-- current when it was dumped. Any other may have passed to another role since it was stored, so its
+-- OID counts, and only on the same server. A promoted copy can give one OID to another role, so on
+-- another timeline the name must agree too.
+CREATE OR REPLACE FUNCTION sqldi._shared_roles(names name[], origins text[]) RETURNS oid[]
+LANGUAGE sql IMMUTABLE
+RETURN ARRAY(
+    SELECT CASE WHEN origin IS NULL OR name = 'public' THEN sqldi._role_id(name) ELSE (
+        SELECT oid FROM pg_roles
+        WHERE oid::text = split_part(origin, ' ', 1)
+          AND (origin = sqldi._role_origin(oid) OR rolname = name
+               AND split_part(origin, ' ', 2) = split_part(sqldi._role_origin(oid), ' ', 2))) END
+    FROM unnest(names, origins) WITH ORDINALITY AS share (name, origin, place) ORDER BY place);

@@ -20,7 +20,7 @@ CREATE OR REPLACE TRIGGER refuse_foreign_row BEFORE INSERT ON sqldi._jobs
 
 CREATE OR REPLACE VIEW sqldi._owned_workers WITH (security_barrier) AS
 SELECT * FROM sqldi._workers w
-WHERE EXISTS (SELECT FROM pg_roles WHERE rolname = w.role AND pg_has_role(oid, 'USAGE'))
+WHERE EXISTS (SELECT FROM pg_roles WHERE oid = w.role_id AND pg_has_role(oid, 'USAGE'))
 WITH CHECK OPTION;
 CALL pg_temp.grant_once('SELECT, INSERT', 'sqldi._owned_workers');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_workers', columns =>

@@ -104,7 +104,8 @@ BEGIN
             claim = gen_random_uuid(), lease_until = now() + lease, started_at = now(),
             phase = 'inspect', percent = 0, retry_at = NULL
         WHERE job_id = candidate
-        RETURNING job_id, object::oid, object::text, task, options, claim;
+        RETURNING job_id, object::oid, object::text, task,
+                  sqldi._current_options(object, options, option_columns), claim;
         RETURN;
     END LOOP;
 END

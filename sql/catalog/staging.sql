@@ -25,6 +25,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM sqldi._require_trainable(target);
+    PERFORM sqldi._require_unpublished();
     -- DDL can change the columns while the model is trained, so _seal_model compares them with these.
     INSERT INTO sqldi._owned_locks AS held (object, pid, virtualxid, job_id, column_numbers)
     SELECT target, holder_pid, holder_virtualxid, job, jsonb_object_agg(column_name, column_number)
@@ -50,6 +51,7 @@ DECLARE
     new_id uuid := gen_random_uuid();
 BEGIN
     PERFORM sqldi._require_trainable(object);
+    PERFORM sqldi._require_unpublished();
     INSERT INTO sqldi._owned_objects (object, label) VALUES (object, sqldi._label_of(object))
     ON CONFLICT DO NOTHING;
     INSERT INTO sqldi._models (model_id, object, dimensions, token_version, options)

@@ -5,6 +5,46 @@
 -- administrator's REVOKE. In an extension's script it would also record their own grants as the
 -- extension's, which pg_dump then leaves out.
 
+-- A subscriber stops for good at the first row of a table or column that it lacks, and PostgreSQL
+-- cannot keep a logged table out of such a publication. sql/catalog/publications.sql keeps a copy.
+CREATE FUNCTION pg_temp.require_unpublished() RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    ours name[] := '{sqldi, sqldi_models, sqldi_perf}';
+    publications text;
+    statements text;
+BEGIN
+    SELECT string_agg(quote_ident(pubname), ', '), string_agg(CASE
+        WHEN puballtables THEN format(
+            'DROP PUBLICATION %1$I; CREATE PUBLICATION %1$I %2$s WITH (publish = %3$L, '
+            'publish_via_partition_root = %4$s%5$s); ALTER PUBLICATION %1$I OWNER TO %6$s;',
+            pubname,
+            (SELECT 'FOR TABLES IN SCHEMA ' || string_agg(quote_ident(nspname), ', ' ORDER BY nspname)
+             FROM pg_namespace WHERE nspname <> ALL (ours) AND nspname !~ '^(pg_|information_schema$)'),
+            concat_ws(', ', CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END,
+                      CASE WHEN pubdelete THEN 'delete' END, CASE WHEN pubtruncate THEN 'truncate' END),
+            pubviaroot::text,
+            CASE to_jsonb(p) ->> 'pubgencols' WHEN 's' THEN ', publish_generated_columns = stored' END,
+            pubowner::regrole)
+        ELSE format('ALTER PUBLICATION %I DROP TABLES IN SCHEMA %s;', pubname, listed) END, ' ')
+    INTO publications, statements
+    FROM pg_publication p, LATERAL (
+        SELECT string_agg(nspname, ', ') FROM pg_publication_namespace
+        JOIN pg_namespace n ON n.oid = pnnspid WHERE pnpubid = p.oid AND nspname = ANY (ours)
+    ) AS schemas (listed)
+    WHERE puballtables OR listed IS NOT NULL;
+    IF publications IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('the publication %s would send sqldi''s new tables to subscribers that '
+                             'lack them, which stops replication', publications),
+            HINT = format('Publish only your own schemas. As a superuser, run: BEGIN; %s COMMIT;',
+                          statements);
+    END IF;
+END
+$$;
+SELECT pg_temp.require_unpublished();
+
 -- The relations, columns, functions and types in our schemas, and the ai_ functions outside them.
 CREATE TEMPORARY VIEW our_objects AS
 SELECT d.classid, d.objid, part.objsubid,

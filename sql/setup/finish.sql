@@ -28,6 +28,6 @@ END
 $$;
 
 DROP ROUTINE IF EXISTS pg_temp.is_new, pg_temp.hand_over, pg_temp.grant_once, pg_temp.restrict_once,
-    pg_temp.retire, pg_temp.add_counter_source;
+    pg_temp.retire, pg_temp.add_counter_source, pg_temp.require_unpublished;
 DROP TABLE pg_temp.older_objects, pg_temp.retired_objects;
 DROP VIEW pg_temp.our_objects;

@@ -1,28 +1,17 @@
 """pg_dump and restore."""
 
 import re
-from contextlib import contextmanager
 
 import pytest
 
 from sqldi.engines.run import refresh
 from support.answers import VECTOR_TABLES, catalog_of, retrain, scores_of, scoring_queries
+from support.dumps import dump_of, restored, run_script
 from support.editions import as_superuser, connect, owned_database, trained_database
 from support.models import column_of, refusal_of, train_quickly, value_of
 from support.programs import run_program
 
 SCORE = "SELECT sqldi.similarity('orders', %s, 'v1', 'v2')"
-
-
-def run_script(server, dsn, script):
-    run_program(server, "psql", "-Xq", "-v", "ON_ERROR_STOP=1", dsn, input=script)
-
-
-@contextmanager
-def restored(server, script):
-    with owned_database(server) as dsn, connect(dsn) as copy:
-        run_script(server, as_superuser(server, dsn), script)
-        yield copy, dsn
 
 
 @pytest.fixture(scope="module")
@@ -73,14 +62,33 @@ def test_renames_are_followed_after_a_restore(edition_server, trained_db, traine
         assert value_of(copy, SCORE, ["b"]) == broker
 
 
-def test_a_restore_does_not_hide_a_swap_that_was_not_followed(cold_server):
-    with trained_database(cold_server, "portable") as dsn, connect(dsn) as db:
-        for old, new in [("vendor", "spare"), ("broker", "vendor"), ("spare", "broker")]:
-            db.execute(f"ALTER TABLE orders RENAME {old} TO {new}")
-        script = run_program(cold_server, "pg_dump", dsn)
-    with restored(cold_server, script) as (copy, _):
-        for column in ("vendor", "broker"):
-            assert "sqldi train" in refusal_of(copy, SCORE, [column]).message_hint
+@pytest.mark.parametrize(
+    ("changes", "now"),
+    [
+        (["RENAME vendor TO seller"], {"seller": "vendor", "broker": "broker"}),
+        (
+            ["RENAME vendor TO spare", "RENAME broker TO vendor", "RENAME spare TO broker"],
+            {"broker": "vendor", "vendor": "broker"},
+        ),
+        (["RENAME vendor TO seller", "ADD vendor text"], {"seller": "vendor", "vendor": None}),
+        (["DROP vendor"], {"broker": "broker", "vendor": None}),
+        (["DROP vendor", "ADD vendor text"], {"broker": "broker", "vendor": None}),
+    ],
+    ids=["rename", "swap", "namesake", "drop", "replacement"],
+)
+def test_a_dump_straight_after_ddl_restores_right(
+    edition_server, trained_db, trained_dsn, changes, now
+):
+    before = {column: value_of(trained_db, SCORE, [column]) for column in ("vendor", "broker")}
+    for change in changes:
+        trained_db.execute(f"ALTER TABLE orders {change}")
+    with restored(edition_server, dump_of(edition_server, trained_dsn)) as (copy, _):
+        copy.execute("SELECT sqldi.follow_ddl()")
+        for column, was in now.items():
+            if was is None:
+                assert "sqldi train" in refusal_of(copy, SCORE, [column]).message_hint
+            else:
+                assert value_of(copy, SCORE, [column]) == before[was]
 
 
 def test_a_dropped_table_leaves_its_model_to_no_heir_of_its_oid(cold_server):

@@ -77,6 +77,7 @@ def test_pg_upgrade_to_18_keeps_both_editions_and_the_performance_history():
         for dsn in dsns:
             with connect(dsn) as db:
                 create_orders(db, dsn)
+                db.execute("SELECT sqldi.share('orders', 'pg_monitor')")
                 before.append((catalog_of(db), scores_of(db)))
         with connect(old.dsn()) as db:
             record_history(db, old.dsn())
@@ -103,3 +104,4 @@ def test_pg_upgrade_to_18_keeps_both_editions_and_the_performance_history():
                 assert (catalog_of(db), scores_of(db)) == expected
                 assert retrain(dsn, 8).version == 2
                 assert scores_of(db) != expected[1]
+                assert value_of(db, "SELECT shared_with FROM sqldi.objects") == ["pg_monitor"]

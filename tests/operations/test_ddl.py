@@ -212,3 +212,12 @@ def test_unrelated_ddl_writes_nothing_and_outlives_a_locked_catalog(
     with psycopg.connect(as_superuser(edition_server, trained_dsn)) as locker:
         locker.execute("LOCK TABLE sqldi._owned_objects")
         db.execute(f"SET lock_timeout = '20ms'; {ddl}")
+
+
+def test_a_queued_job_goes_on_ignoring_the_same_column(db):
+    db.execute("SELECT sqldi.enable_ai_query('orders', ignored_columns => '{vendor}')")
+    db.execute(swap("vendor", "broker"))
+    claim = (
+        "SELECT options FROM sqldi._claim_job(gen_random_uuid(), '1 min', sqldi.schema_version())"
+    )
+    assert value_of(db, claim) == {"ignore": ["broker"]}

@@ -170,6 +170,7 @@ def calls_of_every_function(scene):
         **dict.fromkeys(("text[]", "name[]"), "{vendor,vendor}"),
         **dict.fromkeys(("text", "anyelement", '"any"'), "v1"),
         "real": "1",
+        "money": "1",
         "regclass": "orders",
         "regclass[]": "{orders}",
         "oid": str(value_of(scene.admin, "SELECT 'orders'::regclass::oid")),

@@ -162,6 +162,7 @@ def test_a_dump_restores(server, edition, original):
             assert stored_rows(admin, original.columns) == original.rows
         assert all_scores(db) == original.scores_by_version[3]
         assert refresh(dsn, "orders").version == 4
+        assert value_of(db, "SELECT shared_with FROM sqldi.objects") == ["reader"]
 
 
 def test_an_exported_file_imports(original, dsn, db, upgrader):

@@ -69,3 +69,19 @@ SET cuts = pg_temp.with_two_decimals(cuts), null_positions = pg_temp.with_two_de
     bucket_highs = pg_temp.with_two_decimals(bucket_highs)
 WHERE kind = 'numeric' AND column_type = 'money'::regtype AND scale(1::money::numeric) <> 2;
 DROP FUNCTION pg_temp.with_two_decimals;
+
+-- See sql/catalog/shares.sql.
+ALTER TABLE sqldi._objects ADD share_origins text[];
+-- Unlike an UPDATE, this fires none of the user's triggers.
+ALTER TABLE sqldi._objects ALTER share_origins TYPE text[] USING sqldi._origins_of(shared_with);
+ALTER TABLE sqldi._objects
+    ADD shared_roles oid[] GENERATED ALWAYS AS (sqldi._shared_roles(shared_with, share_origins)) STORED;
+ALTER TABLE sqldi._workers ADD role_id oid GENERATED ALWAYS AS (sqldi._role_id(role)) STORED;
+
+-- See sql/catalog/restore.sql. It never holds a row.
+CREATE TABLE sqldi._restored_rows (catalog name NOT NULL, fields jsonb NOT NULL);
+ALTER TABLE sqldi._restored_rows REPLICA IDENTITY FULL;
+
+-- A queued job follows renamed columns, as a model does.
+ALTER TABLE sqldi._jobs
+    ADD option_columns jsonb GENERATED ALWAYS AS (sqldi._option_columns(object, options)) STORED;
