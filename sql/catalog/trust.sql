@@ -42,6 +42,19 @@ BEGIN ATOMIC
     SELECT type_id, is_made FROM used;
 END;
 
+-- What sqldi.token gives for a user-defined type that has no cast to text. No lock keeps such a cast
+-- from being created during a read, so a junior role's types are read with this.
+CREATE OR REPLACE FUNCTION sqldi._printed(value anyelement) RETURNS text
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO, YMD' SET TimeZone = 'UTC'
+SET IntervalStyle = 'iso_8601' SET extra_float_digits = 1 SET bytea_output = 'hex'
+SET lc_monetary = 'C'
+AS $$
+BEGIN
+    RETURN format('%s', value);
+END
+$$;
+
 -- Refuses an object that could run a junior role's code, if it is read with row_security and
 -- constraint_exclusion off, or if it is written. The caller has locked it.
 CREATE OR REPLACE FUNCTION sqldi._require_harmless(object regclass, is_written boolean) RETURNS void
@@ -56,7 +69,7 @@ BEGIN
     WITH source AS (
         SELECT c.* FROM sqldi._sources(object) JOIN pg_class c ON c.oid = relation
     ), used AS (
-        SELECT t.oid, typowner, is_made
+        SELECT t.oid, typowner, typtype, is_made
         FROM sqldi._types_in(object, is_written) JOIN pg_type t ON t.oid = type_id
     ), junior_view (author) AS (
         SELECT relowner FROM source WHERE relkind = 'v' AND sqldi._is_junior(relowner)
@@ -78,10 +91,6 @@ BEGIN
                 WHERE adrelid = s.oid AND (is_written OR attgenerated = 'v')
         ) AS stored (place, tree)
         WHERE tree IS NOT NULL
-        UNION ALL
-        SELECT format('the domain %s', used.oid::regtype), typowner,
-               replace(conbin::text, '{COERCETODOMAINVALUE ', '{CASETESTEXPR ')
-        FROM used JOIN pg_constraint ON contypid = used.oid WHERE is_made AND conbin IS NOT NULL
     ), called (place, function) AS (
         SELECT place, unnest(sqldi._functions_in(tree)) FROM expression
         UNION ALL
@@ -100,6 +109,10 @@ BEGIN
         FROM (TABLE expression
               UNION SELECT place, v.author, tree FROM expression, junior_view v) AS chosen
         WHERE sqldi._is_junior(author)
+        UNION ALL
+        -- No lock keeps a check from being added to it.
+        SELECT typowner, format('it makes values of the domain %s', oid::regtype)
+        FROM used WHERE is_made AND typtype = 'd'
         UNION ALL
         SELECT relowner, format('%s is a foreign table', oid::regclass)
         FROM source WHERE relkind = 'f'

@@ -114,6 +114,22 @@ def test_no_index_can_be_added_during_the_read(people, admin_dsn):
     train(admin_dsn, "purchases", TrainOptions(epochs=0), Once(Phase.READ, add_index))
 
 
+def test_a_cast_that_is_created_during_the_read_does_not_run(people, admin_dsn):
+    def add_casts():
+        people.owner.execute("""
+            CREATE FUNCTION shown(mood) RETURNS text RETURN mine()::text;
+            CREATE FUNCTION shown(mood[]) RETURNS text RETURN mine()::text;
+            CREATE CAST (mood AS text) WITH FUNCTION shown(mood) AS IMPLICIT;
+            CREATE CAST (mood[] AS text) WITH FUNCTION shown(mood[])""")
+
+    people.owner.execute(f"{TABLE}, 'a'::mood AS one, '{{a,b}}'::mood[] AS many FROM purchases")
+    options = TrainOptions(epochs=0, categorical=("one", "many"))
+    train(admin_dsn, "source", options, Once(Phase.READ, add_casts))
+    for column, token in [("one", "a"), ("many", "{a,b}")]:
+        query = "SELECT value FROM sqldi.embeddings('source', %s)"
+        assert people.owner.execute(query, [column]).fetchall() == [(token,)]
+
+
 @pytest.mark.parametrize(
     "change",
     [

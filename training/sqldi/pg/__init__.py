@@ -1,1 +1,1 @@
-"""Connections, sessions, relation names, and one mapping of database errors."""
+"""Connections, sessions, relation names, safe reads, and one mapping of database errors."""

@@ -29,6 +29,8 @@ WHERE c.oid = to_regclass(%s)
 _COLUMNS = """
 SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.oid, a.atttypmod, t.typname,
        t.typcategory::text,
+       -- A base type is an extension's, and its casts are part of its meaning.
+       sqldi._is_junior(t.typowner) AND (t.typtype <> 'b' OR t.typelem <> 0),
        coalesce(i.is_primary, false), i.is_primary IS NOT NULL,
        EXISTS (SELECT FROM pg_constraint
                WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
@@ -64,6 +66,14 @@ class SourceColumn:
     type_oid: int
     modifier: int
     base_type: str
+    # Whether a less powerful role owns the type, and so could give it a cast that runs its code.
+    has_junior_type: bool
+
+    @property
+    def cell(self) -> sql.Composable:
+        """The SQL that reads the column. A junior role's type is read as text."""
+        name = sql.Identifier(self.facts.name)
+        return sql.SQL("sqldi._printed({})").format(name) if self.has_junior_type else name
 
 
 def find_relation(connection: Connection, table: str) -> Relation:
@@ -86,13 +96,14 @@ def describe_columns(connection: Connection, relation: Relation) -> dict[str, So
     return {
         name: SourceColumn(
             ColumnFacts(
-                name, type_name, _family(base_type, category), SCALES.get(base_type), *constraints
+                name, type_name, _family(base_type, category), SCALES.get(base_type), *keys
             ),
             type_oid,
             modifier,
             base_type,
+            is_junior,
         )
-        for name, type_name, type_oid, modifier, base_type, category, *constraints in rows
+        for name, type_name, type_oid, modifier, base_type, category, is_junior, *keys in rows
     }
 
 

@@ -3,11 +3,16 @@
 from psycopg import sql
 
 from sqldi.pg.reading import reading
-from sqldi.pg.relation import find_relation
+from sqldi.pg.relation import describe_columns, find_relation
 from sqldi.pg.session import Connection, fetch_row, has_native_functions
 from sqldi.printable import printable_sql
 
 _LONGEST_SHOWN_VALUE = 80
+
+_COMMON_VALUE = sql.SQL("""
+SELECT mode() WITHIN GROUP (ORDER BY value)
+FROM (SELECT quote_literal({0}) FROM {1} WHERE {0}::text IS NOT NULL LIMIT 1000) AS s (value)
+""")
 
 _NATIVE = (
     "SELECT DISTINCT %1$I, ai_similarity(%1$I, %3$s) AS score FROM %2$s "
@@ -18,12 +23,9 @@ _PORTABLE = "SELECT * FROM sqldi.most_similar(%2$L, %1$L, %3$s::text, 5);"
 
 def similarity_query(connection: Connection, table: str, column: str) -> str:
     relation = find_relation(connection, table)
-    find_value = sql.SQL(
-        "SELECT mode() WITHIN GROUP (ORDER BY value) FROM "
-        "(SELECT quote_literal({0}) FROM {1} WHERE {0}::text IS NOT NULL LIMIT 1000) AS s (value)"
-    ).format(sql.Identifier(column), relation.identifier)
     with reading(connection, relation):
-        (value,) = fetch_row(connection, find_value)
+        cell = describe_columns(connection, relation)[column].cell
+        (value,) = fetch_row(connection, _COMMON_VALUE.format(cell, relation.identifier))
     if value is None or len(value) > _LONGEST_SHOWN_VALUE:
         value = "'a value'"
     template = _NATIVE if has_native_functions(connection) else _PORTABLE

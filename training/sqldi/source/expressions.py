@@ -12,7 +12,7 @@ from sqldi.pg.session import Connection, as_json
 
 _EXPRESSIONS = """
 SELECT format((sqldi._kind(model.kind)).sent_sql,
-              sqldi._reading_sql(model, quote_ident(c ->> 'name'), (c -> 'modifier')::integer))
+              sqldi._reading_sql(model, c ->> 'cell', (c -> 'modifier')::integer))
 FROM jsonb_array_elements(%s) WITH ORDINALITY AS listed (c, place),
      jsonb_populate_record(NULL::sqldi._model_column, c) AS model
 ORDER BY place
@@ -61,4 +61,8 @@ def null_cells(
 
 
 def _described(column: Column, source: SourceColumn) -> dict[str, object]:
-    return column.reading_fields() | {"column_type": source.type_oid, "modifier": source.modifier}
+    return column.reading_fields() | {
+        "cell": source.cell.as_string(),
+        "column_type": "pg_catalog.text" if source.has_junior_type else source.type_oid,
+        "modifier": source.modifier,
+    }

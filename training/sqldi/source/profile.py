@@ -25,7 +25,7 @@ def estimate_distinct(source: Source, strides: Mapping[str, int]) -> dict[str, i
         return {}
     counts = [
         _DISTINCT.format(
-            text=sql.SQL('({}::text COLLATE "C")').format(sql.Identifier(name)), stride=stride
+            text=sql.SQL('({}::text COLLATE "C")').format(source.columns[name].cell), stride=stride
         )
         for name, stride in strides.items()
     ]

@@ -99,7 +99,7 @@ class Source:
             return {}
         counts_bytes = self.connection.info.parameter_status("server_encoding") == "SQL_ASCII"
         start = _WHOLE_CHARACTERS if counts_bytes else sql.SQL("left({0}::text, {1})")
-        texts = [start.format(sql.Identifier(name), characters) for name in names]
+        texts = [start.format(self.columns[name].cell, characters) for name in names]
         query = sql.SQL("{} {}").format(self._select(texts), sampling)
         batches = list(stream_columns(self.connection, query, [pa.large_string()] * len(names)))
         return {
