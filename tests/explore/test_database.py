@@ -99,7 +99,8 @@ def test_each_front_end_gets_hints_in_its_own_words(database, dsn, tmp_path, run
 
     file.write_text("phone\n(212)\n")
     assert "give types={'phone': 'text'}." in database.load(file).notices[0]
-    assert "give --type phone=text." in run_cli("load", file, "--replace", "--dsn", dsn).stderr
+    again = run_cli("load", file, "--replace", "--dsn", dsn)
+    assert "give --type phone=text and --alter." in again.stderr
 
     with pytest.raises(sqldi.InputError, match="Give memory='512MB' or more"):
         database.train("days", memory="1MB")

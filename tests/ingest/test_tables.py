@@ -44,7 +44,7 @@ def test_replacing_keeps_the_model_grants_indexes_and_views(loaded, dsn, db):
     assert "sqldi refresh" in table.notices
     assert scalar(db, "SELECT sqldi.similarity('kept', 'id', '007', '7')") is not None
 
-    table = loaded("id,total,city\n008,6,Rome\n", "kept", replace=True)
+    table = loaded("id,total,city\n008,6,Rome\n", "kept", replace=True, alter=True)
     for phrase in ("added city", "dropped zip", "no longer fits zip"):
         assert phrase in table.notices
     assert scalar(db, "SELECT has_table_privilege('public', 'kept', 'SELECT')")
@@ -52,7 +52,7 @@ def test_replacing_keeps_the_model_grants_indexes_and_views(loaded, dsn, db):
 
     for breaks_the_view in ("id,total\n009,much\n", "id\n009\n"):
         with pytest.raises(InputError, match="view totals"):
-            loaded(breaks_the_view, "kept", replace=True)
+            loaded(breaks_the_view, "kept", replace=True, alter=True)
     assert db.execute("SELECT * FROM totals").fetchall() == [("008", 6)]
     with pytest.raises(InputError, match="not a plain table"):
         loaded(CODES, "totals", replace=True)
@@ -61,7 +61,7 @@ def test_replacing_keeps_the_model_grants_indexes_and_views(loaded, dsn, db):
 def test_a_failed_replacement_leaves_the_old_rows(loaded, db):
     db.execute("CREATE TABLE guarded (n integer PRIMARY KEY); INSERT INTO guarded VALUES (9)")
     with pytest.raises(SqldiError, match=r"Nothing was loaded.*\nKey \(n\)=\(1\)"):
-        loaded("n,extra\n1,a\n1,b\n", "guarded", replace=True)
+        loaded("n,extra\n1,a\n1,b\n", "guarded", replace=True, alter=True)
     assert db.execute("SELECT * FROM guarded").fetchall() == [(9,)]
 
 

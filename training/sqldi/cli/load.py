@@ -29,7 +29,13 @@ def load(
         str | None, typer.Option(metavar="NAME", help="As in SQL. Default: the file's name.")
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Replace the rows of a table that exists.")
+        bool, typer.Option("--replace", help="Replace a table's rows, and keep its design.")
+    ] = False,
+    alter: Annotated[
+        bool,
+        typer.Option(
+            "--alter", help="With --replace: add, drop and retype columns to fit the file."
+        ),
     ] = False,
     delimiter: Annotated[str | None, _reading("CHAR", "One character, or tab.")] = None,
     no_quotes: Annotated[
@@ -59,6 +65,7 @@ def load(
 
     options = LoadOptions(
         replace=replace,
+        alter=alter,
         delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
         quotes=not no_quotes,
         encoding=encoding,

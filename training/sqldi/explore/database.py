@@ -58,7 +58,8 @@ class Database(ShownAsCard):
     ) -> LoadedTable:
         """Load CSV, TSV, Parquet, xlsx or a DataFrame into a table, all or nothing.
 
-        `table` defaults to the file's name. `options` are those of `sqldi load`, such as
+        `table` defaults to the file's name. `replace` refills a table and keeps its design, unless
+        `alter=True` lets its columns change. The other `options` are those of `sqldi load`, such as
         `date_order="dmy"`, `sheet="2024"` or `types={"zip": "text"}`.
         """
         given = Path(source) if isinstance(source, PathLike) else source

@@ -60,6 +60,8 @@ class TypeChooser:
 
     def choose(self, profile: Profile) -> Conversion:
         sql_type, rewrite = self._typed(profile) or ("text", normalized)
+        if profile.target and sql_type == "text" and not profile.target.base.is_string:
+            rewrite = None  # JSON, bytes and an enum's labels must stay as they are.
         words = set(profile.null_words + (profile.fillers if sql_type != "text" else []))
         words &= profile.null_words_seen
         is_initials = sql_type == "text" and profile.has_values and profile.has_only_initials
@@ -85,6 +87,7 @@ class TypeChooser:
         if marks := [mark for mark in profile.numbers if mark in profile.readings]:
             if profile.numbers[marks[0]].is_code and not profile.demanded:
                 return None
+            _refuse_codes(profile)
             number = self._number_reading(profile, marks)
             sql_type = _fitting_type(profile, number.sql_type, NUMBER_TYPES)
             self._remark_on_numbers(profile, number)
@@ -128,11 +131,12 @@ class TypeChooser:
     def _remark_on_numbers(self, profile: Profile, number: NumberReading) -> None:
         for symbol in number.currencies:
             self._notices.append(f"{profile.name}: the sign {symbol} was left out.")
-        if number.unusual and not profile.demanded:
+        if number.unusual and not profile.is_stated:
             written, read = number.unusual
+            alter = f" and {option('alter', True)}" if profile.target else ""
             self._notices.append(
                 f"{profile.name}: {written!r} was read as {read}. If it is a code, give "
-                f"{option('types', {profile.name: 'text'})}."
+                f"{option('types', {profile.name: 'text'})}{alter}."
             )
         is_serial = _SERIAL_DAYS[0] < number.low <= number.high < _SERIAL_DAYS[1]
         if is_serial and re.search("(^|_)(date|day|datum|time|timestamp|on|at)(_|$)", profile.name):
@@ -162,6 +166,9 @@ class TypeChooser:
 
     def _explain_text(self, profile: Profile) -> None:
         closest = max(profile.misfits.values(), key=lambda misfit: misfit.fitted)
+        if profile.target:
+            advice = f"Mend the value, name it in {option('null_values')}"
+            raise profile.target.misfit(closest.sighting.text, advice)
         if profile.demanded:
             raise InputError(
                 f"Column {profile.name} cannot be {profile.demanded}: {closest.sighting.text}.",
@@ -180,7 +187,17 @@ class TypeChooser:
             )
 
 
+def _refuse_codes(profile: Profile) -> None:
+    if profile.target and "code" in profile.sightings and not profile.is_stated:
+        stated = option("types", {profile.name: profile.target.base.name})
+        raise profile.target.misfit(
+            profile.sightings["code"].text, f"Give {stated} if it is a number and not a code"
+        )
+
+
 def _fitting_type(profile: Profile, needed: str, widening: Sequence[str]) -> str:
+    if profile.target:  # Its rule will check each value.
+        return needed
     demanded = profile.demanded or needed
     # A time without a zone would silently take the server's.
     if widening.index(demanded) < widening.index(needed) or needed != demanded == "timestamptz":

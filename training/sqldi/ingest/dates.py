@@ -49,14 +49,16 @@ class DateReading:
         fitting = days.is_valid()
         if not self._is_demanded:
             fitting = pc.and_not(fitting, matches(values, _NUMBERING))
+        elif fitting.false_count:
+            fitting = pc.or_(fitting, matches(values, "-?(?i:infinity)"))
         if fitting.false_count:
             return fitting
         self.has_clock |= any_match(clocks, ".")
         has_zone = pc.not_equal(zones, "")
-        if self.zoned is None:
-            self.zoned = has_zone[0].as_py()
+        if self.zoned is None and has_zone.null_count < len(has_zone):
+            self.zoned = has_zone.drop_null()[0].as_py()
         # Times with and without a zone cannot be compared.
-        return pc.equal(has_zone, self.zoned)
+        return pc.equal(has_zone, bool(self.zoned)).fill_null(True)
 
     @property
     def sql_type(self) -> str:
@@ -65,7 +67,9 @@ class DateReading:
     def convert(self, values: pa.Array) -> pa.Array:
         days, clocks, zones = self._parts(values)
         text = days.cast(pa.string())
-        return pc.binary_join_element_wise(text, clocks, zones, " ") if self.has_clock else text
+        if self.has_clock:
+            text = pc.binary_join_element_wise(text, clocks, zones, " ")
+        return pc.coalesce(text, values)  # Infinity stays as it is.
 
     def _parts(self, values: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
         """Return the days, clock times and zones. A day is NULL where a value is no date."""

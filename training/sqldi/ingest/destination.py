@@ -1,11 +1,13 @@
-"""The table that a load fills. One that exists is altered, so that what refers to it survives."""
+"""The table that a load fills. One that exists is emptied, so that what refers to it survives."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from psycopg import errors, sql
 
 from sqldi.errors import InputError
+from sqldi.ingest.design import TableColumn, read_design
 from sqldi.ingest.names import MAX_NAME_BYTES
 from sqldi.ingest.plan import PlannedColumn
 from sqldi.pg.session import Connection, fetch_row
@@ -13,18 +15,18 @@ from sqldi.spelling import command, option
 
 # For each type of new values, the wider column types that hold them without loss and so are kept.
 _HELD_BY = {"integer": ("bigint", "numeric"), "bigint": ("numeric",), "date": ("timestamp",)}
-_SHORT_NAMES = {
-    "timestamp without time zone": "timestamp",
-    "timestamp with time zone": "timestamptz",
-    "time without time zone": "time",
-}
 _EXISTING = """
 SELECT c.oid, c.relkind = 'r' AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)
 FROM pg_class c WHERE c.oid = to_regclass(%s)
 """
-_COLUMNS = """
-SELECT attname, format_type(atttypid, atttypmod), atthasdef OR attidentity <> ''
-FROM pg_attribute WHERE attrelid = %s::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+_COUNTERS = """
+SELECT attname, seqrelid::regclass::text, seqincrement > 0, seqmin, seqmax,
+       has_sequence_privilege(seqrelid, 'SELECT') AND has_sequence_privilege(seqrelid, 'UPDATE')
+FROM pg_attribute JOIN pg_depend ON (refobjid, refobjsubid) = (attrelid, attnum)
+     JOIN pg_sequence ON seqrelid = objid
+WHERE attrelid = %s::oid AND attname = ANY (%s)
+  AND classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass
+  AND atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)
 """
 
 
@@ -72,30 +74,74 @@ def prepare(
     connection: Connection,
     destination: Destination,
     columns: Sequence[PlannedColumn],
+    design: list[TableColumn] | None,
     notices: list[str],
 ) -> dict[str, str]:
-    """Leave an empty table that has these columns, and return their types."""
-    types = {column.name: column.conversion.sql_type for column in columns}
+    """Leave an empty table that has these columns, and return their types.
+
+    `design` is what the columns were planned to fit. Without it, the table is altered to fit them.
+    """
+    types = {column.name: column.sql_type for column in columns}
     if destination.oid is None:
         definitions = sql.SQL(", ").join(_clause("{} {}", *column) for column in types.items())
         connection.execute(
             sql.SQL("CREATE TABLE {} ({})").format(destination.identifier, definitions)
         )
         return types
-    try:
+    with _refusing_dependents("Drop the foreign key and add it again afterwards"):
         connection.execute(sql.SQL("TRUNCATE {}").format(destination.identifier))
+    old = read_design(connection, destination.oid)
+    changed: set[str] = set()
+    if design is None:
         empty = {column.name for column in columns if column.is_empty}
-        changed = _reshape(connection, destination, types, empty, notices)
+        advice = f"Drop what depends on it, keep a column's type with {option('types')}"
+        with _refusing_dependents(advice):
+            changed = _reshape(connection, destination, old, types, empty, notices)
+    elif old == design:
+        notices.append("Replaced the table's rows. Its design was kept.")
+    else:
+        raise InputError("The table's columns changed while the data was read.", "Load it again.")
+    _remark_on_model(connection, destination, changed, notices)
+    return types
+
+
+def advance_counters(
+    connection: Connection, destination: Destination, names: list[str], notices: list[str]
+) -> None:
+    """Move each sequence past the loaded numbers, with which the next INSERT would collide."""
+    counters = connection.execute(_COUNTERS, [destination.oid, names]).fetchall()
+    for name, sequence, ascends, low, high, is_allowed in counters:
+        if not is_allowed:
+            notices.append(f"{name}: you may not set {sequence}, which may repeat loaded numbers.")
+            continue
+        query = sql.SQL("""
+            SELECT setval({name}, loaded)
+            FROM (SELECT {extreme}({column}) AS loaded FROM {table}) AS data, {sequence}
+            WHERE loaded BETWEEN {low} AND {high}
+              AND (loaded {beyond} last_value OR loaded = last_value AND NOT is_called)""").format(
+            name=sequence,
+            sequence=sql.SQL(sequence),
+            extreme=sql.SQL("max" if ascends else "min"),
+            beyond=sql.SQL(">" if ascends else "<"),
+            column=sql.Identifier(name),
+            table=destination.identifier,
+            low=low,
+            high=high,
+        )
+        for (last,) in connection.execute(query):
+            notices.append(f"{name}: its sequence now continues after {last}.")
+
+
+@contextmanager
+def _refusing_dependents(advice: str) -> Iterator[None]:
+    try:
+        yield
     except (errors.FeatureNotSupported, errors.DependentObjectsStillExist) as error:
         detail = (error.diag.message_detail or "").replace("\n", "; ").rstrip(".")
         raise InputError(
             f"The table cannot be replaced: {error.diag.message_primary} ({detail}).",
-            "Nothing was changed. Drop what depends on it, keep a column's type with "
-            f"{option('types')}, or "
-            f"choose another {option('table')}.",
+            f"Nothing was changed. {advice}, or choose another {option('table')}.",
         ) from None
-    _remark_on_model(connection, destination, changed, notices)
-    return types
 
 
 def sql_name(connection: Connection, destination: Destination) -> str:
@@ -110,6 +156,7 @@ def _clause(template: str, name: str, sql_type: str = "") -> sql.Composed:
 def _reshape(
     connection: Connection,
     destination: Destination,
+    old: Sequence[TableColumn],
     types: dict[str, str],
     empty: Collection[str],
     notices: list[str],
@@ -118,18 +165,17 @@ def _reshape(
 
     Where a column keeps its old type, `types` is updated to say so.
     """
-    old = connection.execute(_COLUMNS, [destination.oid]).fetchall()
-    old_names = {name for name, _, _ in old}
+    old_names = {column.name for column in old}
     changes = {
         f"added {name}": _clause("ADD {} {}", name, sql_type)
         for name, sql_type in types.items()
         if name not in old_names
     }
     changed = set()
-    for name, long_type, fills_itself in old:
-        old_type = _SHORT_NAMES.get(long_type) or str(long_type)
+    for column in old:
+        name, old_type = column.name, column.sql_type
         if name not in types:
-            if not fills_itself:
+            if not column.fills_itself:
                 changes[f"dropped {name}, with any index on it"] = _clause("DROP {}", name)
                 changed.add(name)
         elif name in empty or old_type in (types[name], *_HELD_BY.get(types[name], ())):

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import types
 
 from sqldi.ingest.source import CellBatch, InputTable, check_width
-from sqldi.ingest.typed import BATCH_CELLS, numbered
+from sqldi.ingest.typed import BATCH_CELLS, as_json, numbered
 
 
 def read_frame(frame: pd.DataFrame) -> InputTable:
@@ -19,12 +20,32 @@ def read_frame(frame: pd.DataFrame) -> InputTable:
         " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
         for label in frame.columns
     ]
-    table = pa.table([_from_series(series) for _, series in frame.items()], names=headers)
+    columns, kinds = zip(*(_column(series) for _, series in frame.items()), strict=True)
+    table = pa.table(list(columns), names=headers)
+    schema = pa.schema(zip(headers, kinds, strict=True))
 
     def batches() -> Iterator[CellBatch]:
         return numbered(iter(table.to_batches(BATCH_CELLS // len(headers))), len(table))
 
-    return InputTable(headers=headers, batches=batches, schema=table.schema, known_rows=len(table))
+    return InputTable(headers=headers, batches=batches, schema=schema, known_rows=len(table))
+
+
+def _column(series: pd.Series) -> tuple[pa.Array, pa.DataType]:
+    """Return the values and their type. Lists and dicts are written as JSON already.
+
+    Arrow would give every dict the keys of all the others, and cannot hold mixed ones.
+    """
+    if series.dtype == object:
+        given = series.dropna()
+        if len(given) and all(isinstance(v, dict | list | tuple | set | np.ndarray) for v in given):
+            texts = [as_json(value, _unless_missing) for value in series]
+            return pa.array(texts, pa.string(), mask=series.isna().to_numpy()), pa.struct([])
+    values = _from_series(series)
+    return values, values.type
+
+
+def _unless_missing(value: object) -> str | None:
+    return None if value is pd.NA or value is pd.NaT else str(value)
 
 
 def _from_series(series: pd.Series) -> pa.Array:

@@ -11,8 +11,10 @@ from psycopg import errors, sql
 from pyarrow import csv
 
 from sqldi.errors import InputError, QueryError
+from sqldi.ingest.design import read_design
 from sqldi.ingest.destination import (
     Destination,
+    advance_counters,
     find_destination,
     prepare,
     reserved_words,
@@ -21,8 +23,9 @@ from sqldi.ingest.destination import (
 from sqldi.ingest.names import plain_name
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.plan import LoadPlan, make_plan, open_source
+from sqldi.ingest.refusals import ROW_ERRORS, check_on_server, explained
 from sqldi.pg.errors import Hints
-from sqldi.pg.session import NO_TIMEOUTS, Connection, session
+from sqldi.pg.session import NO_TIMEOUTS, Connection, fetch_row, session
 from sqldi.spelling import option
 
 if TYPE_CHECKING:
@@ -93,19 +96,46 @@ def _load(
     reserved = reserved_words(connection)
     table = _default_table(given, reserved) if table is None else table
     destination = find_destination(connection, table, replace=options.replace)
-    stamp = _stamp(given)
+    oid, stamp = destination.oid, _stamp(given)
     source = open_source(given, options)
-    plan = make_plan(source, options, reserved, lambda done: progress(done * _FIRST_PASS_SHARE))
-    with connection.transaction():
-        types = prepare(connection, destination, plan.columns, source.notices)
-        _copy(connection, destination, plan, progress)
-        if _stamp(given) != stamp:
-            raise InputError("The file changed while it was read.", "Load it once it is complete.")
-        connection.execute(sql.SQL("ANALYZE {}").format(destination.identifier))
-        name = sql_name(connection, destination)
+    design = None if oid is None or options.alter else read_design(connection, oid)
+    plan = make_plan(
+        source, options, reserved, design, lambda done: progress(done * _FIRST_PASS_SHARE)
+    )
+    check_on_server(connection, plan)
+    _remark_on_zones(connection, plan)
+    try:
+        with connection.transaction():
+            types = prepare(connection, destination, plan.columns, design, source.notices)
+            _copy(connection, destination, plan, progress)
+            if _stamp(given) != stamp:
+                raise InputError(
+                    "The file changed while it was read.", "Load it once it is complete."
+                )
+            if oid is not None:
+                # A rollback would not move a sequence back, so every check comes first.
+                connection.execute("SET CONSTRAINTS ALL IMMEDIATE")
+                advance_counters(connection, destination, list(types), source.notices)
+            connection.execute(sql.SQL("ANALYZE {}").format(destination.identifier))
+            name = sql_name(connection, destination)
+    except ROW_ERRORS as error:
+        if oid is None:
+            raise
+        raise explained(connection, error, oid, plan) from error
     progress(1.0)
     columns = tuple(LoadedColumn(c.header, c.name, types[c.name]) for c in plan.columns)
-    return LoadResult(name, plan.rows, columns, destination.oid is not None, tuple(source.notices))
+    return LoadResult(name, plan.rows, columns, oid is not None, tuple(source.notices))
+
+
+def _remark_on_zones(connection: Connection, plan: LoadPlan) -> None:
+    for column in plan.columns:
+        is_local = column.conversion.sql_type != "timestamptz" and not column.is_empty
+        if column.target and column.target.base.name == "timestamptz" and is_local:
+            (zone,) = fetch_row(connection, "SHOW TimeZone")
+            plan.source.notices.append(
+                f"{column.name}: the values have no zone, and were read in the session's, {zone}. "
+                "The variable PGTZ sets another."
+            )
 
 
 def _copy(
@@ -114,15 +144,17 @@ def _copy(
     plan: LoadPlan,
     progress: Callable[[float], None],
 ) -> None:
-    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, ENCODING 'UTF8')").format(
+    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv, HEADER, ENCODING 'UTF8')").format(
         destination.identifier, sql.SQL(", ").join(sql.Identifier(c.name) for c in plan.columns)
     )
     with connection.cursor().copy(statement) as copy:
-        for batch, done in plan.converted():
+        # An empty header shows COPY how lines end, which it must know to count them right.
+        copy.write(b"\n")
+        for batch, cells in plan.converted():
             text = pa.BufferOutputStream()
-            csv.write_csv(batch, text, csv.WriteOptions(include_header=False))
+            csv.write_csv(cells, text, csv.WriteOptions(include_header=False))
             copy.write(text.getvalue().to_pybytes())
-            progress(_FIRST_PASS_SHARE + done * (1 - _FIRST_PASS_SHARE))
+            progress(_FIRST_PASS_SHARE + batch.fraction_read * (1 - _FIRST_PASS_SHARE))
 
 
 def _frame(source: object) -> "DataFrame":

@@ -20,6 +20,8 @@ class LoadOptions:
     """The options of `sqldi load`. What is left as None is worked out from the file."""
 
     replace: bool = False
+    # With `replace`: add, drop and retype the table's columns to fit the data.
+    alter: bool = False
     delimiter: str | None = None
     quotes: bool = True
     encoding: str | None = None
@@ -38,8 +40,8 @@ class LoadOptions:
     def __post_init__(self) -> None:
         _require_among("decimal_mark", self.decimal_mark, (".", ","))
         _require_among("date_order", self.date_order, ("dmy", "mdy", "ymd"))
-        for sql_type in self.types.values():
-            _require_among("types", sql_type, TYPES)
+        if not self.replace:  # Otherwise the table's own types may be named too.
+            self.check_types()
         _require_at_least("header_line", self.header_line, 0)
         _require_at_least("first_line", self.first_line, (self.header_line or 0) + 1)
         _require_at_least("last_line", self.last_line, self.first_line or 1)
@@ -52,6 +54,10 @@ class LoadOptions:
             raise InputError(
                 f"{self.delimiter!r} cannot be a delimiter.", "Give one ASCII character, or tab."
             )
+
+    def check_types(self) -> None:
+        for sql_type in self.types.values():
+            _require_among("types", sql_type, TYPES)
 
 
 def _require_among(name: str, value: str | None, allowed: Sequence[str]) -> None:

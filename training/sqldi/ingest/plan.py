@@ -14,11 +14,12 @@ from sqldi.ingest import typed
 from sqldi.ingest.cells import PADDING
 from sqldi.ingest.columns import Conversion, TypeChooser
 from sqldi.ingest.delimited import read_delimited
+from sqldi.ingest.design import BaseType, TableColumn, check_columns, family, match_columns
 from sqldi.ingest.layout import check_last_row
 from sqldi.ingest.names import column_names
 from sqldi.ingest.options import LoadOptions
 from sqldi.ingest.profile import Profile
-from sqldi.ingest.source import CellBatch, InputTable
+from sqldi.ingest.source import CellBatch, InputTable, shown
 from sqldi.spelling import option
 
 if TYPE_CHECKING:
@@ -48,6 +49,12 @@ class PlannedColumn:
     name: str
     conversion: Conversion
     is_empty: bool
+    # The column that the values must fit, if the table keeps its design.
+    target: TableColumn | None
+
+    @property
+    def sql_type(self) -> str:
+        return self.target.sql_type if self.target else self.conversion.sql_type
 
 
 @dataclass(frozen=True)
@@ -56,12 +63,28 @@ class LoadPlan:
     columns: list[PlannedColumn]
     rows: int
 
-    def converted(self) -> Iterator[tuple[pa.RecordBatch, float]]:
+    def converted(self) -> Iterator[tuple[CellBatch, pa.RecordBatch]]:
         """Read the source again, as text that PostgreSQL takes for the chosen types."""
         names = [column.name for column in self.columns]
         for batch in self.source.batches():
-            cells = [c.conversion(batch.columns[c.position]) for c in self.columns]
-            yield pa.record_batch(cells, names=names), batch.fraction_read
+            yield batch, pa.record_batch([self._cells(batch, c) for c in self.columns], names=names)
+
+    def sighting(self, batch: CellBatch, index: int, column: PlannedColumn) -> str:
+        value = batch.columns[column.position][index].as_py()
+        return f"{_place(self.source.unit, batch.line_of, index)} has {shown(value)}"
+
+    def _cells(self, batch: CellBatch, column: PlannedColumn) -> pa.Array:
+        cells = column.conversion(batch.columns[column.position])
+        if not column.target or not column.target.base.rule:
+            return cells
+        # Floats that were stored as this very type fit it, and are slow to check.
+        if column.conversion.sql_type == column.sql_type in ("real", "double precision"):
+            return cells
+        held = column.target.base.rule(cells)
+        if held.null_count > cells.null_count:
+            index = pc.index(pc.and_(held.is_null(), cells.is_valid()), True).as_py()
+            raise column.target.misfit(self.sighting(batch, index, column))
+        return held
 
 
 def open_source(given: "Path | DataFrame", options: LoadOptions) -> InputTable:
@@ -94,16 +117,23 @@ def make_plan(
     source: InputTable,
     options: LoadOptions,
     reserved: Collection[str],
+    design: Sequence[TableColumn] | None,
     progress: Callable[[float], None],
 ) -> LoadPlan:
+    """`design` has the columns that the data must fit. Without it, the data chooses them."""
     names = column_names(source.headers, reserved)
+    targets = {} if design is None else _targets(source, names, design)
+    names = [targets[i].name if i in targets else name for i, name in enumerate(names)]
     demanded = _demanded_types(source.headers, names, options)
+    if design is None:
+        options.check_types()
     own_types = [typed.sql_type(field.type) for field in source.schema or ()]
-    profiles = []
-    for position, name in enumerate(names):
-        wanted = demanded.get(position)
-        infer = not own_types or wanted not in (None, "text", own_types[position])
-        profiles.append(Profile(name, wanted, options, infer=infer))
+    profiles = [
+        _new_profile(
+            name, own_types[i] if own_types else None, demanded.get(i), targets.get(i), options
+        )
+        for i, name in enumerate(names)
+    ]
     if own_types:
         source = _trimming(source, [profile.infers for profile in profiles])
     rows = _profile(source, profiles, options, progress)
@@ -112,23 +142,72 @@ def make_plan(
     columns = []
     for position, (header, profile) in enumerate(zip(source.headers, profiles, strict=True)):
         is_empty = profile.infers and not profile.has_values
-        if is_empty and not header and profile.null_words_seen <= {""}:
+        target = profile.target
+        if is_empty and not header and not target and profile.null_words_seen <= {""}:
+            continue
+        if design is not None and not target:
+            check_columns([], [profile.name])
+        if target and target.is_generated:
+            source.notices.append(f"{target.name}: left out, as the table computes it.")
             continue
         if profile.infers:
             conversion = chooser.choose(profile)
         else:
-            sql_type = profile.demanded or own_types[position]
+            sql_type = demanded.get(position, own_types[position])
+            sql_type = own_types[position] if target else sql_type
             conversion = Conversion(sql_type, options.null_values or ())
         if not profile.demanded and conversion.sql_type == "text":
             _remark_on_figures(profile, source.notices)
-        if not header and options.header_line != 0 and source.schema is None:
+        if not header and not target and options.header_line != 0 and source.schema is None:
             source.notices.append(
                 f"{profile.name} has no header. If the names are on another line, give "
                 f"{option('header_line')}."
             )
-        is_open = is_empty and not profile.demanded and not profile.null_words_seen - {""}
-        columns.append(PlannedColumn(position, header, profile.name, conversion, is_open))
+        is_open = is_empty and not profile.is_stated and not profile.null_words_seen - {""}
+        columns.append(PlannedColumn(position, header, profile.name, conversion, is_open, target))
     return LoadPlan(source, columns, rows)
+
+
+def _new_profile(
+    name: str,
+    own_type: str | None,
+    stated: str | None,
+    target: TableColumn | None,
+    options: LoadOptions,
+) -> Profile:
+    """Values that bring a type of their own are parsed only if they must become another."""
+    if target is None:
+        converts = stated not in (None, "text", own_type)
+    else:
+        _check_stated_type(target, stated)
+        if target.is_generated:  # Its values are left out, so any will do.
+            target = replace(target, base=BaseType("text"))
+        converts = family(target.base.name) not in ("text", family(own_type or "text"))
+    return Profile(name, stated, target, options, infer=own_type is None or converts)
+
+
+def _targets(
+    source: InputTable, names: list[str], design: Sequence[TableColumn]
+) -> dict[int, TableColumn]:
+    """Find each column's place in the table. One without a header may yet turn out to be blank."""
+    targets = match_columns(design, source.headers, names)
+    filled = {column.name for column in targets.values()}
+    missing = [column for column in design if column.name not in filled]
+    check_columns(
+        [column.name for column in missing if not column.fills_itself],
+        [name for i, name in enumerate(names) if i not in targets and source.headers[i]],
+    )
+    if defaulted := [column.name for column in missing if not column.is_generated]:
+        source.notices.append(f"{', '.join(defaulted)}: not in the data, so filled by the table.")
+    return targets
+
+
+def _check_stated_type(target: TableColumn, stated: str | None) -> None:
+    if stated not in (None, target.sql_type, target.base.name):
+        raise InputError(
+            f"Column {target.name} is {target.sql_type}, and {option('types')} asks for {stated}.",
+            f"Leave that out, or give {option('alter', True)} to change the column.",
+        )
 
 
 def _remark_on_figures(profile: Profile, notices: list[str]) -> None:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from sqldi.errors import InputError
 from sqldi.ingest.cells import any_match, matches
 from sqldi.ingest.dates import CLOCK, DateReading
+from sqldi.ingest.design import TableColumn, family
 from sqldi.ingest.numbers import NumberReading
 from sqldi.ingest.options import DATE_TYPES, MAX_CELL_BYTES, NUMBER_TYPES, LoadOptions
 from sqldi.ingest.source import shown
@@ -49,19 +50,28 @@ class Misfit:
 
 
 class Profile:
-    def __init__(self, name: str, demanded: str | None, options: LoadOptions, *, infer: bool):
+    def __init__(
+        self,
+        name: str,
+        demanded: str | None,
+        target: TableColumn | None,
+        options: LoadOptions,
+        *,
+        infer: bool,
+    ) -> None:
         self.name = name
-        self.demanded = demanded
+        # The column that the values must fit, if the table keeps its design.
+        self.target = target
+        self.is_stated = demanded is not None
+        self.demanded = demanded = family(target.base.name) if target else demanded
         self.infers = infer
         self.has_values = False
         self.has_only_initials = True
         # These two are only tracked for a column that keeps its type from Parquet or a DataFrame.
         self.has_only_figures, self.has_points = True, False
         self.null_words_seen: set[str] = set()
-        self.null_words = [
-            "",
-            *(NULL_WORDS if options.null_values is None else options.null_values),
-        ]
+        usual = [word for word in NULL_WORDS if not target or word not in target.base.labels]
+        self.null_words = ["", *(usual if options.null_values is None else options.null_values)]
         self.fillers = list(_FILLERS) if options.null_values is None else []
         marks = [options.decimal_mark] if options.decimal_mark else [".", ","]
         orders = [options.date_order] if options.date_order else ["dmy", "mdy"]
@@ -70,7 +80,7 @@ class Profile:
         self.readings = self._readings() if infer else {}
         self.misfits: dict[str, Misfit] = {}
         # Examples for messages: the first value whose decimal "mark" or date "order" is in doubt,
-        # and the first "measure", which is a number with a unit.
+        # the first "measure", which is a number with a unit, and the first "code", such as 007.
         self.sightings: dict[str, Sighting] = {}
         self._tried = 0
 
@@ -133,6 +143,10 @@ class Profile:
             marked = values.filter(pc.match_substring_regex(values, "[.,]"))
             if len(marked):
                 self.sightings["mark"] = sight(marked[0])
+        if self.target and any(reading.has_codes for reading in self.numbers.values()):
+            codes = values.filter(matches(values, r"0\d+|\+\d{8,}"))
+            if len(codes):
+                self.sightings.setdefault("code", sight(codes[0]))
         if {"dmy", "mdy"} <= self.readings.keys() and "order" not in self.sightings:
             unsure = values.filter(pc.match_substring_regex(values, r"^\d\d?[-/.]\d"))
             differ = pc.not_equal(*(reading.convert(unsure) for reading in self.dates.values()))

@@ -45,5 +45,7 @@ def check_width(columns: int) -> None:
         )
 
 
-def shown(value: str) -> str:
+def shown(value: str | None) -> str:
+    if value is None:
+        return "no value"
     return repr(value if len(value) <= 60 else f"{value[:57]}...")

@@ -2,11 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet, types
@@ -63,11 +65,13 @@ def as_text(values: pa.Array) -> pa.Array:
         return _each(values, str)
     match sql_type(values.type):
         case "jsonb":
-            return _each(values, lambda value: json.dumps(_finite(value), default=str))
+            return _each(values, as_json)
         case "bytea":
             return _each(values, lambda value: f"\\x{value.hex()}")
+        case "interval" if values.type.unit == "ns" and _has_nanoseconds(values):
+            return _each(values.cast(pa.int64()), lambda n: f"{Decimal(n).scaleb(-9):f} seconds")
         case "interval":
-            micros = values.cast(pa.duration("us"), safe=values.type.unit != "ns").cast(pa.int64())
+            micros = values.cast(pa.duration("us")).cast(pa.int64())
             return pc.binary_join_element_wise(micros.cast(pa.string()), "microseconds", " ")
         case "timestamptz":
             values = values.cast(pa.timestamp(values.type.unit, "UTC"))
@@ -76,15 +80,25 @@ def as_text(values: pa.Array) -> pa.Array:
     return values.cast(pa.string())
 
 
+def _has_nanoseconds(values: pa.Array) -> bool:
+    return bool((values.cast(pa.int64()).fill_null(0).to_numpy() % 1000).any())
+
+
+def as_json(value: object, default: Callable[[object], object] = str) -> str:
+    return json.dumps(_finite(value), default=default)
+
+
 def _each(values: pa.Array, write: Any) -> pa.Array:
     return pa.array([None if v is None else write(v) for v in values.to_pylist()], pa.string())
 
 
 def _finite(value: object) -> object:
     """JSON has no NaN or infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.astype(str).tolist() if value.dtype.kind == "M" else value.tolist()
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+        return {str(key): _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
         return [_finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
