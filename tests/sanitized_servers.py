@@ -25,13 +25,13 @@ def _sanitized_servers():
         pytest.exit("This needs GCC with libasan and libubsan.", returncode=1)
     plain_start, plain_stop, reports = PostgresCluster.start, PostgresCluster.stop, set()
 
-    def start(cluster):
+    def start(cluster, *arguments):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("LD_PRELOAD", runtime)
             # PostgreSQL frees nothing at exit, and measures its stack by the addresses of locals.
             patch.setenv("ASAN_OPTIONS", "detect_leaks=0:detect_stack_use_after_return=0")
             patch.setenv("UBSAN_OPTIONS", "print_stacktrace=1")
-            plain_start(cluster)
+            plain_start(cluster, *arguments)
 
     def stop(cluster, *arguments):
         plain_stop(cluster, *arguments)
