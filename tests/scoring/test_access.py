@@ -168,7 +168,10 @@ def calls_of_every_function(scene):
     by_type = {
         **dict.fromkeys(("smallint", "integer", "bigint", "numeric", "double precision"), "1"),
         **dict.fromkeys(("text[]", "name[]"), "{vendor,vendor}"),
-        **dict.fromkeys(("text", "anyelement", '"any"'), "v1"),
+        **dict.fromkeys(
+            ("text", "character varying", "anyelement", "anycompatible", '"any"'), "v1"
+        ),
+        **dict.fromkeys(("numeric[]", "cstring", "sqldi.value_list"), "{1,2}"),
         "real": "1",
         "money": "1",
         "regclass": "orders",
@@ -202,7 +205,9 @@ def calls_of_every_function(scene):
             arguments += arguments[-1:] * {"_commonality": 0, "_analogy": 3}.get(name[6:], 1)
             arguments[1] = f"array_fill('vendor'::text, ARRAY[{len(arguments) - 2}])"
         elif is_variadic:
-            arguments[-1] = "VARIADIC '{v1,v2}'::text[]"
+            arguments[-1] = "VARIADIC " + (
+                "'{v1,v2}'::text[]" if types[-1] == "text[]" else arguments[-1]
+            )
         yield f"SELECT {name}({', '.join(arguments)})::text", is_volatile
 
 
@@ -357,7 +362,8 @@ def test_functions_do_not_depend_on_the_callers_search_path(admin):
         WHERE pronamespace::regnamespace::text LIKE 'sqldi%'""").fetchall()
     assert any(is_definer for _, is_definer, *_ in functions)
     for name, is_definer, language, is_parsed_once, is_pinned in functions:
-        assert is_pinned or (not is_definer and (language == "c" or is_parsed_once)), name
+        is_compiled = language in ("c", "internal")
+        assert is_pinned or (not is_definer and (is_compiled or is_parsed_once)), name
 
 
 ODD = "; DROP TABLE x; -- %s %(a)s {0} $1 $$ 'é\\ \"\n"
