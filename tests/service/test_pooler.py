@@ -17,6 +17,7 @@ from sqldi.install.upgrade import upgrade_database
 from sqldi.options import TrainOptions
 from sqldi.pg import pooling
 from support.editions import as_superuser, connect, owned_database
+from support.first_release import run_old_cli
 from support.models import column_of, train_quickly, value_of
 from support.training import CREATE_PURCHASES, Once, catalog_state, run_in_a_child
 from support.waiting import wait_for
@@ -76,6 +77,15 @@ def test_installing_and_the_report(cold_server, run_cli):
             assert install_perf(dsn)
             assert [each.changed for each in upgrade_database(dsn)] == [False, False]
             assert run_cli("report", "--dsn", dsn).returncode == 0
+
+
+def test_upgrading_the_first_release(cold_server):
+    with owned_database(cold_server) as direct:
+        with connect(as_superuser(cold_server, direct)) as admin:
+            admin.execute("CREATE EXTENSION vector")
+        run_old_cli("install", "--sql-only", "--dsn", direct)
+        with clean_pool(direct, size=1) as dsn:
+            assert [each.changed for each in upgrade_database(dsn)] == [True, True]
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
