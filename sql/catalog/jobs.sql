@@ -30,7 +30,7 @@ CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_workers', columns =>
 -- works through a pooler, and ends as soon as the trainer or its connection does.
 CREATE OR REPLACE VIEW sqldi._owned_locks WITH (security_barrier) AS
 SELECT * FROM sqldi._locks WHERE sqldi._owns(object) WITH CHECK OPTION;
-CALL pg_temp.grant_once('SELECT', 'sqldi._locks');
+CALL pg_temp.grant_once('SELECT', 'sqldi._locks', 'pg_database_owner');
 CALL pg_temp.grant_once('SELECT, INSERT', 'sqldi._owned_locks');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_locks', columns =>
     '{pid, virtualxid, job_id, column_numbers}');
@@ -44,8 +44,9 @@ RETURN EXISTS (
     SELECT FROM pg_locks l
     WHERE (l.pid, l.virtualtransaction) = (_is_open.pid, _is_open.virtualxid));
 
+-- The role that upgrades sqldi asks this of every role's objects.
 CREATE OR REPLACE FUNCTION sqldi._is_being_trained(object regclass) RETURNS boolean
-LANGUAGE sql
+LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 RETURN EXISTS (SELECT FROM sqldi._locks l
                WHERE l.object = _is_being_trained.object AND sqldi._is_open(pid, virtualxid));
 

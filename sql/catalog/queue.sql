@@ -53,7 +53,7 @@ BEGIN
 
     -- A trainer that hangs, or whose machine has gone, would hold the object's lock for good.
     BEGIN
-        PERFORM pg_terminate_backend(l.pid, 1000) FROM sqldi._locks l
+        PERFORM pg_terminate_backend(l.pid, 1000) FROM sqldi._owned_locks l
         WHERE l.object = job.object AND l.job_id = job.job_id AND sqldi._is_open(l.pid, l.virtualxid);
     EXCEPTION WHEN insufficient_privilege THEN
         NULL;

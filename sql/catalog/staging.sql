@@ -81,7 +81,7 @@ BEGIN
             HINT = 'Train again.';
     END IF;
 
-    SELECT column_numbers INTO numbers_at_start FROM sqldi._locks
+    SELECT column_numbers INTO numbers_at_start FROM sqldi._owned_locks
     WHERE object = source AND sqldi._is_open(pid, virtualxid);
     PERFORM FROM sqldi._owned_columns c
     WHERE (c.object, c.model_id) = (source, _seal_model.model_id) AND numbers_at_start IS NOT NULL

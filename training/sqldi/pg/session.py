@@ -77,6 +77,14 @@ def training_session(dsn: str) -> Iterator[Connection]:
         yield connection
 
 
+@contextmanager
+def second_connection(first: Connection) -> Iterator[Connection]:
+    """Yield another connection to the same place, without timeouts. Errors leave unchanged."""
+    with closing(open_connection(portable_dsn(first))) as connection:
+        connection.set_up({**_OWN_SETTINGS, **NO_TIMEOUTS})
+        yield connection
+
+
 def open_for_answers(dsn: str) -> Connection:
     """Open an autocommit connection that can return any of a user's values to Python."""
     connection = open_connection(dsn)

@@ -13,7 +13,7 @@ from sqldi.model.kinds import KINDS
 from sqldi.options import TrainOptions
 from sqldi.pg.reading import lock_for_writing
 from sqldi.pg.relation import Relation, describe_columns
-from sqldi.pg.session import NO_TIMEOUTS, Connection, fetch_row, portable_dsn, session
+from sqldi.pg.session import Connection, fetch_row, second_connection
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.model_file import ModelFile, damaged, open_model_file
 from sqldi.store.parts import known_parts
@@ -53,7 +53,7 @@ def import_model(
         options = _checked_options(file)
         _require_known_contents(connection, file)
         with (
-            session(portable_dsn(connection), NO_TIMEOUTS) as holder,
+            second_connection(connection) as holder,
             exclusive_training(connection, holder, relation),
         ):
             columns = _matched_columns(connection, relation, file)
