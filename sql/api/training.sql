@@ -155,7 +155,8 @@ CREATE OR REPLACE FUNCTION sqldi.enable_ai_query(
     threads integer DEFAULT NULL,
     memory text DEFAULT NULL,
     deploy boolean DEFAULT NULL,
-    engine text DEFAULT NULL)
+    engine text DEFAULT NULL,
+    reset_options boolean DEFAULT NULL)
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -166,7 +167,7 @@ DECLARE
     options jsonb := kinds || jsonb_build_object(
         'null_values', null_values, 'column_null_values', column_null_values,
         'dimensions', dimensions, 'epochs', epochs, 'seed', seed, 'threads', threads,
-        'memory', memory, 'deploy', deploy, 'engine', engine);
+        'memory', memory, 'deploy', deploy, 'engine', engine, 'reset_options', reset_options);
 BEGIN
     PERFORM sqldi._require_trainable(object);
     PERFORM sqldi._require_unpublished();
@@ -174,12 +175,18 @@ BEGIN
     PERFORM sqldi._check_null_values(object, null_values, column_null_values);
     PERFORM sqldi._check_run_options(options);
     PERFORM sqldi._prune();
+    IF reset_options IS NOT TRUE
+        AND EXISTS (SELECT FROM sqldi._listed_models m WHERE m.object = enable_ai_query.object)
+    THEN
+        RAISE NOTICE 'options that are not given stay as the model of % has them', object
+            USING HINT = 'sqldi.models shows them. To start afresh, pass reset_options => true.';
+    END IF;
     PERFORM sqldi._notice_if_no_worker(object);
     RETURN sqldi._queue_job(object, 'train', options);
 END
 $$;
 COMMENT ON FUNCTION sqldi.enable_ai_query IS
-    'Queue the training of a table or view, and return the job''s id. NULL means the default';
+    'Queue the training of a table or view, and return the job''s id. NULL means as before';
 
 CREATE OR REPLACE FUNCTION sqldi.refresh(
     object regclass, threads integer DEFAULT NULL, memory text DEFAULT NULL,
@@ -213,10 +220,9 @@ BEGIN
             HINT = 'Give a number above 0 and up to 1, such as 0.1, or NULL to turn this off.';
     END IF;
     IF changed_share IS NOT NULL THEN
-        IF sqldi._activity(object) IS NULL THEN
-            RAISE object_not_in_prerequisite_state USING
-                MESSAGE = format('the server does not count the changes to %s', object),
-                HINT = 'It takes track_counts and a local table. Or call sqldi.refresh on a schedule.';
+        IF sqldi._counting_epoch(object) IS NULL THEN
+            RAISE NOTICE 'the server does not count the changes to %, so it is refreshed daily', object
+                USING HINT = 'Counting takes track_counts and a local table.';
         END IF;
         PERFORM sqldi._notice_if_no_worker(object);
     END IF;
@@ -228,16 +234,27 @@ $$;
 COMMENT ON FUNCTION sqldi.auto_refresh IS
     'Have a worker refresh the model whenever this share of the rows has changed; NULL for never';
 
+CREATE OR REPLACE FUNCTION sqldi._own_job(id bigint) RETURNS sqldi._owned_jobs
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    job sqldi._owned_jobs;
+BEGIN
+    SELECT * INTO job FROM sqldi._owned_jobs WHERE job_id = id;
+    IF NOT FOUND THEN
+        RAISE undefined_object USING
+            MESSAGE = format('there is no job %s on an object of yours', id),
+            HINT = 'sqldi.training_jobs lists them.';
+    END IF;
+    RETURN job;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION sqldi.cancel_job(job_id bigint) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM FROM sqldi._owned_jobs j WHERE j.job_id = cancel_job.job_id;
-    IF NOT FOUND THEN
-        RAISE undefined_object USING
-            MESSAGE = format('there is no job %s on an object of yours', job_id),
-            HINT = 'sqldi.training_jobs lists them.';
-    END IF;
+    PERFORM sqldi._own_job(job_id);
     UPDATE sqldi._owned_jobs j
     SET cancel_requested = true,
         state = CASE state WHEN 'queued' THEN 'cancelled' ELSE state END,
@@ -247,6 +264,45 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION sqldi.cancel_job IS 'Stop a queued or running job. False if it had ended';
+
+-- It commits, so that a worker sees a job that the same CALL has queued, and so that the wait holds no
+-- snapshot. A procedure that commits can have no SET clause, so every name in it has its schema.
+CREATE OR REPLACE PROCEDURE sqldi.wait_for_job(job_id bigint, timeout interval DEFAULT NULL)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+    began pg_catalog.timestamptz := pg_catalog.clock_timestamp();
+BEGIN
+    LOOP
+        COMMIT;
+        EXIT WHEN sqldi._has_succeeded(job_id, began, timeout);
+        PERFORM pg_catalog.pg_sleep(0.2);
+    END LOOP;
+END
+$$;
+COMMENT ON PROCEDURE sqldi.wait_for_job IS
+    'Wait until a job has succeeded, and raise if it does not. Call it outside a transaction block';
+
+CREATE OR REPLACE FUNCTION sqldi._has_succeeded(id bigint, began timestamptz, timeout interval)
+RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    job sqldi._owned_jobs := sqldi._own_job(id);
+BEGIN
+    IF job.state IN ('failed', 'cancelled') THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('job %s on %s ', id, job.object)
+                || coalesce('failed: ' || job.error, 'was cancelled'),
+            HINT = 'The model is as it was. Queue the job again.';
+    ELSIF job.state <> 'succeeded' AND clock_timestamp() - began > timeout THEN
+        RAISE query_canceled USING
+            MESSAGE = format('job %s on %s is still %s after %s', id, job.object, job.state, timeout),
+            HINT = 'It goes on. sqldi.workers shows whether a worker runs as the table''s owner.';
+    END IF;
+    RETURN job.state = 'succeeded';
+END
+$$;
 
 CREATE OR REPLACE VIEW sqldi.training_jobs AS
 SELECT job_id, object, task, state, phase, percent, version, requested_by, queued_at, started_at,

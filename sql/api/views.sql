@@ -3,12 +3,12 @@
 CREATE OR REPLACE VIEW sqldi.objects AS
 SELECT listed.object, deployed.version AS deployed_version, listed.previous_version,
        deployed.trained_at, deployed.learned_at, deployed.source_rows,
-       changes.changed_rows, changes.changed_share, deployed.refresh_share, listed.shared_with
+       health.changed_rows, health.changed_share, deployed.refresh_share, listed.shared_with,
+       health.status, health.problem, health.remedy
 FROM (SELECT object, shared_with, max(version) FILTER (WHERE is_previous) AS previous_version
       FROM sqldi._listed_models GROUP BY object, shared_with) AS listed
 LEFT JOIN sqldi._listed_models deployed ON deployed.object = listed.object AND deployed.is_deployed
-CROSS JOIN LATERAL
-    sqldi._changes_since(deployed.object, deployed.activity, deployed.source_rows) AS changes;
+CROSS JOIN LATERAL sqldi._health(listed.object, NULL) AS health;
 COMMENT ON VIEW sqldi.objects IS 'Tables and views that have a model';
 COMMENT ON COLUMN sqldi.objects.trained_at IS 'When the deployed version was trained or refreshed';
 COMMENT ON COLUMN sqldi.objects.learned_at IS 'When its working vectors were learned';
@@ -16,6 +16,8 @@ COMMENT ON COLUMN sqldi.objects.changed_rows IS
     'Estimated inserts, updates and deletes since trained_at; NULL if unknown';
 COMMENT ON COLUMN sqldi.objects.changed_share IS 'changed_rows over the rows at that time';
 COMMENT ON COLUMN sqldi.objects.refresh_share IS 'The changed_share at which a worker refreshes';
+COMMENT ON COLUMN sqldi.objects.status IS 'ok, stale, failed, broken, or missing if none is deployed';
+COMMENT ON COLUMN sqldi.objects.remedy IS 'The command or statement that mends the problem';
 
 CREATE OR REPLACE VIEW sqldi.models AS
 SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.refreshed_from,

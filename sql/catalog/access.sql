@@ -63,7 +63,8 @@ SELECT m.model_id, m.object, m.version, m.dimensions, m.token_version, m.column_
        m.source_rows, m.options, m.trained_at, m.refreshed_from, m.learned_at, m.activity,
        m.option_columns, sqldi._role_names(o.shared_roles) AS shared_with, o.refresh_share,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
-       m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous
+       m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous,
+       m.sources
 FROM sqldi._models m
 JOIN sqldi._objects o USING (object)
 WHERE m.version IS NOT NULL AND NOT o.is_stray

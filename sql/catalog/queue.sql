@@ -14,6 +14,8 @@ BEGIN
     VALUES (object, task, 'queued', jsonb_strip_nulls(options))
     RETURNING job_id INTO new_id;
     NOTIFY sqldi_jobs;
+    -- Otherwise this session's writes could be reported after the read, and count as changes.
+    PERFORM pg_stat_force_next_flush();
     RETURN new_id;
 END
 $$;
@@ -125,12 +127,12 @@ BEGIN
         FROM sqldi._owned_objects o
         JOIN sqldi._owned_models m
             ON (m.object, m.model_id, m.version) = (o.object, o.deployed_model, o.last_version)
+        CROSS JOIN LATERAL
+            sqldi._changes_since(m.object, m.activity, m.sources, m.source_rows, false) AS changes
         WHERE o.refresh_share IS NOT NULL AND sqldi._is_for_this_worker(o.object)
-          AND coalesce(
-              (sqldi._changes_since(m.object, m.activity, m.source_rows)).changed_share
-                  >= o.refresh_share,
-              -- The count of changes has been lost. A refresh starts a new one.
-              sqldi._activity(o.object) IS NOT NULL)
+          -- A refresh starts a lost count anew. What cannot be counted is refreshed daily.
+          AND coalesce(changed_share >= o.refresh_share,
+                       is_count_lost OR m.trained_at < now() - interval '1 day')
     LOOP
         PERFORM FROM sqldi._owned_objects WHERE object = due FOR UPDATE SKIP LOCKED;
         CONTINUE WHEN NOT FOUND;

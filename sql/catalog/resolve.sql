@@ -1,12 +1,17 @@
 -- From an object and a column's name to all that scoring needs. Both editions come through here,
 -- so they share one access check and one set of errors.
 
-CREATE OR REPLACE FUNCTION sqldi._train_hint(object regclass) RETURNS text
+-- A command line that can be pasted into a shell.
+CREATE OR REPLACE FUNCTION sqldi._command(verb text, object regclass) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-RETURN 'Run: sqldi train ' || CASE
+RETURN 'sqldi ' || verb || ' ' || CASE
     WHEN object::text ~ '^[a-z0-9_.]+$' THEN object::text
     ELSE '''' || replace(object::text, '''', '''\''''') || ''''
 END;
+
+CREATE OR REPLACE FUNCTION sqldi._train_hint(object regclass) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN 'Run: ' || sqldi._command('train', object);
 
 -- Any role may learn that an object has a model. Errors use this to tell a missing model from a
 -- missing right.

@@ -174,6 +174,7 @@ def calls_of_every_function(scene):
         **dict.fromkeys(("numeric[]", "cstring", "sqldi.value_list"), "{1,2}"),
         "real": "1",
         "money": "1",
+        "pg_snapshot": "1:1:",
         "regclass": "orders",
         "regclass[]": "{orders}",
         "oid": str(value_of(scene.admin, "SELECT 'orders'::regclass::oid")),
@@ -229,6 +230,8 @@ def test_no_function_changes_or_reveals_the_model_of_another(scene):
     meters = ["_accounted_statements", "_accounted_ai_functions"] if scene.is_native else []
     for name in meters:
         del calls[f"SELECT sqldi.{name}()::text"]
+    # This one holds the caller's snapshot, which moves too. The rest of it is _counters.
+    del calls["SELECT sqldi._activity('orders'::regclass)::text"]
     readings = [call for call, is_volatile in calls.items() if not is_volatile]
     before = scene.catalog()
     seen = {call: outcome_of(scene.reader, call) for call in calls}
@@ -359,7 +362,9 @@ def test_functions_do_not_depend_on_the_callers_search_path(admin):
         SELECT proname, prosecdef, lanname, prosqlbody IS NOT NULL,
                coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)
         FROM pg_proc JOIN pg_language l ON l.oid = prolang
-        WHERE pronamespace::regnamespace::text LIKE 'sqldi%'""").fetchall()
+        WHERE pronamespace::regnamespace::text LIKE 'sqldi%'
+          -- A procedure that commits can pin nothing. test_health.py calls it under a hostile path.
+          AND proname <> 'wait_for_job'""").fetchall()
     assert any(is_definer for _, is_definer, *_ in functions)
     for name, is_definer, language, is_parsed_once, is_pinned in functions:
         is_compiled = language in ("c", "internal")

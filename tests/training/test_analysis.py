@@ -81,7 +81,7 @@ def test_the_command_writes_the_config_that_training_reads(db, dsn, run_cli, tmp
     assert ["tip", "3", "1,500", "2.5", "(25%)"] in lines
     days = float(value_of(db, "SELECT stddev(day - date '2000-01-01') FROM visits"))
     assert f" {days:.3g} days " in result.stdout
-    assert read_config(config) == TrainOptions(
+    assert TrainOptions(**read_config(config)) == TrainOptions(
         key="id",
         categorical=['[b]Gäst "x"', "nothing"],
         numeric=["tip", "day"],

@@ -82,7 +82,7 @@ def test_flags_override_the_file(db, dsn, run_cli, tmp_path):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_config_file_as_any_editor_saves_it(tmp_path, encoding, line_end):
     (tmp_path / "c.toml").write_text(CONFIG, encoding, newline=line_end)
-    assert read_config(tmp_path / "c.toml") == TrainOptions(
+    assert TrainOptions(**read_config(tmp_path / "c.toml")) == TrainOptions(
         key="person",
         ignore=["rate", "seen"],
         null_values=["N/A", "-1"],

@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from difflib import get_close_matches
+from functools import reduce
 from importlib.util import find_spec
 from typing import Any, Self
 
@@ -157,11 +158,30 @@ class TrainOptions(RunOptions):
             for option in _KIND_OPTIONS
         }
         key = given.get("key", None if self.key in named else self.key)
-        nulls = {**self.column_null_values, **given.get("column_null_values", {})}
+        nulls = {
+            **self.column_null_values,
+            **_values_by_column(given.get("column_null_values", {})),
+        }
         changes: dict[str, Any] = {**given, **kinds, "key": key, "column_null_values": nulls}
         if given.get("engine") == "local":
             changes.setdefault("master", None)
-        return replace(self, **changes)
+        return TrainOptions.from_mapping(asdict(self) | changes)
+
+    def choices(self) -> dict[str, Any]:
+        """Return the options that shape the model, where they are not the defaults."""
+
+        def ordered(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return {name: sorted(values) for name, values in value.items() if values}
+            return sorted(value) if isinstance(value, tuple) else value
+
+        of_the_run, defaults = asdict(RunOptions()), asdict(TrainOptions())
+        chosen = {name: ordered(value) for name, value in asdict(self).items()}
+        return {
+            name: value
+            for name, value in chosen.items()
+            if name not in of_the_run and value != ordered(defaults[name])
+        }
 
     def run_with(self, options: RunOptions) -> "TrainOptions":
         changes: dict[str, Any] = {
@@ -176,6 +196,33 @@ class TrainOptions(RunOptions):
     def budget(self) -> Budget:
         limit = memory_bytes(self.memory or DEFAULT_MEMORY)
         return Budget(limit, self.dimensions, self.thread_count())
+
+
+@dataclass(frozen=True)
+class TrainRequest:
+    """The options that a user has given, which overrule those that the model has stored."""
+
+    # A later mapping overrules an earlier one, as flags do a config file.
+    given: Sequence[Mapping[str, Any]] = ()
+    reset_options: bool = False
+    if_needed: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("reset_options", "if_needed"):
+            if not isinstance(getattr(self, name), bool):
+                raise InputError(
+                    f"{name} cannot be {getattr(self, name)!r}.", "Give true or false."
+                )
+        self.applied_to(TrainOptions())
+
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any], *earlier: Mapping[str, Any]) -> Self:
+        given = dict(values)
+        switches = [given.pop(name, False) for name in ("reset_options", "if_needed")]
+        return cls([*earlier, given], *switches)
+
+    def applied_to(self, options: TrainOptions) -> TrainOptions:
+        return reduce(TrainOptions.overridden_by, self.given, options)
 
 
 def memory_bytes(size: object) -> int:

@@ -11,6 +11,8 @@ from typing import Protocol
 
 from sqldi.printable import shell_word
 
+_IRREGULAR_FLAGS = {"types": "--type", "column_null_values": "--null-values"}
+
 
 class Spelling(Protocol):
     def option(self, name: str, value: object) -> str: ...
@@ -22,18 +24,21 @@ class TerminalSpelling:
     """The default, which also serves the worker's log and the errors of its jobs."""
 
     def option(self, name: str, value: object) -> str:
-        flag = "--type" if name == "types" else f"--{name.replace('_', '-')}"
+        flag = _IRREGULAR_FLAGS.get(name, f"--{name.replace('_', '-')}")
         if value is None or value is True:
             return flag
         if value is False:
             return f"--no-{flag[2:]}"
         if isinstance(value, Mapping):
-            value = [f"{key}={item}" for key, item in value.items()]
-        text = ",".join(value) if isinstance(value, list) else str(value)
-        return f"{flag} {shell_word(text)}"
+            value = [f"{key}={_listed(item)}" for key, item in value.items()]
+        return f"{flag} {shell_word(_listed(value))}"
 
     def command(self, name: str, table: str | None) -> str:
         return f"`sqldi {name}`" if table is None else f"`sqldi {name} {shell_word(table)}`"
+
+
+def _listed(value: object) -> str:
+    return ",".join(value) if isinstance(value, list) else str(value)
 
 
 TERMINAL = TerminalSpelling()

@@ -85,3 +85,7 @@ ALTER TABLE sqldi._restored_rows REPLICA IDENTITY FULL;
 -- A queued job follows renamed columns, as a model does.
 ALTER TABLE sqldi._jobs
     ADD option_columns jsonb GENERATED ALWAYS AS (sqldi._option_columns(object, options)) STORED;
+CALL pg_temp.retire('sqldi._stored_sources(regclass)');
+CALL pg_temp.retire('sqldi._changes_since(regclass, jsonb, bigint)');
+CALL pg_temp.retire('sqldi.enable_ai_query(regclass, text, text[], text[], text[], text[], text[], '
+                    'jsonb, integer, integer, bigint, integer, text, boolean, text)');

@@ -4,6 +4,7 @@ import io
 import tomllib
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
@@ -13,7 +14,7 @@ from sqldi.options import TrainOptions
 
 
 @file_errors()
-def read_config(path: Path) -> TrainOptions:
+def read_config(path: Path) -> dict[str, Any]:
     """The keys are the command's options, with dashes or underscores."""
     file = io.BytesIO(path.read_bytes())
     doubts: list[str] = []
@@ -30,10 +31,12 @@ def read_config(path: Path) -> TrainOptions:
             f"{path} is not valid TOML: {error}.",
             'Write an option a line, such as key = "id" or ignore = ["a", "b"].',
         ) from None
+    given = {name.replace("-", "_"): value for name, value in values.items()}
     try:
-        return TrainOptions.from_mapping({k.replace("-", "_"): v for k, v in values.items()})
+        TrainOptions.from_mapping(given)
     except InputError as error:
         raise InputError(f"{path}: {error.message}", error.hint) from None
+    return given
 
 
 @file_errors()

@@ -1,16 +1,19 @@
 """Listing, deploying, dropping, moving and sharing a table's model versions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 
 from sqldi.api.session import Session
 from sqldi.api.tables import find_table
 from sqldi.api.values import whole_number
-from sqldi.errors import file_errors
+from sqldi.errors import InputError, file_errors
 from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection, require_catalog, training_session
+from sqldi.spelling import option
 from sqldi.store import exporting, importing, versions
+from sqldi.store.health import Health, read_health
 from sqldi.store.versions import ModelVersion
 
 # Any command of their owner's mends the vector tables of release 0.1.0. Most do so as they tidy up.
@@ -23,6 +26,21 @@ def list_models(session: Session, table: str | None = None) -> list[ModelVersion
         require_catalog(connection)
         connection.execute(_MEND)
         return versions.list_versions(connection, relation)
+
+
+def check(
+    session: Session, tables: Sequence[str] = (), max_changed: float | None = None
+) -> list[Health]:
+    """Tell the health of these tables' models, or of all that the caller may use."""
+    if max_changed is not None and not (isinstance(max_changed, Real) and 0 <= max_changed <= 1):
+        raise InputError(
+            f"The share cannot be {max_changed!r}.",
+            f"Give a number from 0 to 1, as in {option('max_changed', 0.1)}.",
+        )
+    relations = [find_table(session, table) for table in tables]
+    with session.connection() as connection:
+        require_catalog(connection)
+        return read_health(connection, relations, max_changed)
 
 
 def deploy(session: Session, table: str, version: int) -> str:

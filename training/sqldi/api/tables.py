@@ -11,7 +11,7 @@ from sqldi.api.session import Session
 from sqldi.api.values import Advance, Params, Table
 from sqldi.errors import InputError
 from sqldi.ingest.options import LoadOptions
-from sqldi.options import TrainOptions
+from sqldi.options import TrainRequest
 from sqldi.pg.relation import Relation, describe_columns, find_relation
 from sqldi.pg.session import require_catalog
 
@@ -59,11 +59,14 @@ def load(
         return loading.load(dsn, source, table, options, partial(advance, "Loading"))
 
 
-def analyze(session: Session, table: str, options: TrainOptions | None = None) -> "TableProfile":
-    from sqldi.engines import analysis
+def analyze(session: Session, table: str, request: TrainRequest) -> "TableProfile":
+    from sqldi.engines import analysis, requests
 
+    relation = find_table(session, table)
+    with session.connection() as connection:
+        options = requests.resolve(connection, relation, request).options
     with session.address() as dsn:
-        return analysis.analyze(dsn, full_name(session, table), options)
+        return analysis.analyze(dsn, relation.identifier.as_string(), options)
 
 
 def run_sql(session: Session, query: str, params: Params = None) -> Table:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sqldi.api.session import Session
-from sqldi.api.tables import full_name
+from sqldi.api.tables import find_table, full_name
 from sqldi.api.values import Advance, Table
 from sqldi.engines import erasing, run
 from sqldi.engines.plan import Plan
 from sqldi.engines.progress import ACTIVITIES, Phase
+from sqldi.engines.requests import Need, resolve
 from sqldi.model.kinds import KINDS
-from sqldi.options import RunOptions, TrainOptions
+from sqldi.options import RunOptions, TrainRequest
 from sqldi.pg.session import training_session
 from sqldi.query.examples import deploy_statement, similarity_query
 from sqldi.query.indexes import IndexSuggestion, suggest_indexes
@@ -18,10 +19,11 @@ from sqldi.query.indexes import IndexSuggestion, suggest_indexes
 
 @dataclass(frozen=True)
 class Listener:
-    """Hears how a run goes. An exception from either function ends the run."""
+    """Hears how a run goes. An exception from any of the functions ends the run."""
 
     # Takes the table's name, and each column with its kind and the reason for it.
     on_plan: Callable[[str, Table], None]
+    on_notice: Callable[[str], None]
     advance: Advance
 
     def planned(self, plan: Plan) -> None:
@@ -30,6 +32,18 @@ class Listener:
 
     def advanced(self, phase: Phase, percent: float) -> None:
         self.advance(ACTIVITIES[phase], percent / 100)
+
+
+@dataclass(frozen=True)
+class Unchanged:
+    """The outcome of a training that was not needed."""
+
+    table: str
+    version: int | None
+
+    @property
+    def headline(self) -> str:
+        return f"Version {self.version} of the model of {self.table} is up to date."
 
 
 @dataclass(frozen=True)
@@ -65,9 +79,23 @@ class Trained:
         return [reason, *lines] if lines else []
 
 
-def train(session: Session, table: str, options: TrainOptions, listener: Listener) -> Trained:
+def train(
+    session: Session, table: str, request: TrainRequest, listener: Listener
+) -> Trained | Unchanged:
+    relation = find_table(session, table)
+    name = relation.identifier.as_string()
     with session.address() as dsn:
-        return _with_advice(dsn, run.train(dsn, full_name(session, table), options, listener))
+        with training_session(dsn) as connection:
+            # This finds the model, and so the options, of a table that has been rebuilt.
+            connection.execute("SELECT sqldi._prune()")
+            resolved = resolve(connection, relation, request)
+        if resolved.need is Need.NOTHING:
+            return Unchanged(relation.name, resolved.version)
+        if resolved.notice:
+            listener.on_notice(resolved.notice)
+        start = run.refresh if resolved.need is Need.REFRESH else run.train
+        result = start(dsn, name, resolved.options, listener, may_be_empty=request.if_needed)
+        return _with_advice(dsn, result)
 
 
 def refresh(session: Session, table: str, options: RunOptions, listener: Listener) -> Trained:

@@ -12,6 +12,7 @@ from sqldi.api.config import write_config
 from sqldi.cli.common import DsnOption, JsonOption, TableArgument, connect, stderr, stdout
 from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
+from sqldi.options import TrainRequest
 from sqldi.printable import shell_word
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def analyze(
 
     if config is not None and config.exists() and not replace:
         raise InputError(f"{config} exists already.", "Name another file, or add --replace.")
-    found = tables.analyze(connect(dsn), table)
+    found = tables.analyze(connect(dsn), table, TrainRequest())
     if as_json:
         stdout.print(json.dumps(asdict(found), indent=2))
     else:

@@ -8,7 +8,7 @@ from sqldi.cli.common import DsnOption, connect, report_progress, stderr, stdout
 from sqldi.cli.psql_command import psql_command
 from sqldi.cli.tables import plain_table
 from sqldi.ingest.flights import TABLE
-from sqldi.options import TrainOptions
+from sqldi.options import TrainRequest
 
 
 def demo(dsn: DsnOption = None) -> None:
@@ -26,7 +26,7 @@ def demo(dsn: DsnOption = None) -> None:
         from sqldi.api.training import train
         from sqldi.cli.training_display import show_run
 
-        show_run("Training", partial(train, session, TABLE, TrainOptions()))
+        show_run("Training", partial(train, session, TABLE, TrainRequest()))
     for answer in steps.ask(session):
         _show(answer)
     stdout.print(f"\nScored with the {answer.kernel} kernel. To ask your own questions, run:")

@@ -17,7 +17,7 @@ from sqldi.cli.common import (
     connect,
 )
 from sqldi.errors import InputError
-from sqldi.options import RunOptions, TrainOptions
+from sqldi.options import RunOptions, TrainOptions, TrainRequest
 
 _DEFAULTS = TrainOptions()
 
@@ -70,6 +70,17 @@ def train(
         Path | None,
         typer.Option(metavar="FILE", help="A TOML file of these options. Flags override it."),
     ] = None,
+    reset_options: Annotated[
+        bool, typer.Option("--reset-options", help="Forget the options that the model has stored.")
+    ] = False,
+    if_needed: Annotated[
+        bool,
+        typer.Option(
+            "--if-needed",
+            help="Do nothing if the deployed model has these options and is healthy, and only "
+            "refresh if it is stale. The table may be empty.",
+        ),
+    ] = False,
     dimensions: Annotated[
         int | None, _number_option("The length of each vector.", _DEFAULTS.dimensions)
     ] = None,
@@ -89,11 +100,11 @@ def train(
     as_json: JsonOption = False,
     dsn: DsnOption = None,
 ) -> None:
-    """Learn a model of a table or view. Columns that are not named get a kind automatically."""
+    """Learn a model of a table or view. Options that are not given stay as its model has them."""
     from sqldi.api import tables, training
     from sqldi.cli.training_display import show_result, show_run
 
-    configured = _DEFAULTS if config is None else read_config(config)
+    configured = {} if config is None else read_config(config)
     session = connect(dsn)
     stored = tables.column_names(session, table)
     given = {
@@ -112,8 +123,9 @@ def train(
         "master": master,
         "deploy": False if no_deploy else None,
     }
-    options = configured.overridden_by({k: v for k, v in given.items() if v is not None})
-    trained = show_run("Training", partial(training.train, session, table, options))
+    flags = {name: value for name, value in given.items() if value is not None}
+    request = TrainRequest([configured, flags], reset_options, if_needed)
+    trained = show_run("Training", partial(training.train, session, table, request))
     show_result(session, trained, as_json=as_json)
 
 

@@ -1,4 +1,4 @@
-"""`sqldi models`, `deploy`, `drop`, `export` and `import`."""
+"""`sqldi models`, `check`, `deploy`, `drop`, `export` and `import`."""
 
 import json
 from dataclasses import asdict
@@ -20,8 +20,10 @@ from sqldi.cli.common import (
     stdout,
 )
 from sqldi.cli.tables import plain_table
+from sqldi.printable import printable_line
 
 if TYPE_CHECKING:
+    from sqldi.store.health import Health
     from sqldi.store.versions import ModelVersion
 
 _HEADERS = ("table", "version", "deployed", "trained", "refresh of", "rows", "vectors", "size")
@@ -37,16 +39,54 @@ def models(
     as_json: JsonOption = False,
     dsn: DsnOption = None,
 ) -> None:
-    """List model versions."""
-    from sqldi.api.models import list_models
+    """List model versions, and any problem with a model."""
+    from sqldi.api import models
 
-    versions = list_models(connect(dsn), table)
+    session = connect(dsn)
+    versions = models.list_models(session, table)
+    found = models.check(session, [] if table is None else [table]) if versions or not table else []
     if as_json:
-        print(json.dumps([asdict(version) for version in versions], default=_as_text, indent=2))
-    elif versions:
+        health = {each.table: asdict(each) for each in found}
+        listed = [
+            asdict(v) | {"health": health.get(v.table) if v.deployed else None} for v in versions
+        ]
+        print(json.dumps(listed, default=_as_text, indent=2))
+        return
+    if versions:
         stdout.print(plain_table(_HEADERS, [_cells(each) for each in versions], _NUMBERS))
     else:
         stderr.print("There are no models. `sqldi train` makes one.")
+    for problem in (each for each in found if not each.is_ok):
+        stdout.print(_described(problem))
+
+
+def check(
+    tables: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TABLE]...", help="Default: all that you may use."),
+    ] = None,
+    max_changed: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            help="The share of changed rows past which a model is stale. Default: that of its "
+            "automatic refresh, else 0.1.",
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+    dsn: DsnOption = None,
+) -> None:
+    """Exit with 1 if a model is broken, stale or missing, or its last job failed."""
+    from sqldi.api import models
+
+    found = models.check(connect(dsn), tables or [], max_changed)
+    if as_json:
+        print(json.dumps(list(map(asdict, found)), indent=2))
+    else:
+        for line in map(_described, found) if found else ["There are no models."]:
+            stdout.print(line)
+    if not all(each.is_ok for each in found):
+        raise typer.Exit(1)
 
 
 def deploy(
@@ -112,6 +152,15 @@ def import_(
     name, version = import_model(connect(dsn), table, file, deploy=not no_deploy)
     outcome = "It is not deployed" if no_deploy else "It is deployed"
     stdout.print(f"Imported {file} as version {version} of the model of {name}. {outcome}.")
+
+
+def _described(health: "Health") -> str:
+    if not health.is_ok:
+        problem = printable_line(f"{health.table}: {health.status}, {health.problem}")
+        return f"{problem}\n  {health.remedy}"
+    if health.changed_share is None:
+        return f"{health.table}: ok, but its changes cannot be counted"
+    return f"{health.table}: ok"
 
 
 def _as_text(value: object) -> str:

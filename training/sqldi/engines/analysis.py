@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqldi.engines.plan import choose, planned_column
+from sqldi.engines.plan import choose, planned_column, require_rows
 from sqldi.model.arrays import Tokens, nulled
 from sqldi.model.choosing import Choice
 from sqldi.model.columns import Scale
@@ -74,6 +74,7 @@ def _analyze(dsn: str, table: str, options: TrainOptions) -> TableProfile:
     with training_session(dsn) as connection:
         relation = find_relation(connection, table)
     with open_source(dsn, relation) as source:
+        require_rows(source)
         choices = choose(source, options)
         rows = count_rows(source)
         require_unchanged(source.connection)

@@ -76,6 +76,14 @@ def fold(
     return sorted(finished, key=lambda folded: folded.column_id)
 
 
+def empty_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> list[FoldedColumn]:
+    counted = {entry.column: entry.counted for entry in vocabulary.columns}
+    return [
+        FoldedColumn(column_id, column, ColumnTotals(), counted=counted.get(column))
+        for column_id, column in enumerate(columns, 1)
+    ]
+
+
 def _folded_key(
     column_id: int, key: Column, partitions: Dataset[tuple[int, Folded]], on_progress: OnProgress
 ) -> FoldedColumn:

@@ -36,7 +36,6 @@ class Plan:
 def choose(source: Source, options: TrainOptions) -> list[Choice]:
     given = options.given_kinds()
     _require_columns(source, [*given, *options.column_null_values])
-    _require_rows(source)
     facts = [column.facts for column in source.columns.values()]
     return choose_kinds(facts, _gather_evidence(source, options), given)
 
@@ -48,6 +47,14 @@ def planned_column(source: Source, name: str, kind: type[Column], options: Train
 
 
 def make_plan(source: Source, options: TrainOptions) -> Plan:
+    require_rows(source)
+    plan = plan_columns(source, options)
+    _require_values(source, plan.columns)
+    return plan
+
+
+def plan_columns(source: Source, options: TrainOptions) -> Plan:
+    """Without any rows, the kinds come from the table's definition alone."""
     table = source.relation.name
     choices = choose(source, options)
     columns = [
@@ -62,7 +69,6 @@ def make_plan(source: Source, options: TrainOptions) -> Plan:
             f"A model needs a column besides its key. Name one with {option('categorical')} or "
             f"{option('numeric')}.",
         )
-    _require_values(source, columns)
     return Plan(table, choices, columns)
 
 
@@ -82,7 +88,7 @@ def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Pl
         columns.append(column)
         if counted is not None:
             kept[name] = counted
-    _require_rows(source)
+    require_rows(source)
     _require_values(source, columns)
     return Plan(source.relation.name, choices, columns, kept)
 
@@ -102,9 +108,13 @@ def _without_deleted_origin(
     return source.with_null_values(column, options.null_values, own), kept
 
 
-def _require_rows(source: Source) -> None:
+def require_rows(source: Source) -> None:
     if not source.has_rows():
-        raise InputError(f"{source.relation.name} has no rows.", "Load some rows, then try again.")
+        raise InputError(
+            f"{source.relation.name} has no rows.",
+            f"Load some rows. Or train with {option('if_needed', True)}, which then stores a model "
+            "whose scores are NULL.",
+        )
 
 
 def _require_values(source: Source, columns: Sequence[Column]) -> None:

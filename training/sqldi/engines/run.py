@@ -8,17 +8,19 @@ from uuid import UUID
 
 from sqldi.engines.counting import LimitedCounts
 from sqldi.engines.engine import Engine
-from sqldi.engines.folding import FoldedColumn, fold
+from sqldi.engines.folding import FoldedColumn, empty_columns, fold
 from sqldi.engines.local import LocalEngine
 from sqldi.engines.methods import Method, Refreshing, Training
+from sqldi.engines.plan import plan_columns
 from sqldi.engines.progress import Phase, Progress, Tracker
+from sqldi.engines.requests import resolve
 from sqldi.engines.spark.cluster import open_cluster, require_spark
 from sqldi.engines.spill import Spill
 from sqldi.errors import CancelledError, InputError, SqldiError
 from sqldi.model.choosing import Choice
 from sqldi.model.fold import Folded
-from sqldi.model.vocabulary import TableCounts, Vocabulary
-from sqldi.options import RunOptions, TrainOptions, has_skipgram
+from sqldi.model.vocabulary import Vocabulary
+from sqldi.options import RunOptions, TrainOptions, TrainRequest, has_skipgram
 from sqldi.pg.reading import again_if_changed, require_unchanged
 from sqldi.pg.relation import Relation, SourceColumn, find_relation
 from sqldi.pg.session import Connection, training_session
@@ -50,6 +52,8 @@ class TrainResult:
 
     def notices(self) -> list[str]:
         """Say what the user should know of the model's gaps."""
+        if not self.rows:
+            return [f"{self.table} has no rows, so every value scores NULL until it is refreshed."]
         notices = [
             f'Column "{name}" has no values, so it always scores NULL.'
             for name, tokens in self.tokens.items()
@@ -77,9 +81,14 @@ def train(
     table: str,
     options: TrainOptions = TrainOptions(),  # noqa: B008 - it is immutable
     progress: Progress | None = None,
+    *,
+    may_be_empty: bool = False,
 ) -> TrainResult:
-    """Learn a new model version of `table`, which is written as in SQL."""
-    return again_if_changed(partial(_run, dsn, table, options, progress))
+    """Learn a new model version of `table`, which is written as in SQL.
+
+    With `may_be_empty`, a table without rows gets a version in which every value scores NULL.
+    """
+    return again_if_changed(partial(_run, dsn, table, options, progress, may_be_empty=may_be_empty))
 
 
 def refresh(
@@ -87,9 +96,12 @@ def refresh(
     table: str,
     options: RunOptions = RunOptions(),  # noqa: B008 - it is immutable
     progress: Progress | None = None,
+    *,
+    may_be_empty: bool = False,
 ) -> TrainResult:
     """Make a new version from the current rows, with the working vectors and buckets of the old."""
-    return again_if_changed(partial(_run, dsn, table, options, progress, is_refresh=True))
+    run = partial(_run, dsn, table, options, progress, is_refresh=True, may_be_empty=may_be_empty)
+    return again_if_changed(run)
 
 
 def run_claimed(dsn: str, claim: Claim, master: str | None = None) -> TrainResult:
@@ -97,8 +109,13 @@ def run_claimed(dsn: str, claim: Claim, master: str | None = None) -> TrainResul
     is_refresh = claim.task == "refresh"
     # The master is the worker's to choose, because its password goes there.
     chosen = {**claim.options, "master": master if claim.options.get("engine") == "spark" else None}
-    options = (RunOptions if is_refresh else TrainOptions).from_mapping(chosen)
     table = str(claim.object_id)
+    if is_refresh:
+        options = RunOptions.from_mapping(chosen)
+    else:
+        with training_session(dsn) as connection:
+            request = TrainRequest.from_mapping(chosen)
+            options = resolve(connection, find_relation(connection, table), request).options
     return again_if_changed(
         partial(_run, dsn, table, options, None, is_refresh=is_refresh, claim=claim)
     )
@@ -111,6 +128,7 @@ def _run(
     progress: Progress | None,
     *,
     is_refresh: bool = False,
+    may_be_empty: bool = False,
     claim: Claim | None = None,
 ) -> TrainResult:
     if given.engine == "spark":
@@ -130,7 +148,10 @@ def _run(
 
         snapshot = run.enter_context(ExitStack())
         source = snapshot.enter_context(open_source(dsn, relation))
-        plan = method.plan(source)
+        is_empty = may_be_empty and not source.has_rows()
+        if is_empty:
+            method = Training(options)
+        plan = plan_columns(source, options) if is_empty else method.plan(source)
         require_unchanged(source.connection)
         if progress is not None:
             progress.planned(plan)
@@ -152,19 +173,19 @@ def _run(
             snapshot.close()  # It holds back vacuum.
 
         tracker.begin(Phase.ENCODE)
-        vocabulary = _vocabulary_of(counts)
-        rows = batches.map(vocabulary.encode).kept()
-        working = method.working(rows, vocabulary, tracker)
-        batches.discard()
-        columns = fold(
-            rows,
-            plan.columns,
-            vocabulary,
-            working,
-            budget=budget,
-            spill=run.enter_context(closing(Spill[Folded]())),
-            tracker=tracker,
-        )
+        vocabulary = Vocabulary.of(counts)
+        if is_empty:
+            columns, unlearned = empty_columns(plan.columns, vocabulary), 0
+        else:
+            _require_tokens(vocabulary)
+            rows = batches.map(vocabulary.encode).kept()
+            working = method.working(rows, vocabulary, tracker)
+            batches.discard()
+            spill = run.enter_context(closing(Spill[Folded]()))
+            columns = fold(
+                rows, plan.columns, vocabulary, working, budget=budget, spill=spill, tracker=tracker
+            )
+            unlearned = len(vocabulary) - len(working.numbers)
 
         tracker.begin(Phase.WRITE)
         with staged_model(connection, relation, options, writer=writer) as model:
@@ -182,7 +203,7 @@ def _run(
         rows=counts.rows,
         choices=plan.choices,
         tokens={folded.column.name: folded.totals.tokens for folded in columns},
-        unlearned_tokens=len(vocabulary) - len(working.numbers),
+        unlearned_tokens=unlearned,
         refreshed_from=None if method.base is None else method.base.version,
         phase_seconds=tracker.phase_seconds(),
     )
@@ -210,17 +231,17 @@ def _method(
         assert isinstance(given, TrainOptions)
         return Training(given)
     base = current_model(connection, relation)
-    return Refreshing(base, TrainOptions.from_mapping(base.options).run_with(given))
+    options = TrainOptions.from_mapping(base.options).run_with(given)
+    # A version of an empty table has learned nothing that could be kept.
+    return Refreshing(base, options) if base.source_rows else Training(options)
 
 
-def _vocabulary_of(counts: TableCounts) -> Vocabulary:
-    vocabulary = Vocabulary.of(counts)
+def _require_tokens(vocabulary: Vocabulary) -> None:
     if not len(vocabulary):
         raise InputError(
             "The source had no values by the time that it was read.",
             "Train a table or a view whose rows stay the same within a transaction.",
         )
-    return vocabulary
 
 
 def _write(

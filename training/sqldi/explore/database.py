@@ -21,7 +21,8 @@ from sqldi.explore.model import Model
 from sqldi.explore.session import PythonSession, as_options
 from sqldi.explore.summaries import Analysis, LoadedTable, Report
 from sqldi.ingest.options import LoadOptions
-from sqldi.options import TrainOptions
+from sqldi.options import TrainRequest
+from sqldi.store.health import Health
 from sqldi.store.versions import ModelVersion
 
 _Path: TypeAlias = str | PathLike[str]
@@ -73,7 +74,7 @@ class Database(ShownAsCard):
 
     def analyze(self, table: str, **options: Any) -> Analysis:
         """Describe each column, and estimate what `train` would take with the same options."""
-        chosen = as_options(_train_options, options)
+        chosen = as_options(_train_request, options)
         return Analysis._of(tables.analyze(self._session, table, chosen))
 
     def train(self, table: str, **options: Any) -> Model:
@@ -83,11 +84,14 @@ class Database(ShownAsCard):
         `numeric`, `text` and `ignore`. The other options are `null_values`, `column_null_values`,
         `dimensions`, `epochs`, `seed`, `threads`, `memory`, `deploy`, `engine` and `master`.
         `config` names a TOML file of them, which the keywords override.
+
+        An option that is not given stays as the table's model has it, unless `reset_options=True`.
+        With `if_needed=True`, a healthy model with these options is left as it is.
         """
         from sqldi.api.training import train  # This is slow to load.
 
         name = tables.full_name(self._session, table)
-        run = partial(train, self._session, name, as_options(_train_options, options))
+        run = partial(train, self._session, name, as_options(_train_request, options))
         self._session.show_run(run, with_kinds=True)
         return Model(self._session, name)
 
@@ -108,6 +112,10 @@ class Database(ShownAsCard):
     def models(self, table: str | None = None) -> pd.DataFrame:
         """Return a row for each version of a table's model, or of all that you may use."""
         return records_frame(ModelVersion, models.list_models(self._session, table))
+
+    def check(self, *tables: str, max_changed: float | None = None) -> pd.DataFrame:
+        """Return each model's `status`, `problem` and `remedy`, for these tables or for all."""
+        return records_frame(Health, models.check(self._session, tables, max_changed))
 
     def deploy(self, table: str, version: int) -> Model:
         """Serve another version of a table's model, newer or older."""
@@ -180,13 +188,11 @@ def _load_options(options: Mapping[str, Any]) -> LoadOptions:
     return LoadOptions(**options)
 
 
-def _train_options(options: Mapping[str, Any]) -> TrainOptions:
+def _train_request(options: Mapping[str, Any]) -> TrainRequest:
     single = {name: [options[name]] for name in _COLUMN_LISTS if isinstance(options.get(name), str)}
     given = {**options, **single}
     config = given.pop("config", None)
-    if config is None:
-        return TrainOptions.from_mapping(given)
-    return read_config(_file(config)).overridden_by(given)
+    return TrainRequest.from_mapping(given, {} if config is None else read_config(_file(config)))
 
 
 def _file(path: _Path) -> Path:

@@ -10,7 +10,7 @@ from sqldi.explore.frames import to_frame
 from sqldi.spelling import spelled
 
 if TYPE_CHECKING:
-    from sqldi.api.training import Listener, Trained
+    from sqldi.api.training import Listener, Trained, Unchanged
 
 _Options = TypeVar("_Options")
 
@@ -41,16 +41,21 @@ class PythonSession(Session):
         if not self.quiet:
             show(card)
 
-    def show_run(self, run: "Callable[[Listener], Trained]", *, with_kinds: bool) -> None:
+    def show_run(
+        self, run: "Callable[[Listener], Trained | Unchanged]", *, with_kinds: bool
+    ) -> None:
         """Run a training or a refresh, and show its progress and its outcome."""
-        from sqldi.api.training import Listener  # This is slow to load.
+        from sqldi.api.training import Listener, Unchanged  # This is slow to load.
 
         def show_kinds(table: str, kinds: Table) -> None:
             if with_kinds:
                 self.show(Card(f"Training {table} with these column kinds:", (), to_frame(kinds)))
 
         with progress_bar(quiet=self.quiet) as advance:
-            trained = run(Listener(show_kinds, advance))
+            trained = run(Listener(show_kinds, lambda text: self.show(Card(text)), advance))
+        if isinstance(trained, Unchanged):
+            self.show(Card(trained.headline))
+            return
         lines = [f"{trained.summary}.", *trained.notices, *trained.index_advice]
         self.show(Card(trained.headline, lines))
 

@@ -20,7 +20,7 @@ from sqldi.pg.session import Connection, fetch_row
 
 _CURRENT_VERSION = """
 SELECT m.model_id, sqldi._vector_table_name(m.model_id), m.version, m.dimensions, m.options,
-       m.learned_at, m.token_version = sqldi._token_version()
+       m.source_rows, m.learned_at, m.token_version = sqldi._token_version()
 FROM sqldi._owned_models m JOIN sqldi._owned_objects o USING (object)
 WHERE object = %s::oid AND m.version IS NOT NULL
 ORDER BY m.model_id IS NOT DISTINCT FROM o.deployed_model DESC, m.version DESC
@@ -65,6 +65,7 @@ class StoredModel:
     version: int
     dimensions: int
     options: dict[str, Any]
+    source_rows: int
     learned_at: datetime
     columns: list[StoredColumn]
 
@@ -96,7 +97,7 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
     found = connection.execute(_CURRENT_VERSION, [relation.oid]).fetchone()
     if found is None:
         raise InputError(f"{relation.name} has no model.", train_hint(connection, relation))
-    model_id, table, version, dimensions, options, learned_at, has_our_tokens = found
+    model_id, table, version, dimensions, options, rows, learned_at, has_our_tokens = found
     if not has_our_tokens:
         raise InputError(
             f"The model of {relation.name} has tokens of another version of sqldi.",
@@ -106,7 +107,16 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
         columns = [_column(row) for row in cursor.execute(_COLUMNS, [relation.oid, model_id])]
     vectors = sql.Identifier("sqldi_models", table)
     return StoredModel(
-        connection, relation, model_id, vectors, version, dimensions, options, learned_at, columns
+        connection,
+        relation,
+        model_id,
+        vectors,
+        version,
+        dimensions,
+        options,
+        rows,
+        learned_at,
+        columns,
     )
 
 
