@@ -287,6 +287,16 @@ def test_a_frames_value_that_would_change_is_refused(loaded, table, sql_type, va
         loaded(pd.DataFrame({"v": [value]}), table(f"v {sql_type}"), replace=True)
 
 
+def test_a_frames_codes_are_written_in_full_beside_a_gap(loaded, table):
+    frame = pd.DataFrame({"code": [12345678901234, None]})
+    assert loaded(frame, table("code text"), replace=True).rows == [("12345678901234",), (None,)]
+
+
+def test_generated_columns_alone_are_refused(loaded, table):
+    with pytest.raises(InputError, match="computes all"):
+        loaded("v\n1\n", table("v integer GENERATED ALWAYS AS (1) STORED"), replace=True)
+
+
 def test_a_frames_dicts_keep_their_own_keys(loaded, table):
     frame = pd.DataFrame({"doc": [{"a": 1}, {"b": [2.5, pd.NA]}, {"a": "x"}, None]})
     expected = ['{"a": 1}', '{"b": [2.5, null]}', '{"a": "x"}', None]

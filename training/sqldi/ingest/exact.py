@@ -116,6 +116,16 @@ class Floating(Rule):
         return pc.or_(is_short, pc.equal(stored.cast(pa.string()), values))
 
 
+class InFull(Rule):
+    """Writes numbers without an exponent."""
+
+    def exact(self, text: str) -> str | None:
+        return f"{Decimal(text):f}"
+
+    def sure(self, values: pa.Array) -> pa.Array:
+        return pc.invert(pc.match_substring(values, "e"))
+
+
 @dataclass(frozen=True)
 class Uuid(Rule):
     """Parquet may hold a uuid as 16 plain bytes, which arrive in the spelling of `bytea`."""

@@ -11,6 +11,7 @@ MAX_ROW_BYTES = 16 * 2**20
 MAX_COLUMNS = 1600  # PostgreSQL's own limit.
 
 NUMBER_TYPES = ("integer", "bigint", "numeric", "double precision")
+FLOAT_TYPES = ("real", "double precision")
 DATE_TYPES = ("date", "timestamp", "timestamptz")
 TYPES = ("text", *NUMBER_TYPES, "boolean", *DATE_TYPES, "time")
 

@@ -15,9 +15,10 @@ from sqldi.ingest.cells import PADDING
 from sqldi.ingest.columns import Conversion, TypeChooser
 from sqldi.ingest.delimited import read_delimited
 from sqldi.ingest.design import BaseType, TableColumn, check_columns, family, match_columns
+from sqldi.ingest.exact import InFull
 from sqldi.ingest.layout import check_last_row
 from sqldi.ingest.names import column_names
-from sqldi.ingest.options import LoadOptions
+from sqldi.ingest.options import FLOAT_TYPES, LoadOptions
 from sqldi.ingest.profile import Profile
 from sqldi.ingest.source import CellBatch, InputTable, shown
 from sqldi.spelling import option
@@ -78,7 +79,7 @@ class LoadPlan:
         if not column.target or not column.target.base.rule:
             return cells
         # Floats that were stored as this very type fit it, and are slow to check.
-        if column.conversion.sql_type == column.sql_type in ("real", "double precision"):
+        if column.conversion.sql_type == column.sql_type in FLOAT_TYPES:
             return cells
         held = column.target.base.rule(cells)
         if held.null_count > cells.null_count:
@@ -153,9 +154,7 @@ def make_plan(
         if profile.infers:
             conversion = chooser.choose(profile)
         else:
-            sql_type = demanded.get(position, own_types[position])
-            sql_type = own_types[position] if target else sql_type
-            conversion = Conversion(sql_type, options.null_values or ())
+            conversion = _unparsed(profile, own_types[position], options)
         if not profile.demanded and conversion.sql_type == "text":
             _remark_on_figures(profile, source.notices)
         if not header and not target and options.header_line != 0 and source.schema is None:
@@ -186,6 +185,15 @@ def _new_profile(
     return Profile(name, stated, target, options, infer=own_type is None or converts)
 
 
+def _unparsed(profile: Profile, own_type: str, options: LoadOptions) -> Conversion:
+    words = options.null_values or ()
+    if profile.target is None:
+        return Conversion(profile.demanded or own_type, words)
+    # pandas turns a column of codes into floats where it has a gap, and 1e+13 is not the code.
+    is_code = profile.target.base.is_string and own_type in FLOAT_TYPES
+    return Conversion(own_type, words, InFull() if is_code else None)
+
+
 def _targets(
     source: InputTable, names: list[str], design: Sequence[TableColumn]
 ) -> dict[int, TableColumn]:
@@ -197,6 +205,8 @@ def _targets(
         [column.name for column in missing if not column.fills_itself],
         [name for i, name in enumerate(names) if i not in targets and source.headers[i]],
     )
+    if all(column.is_generated for column in targets.values()) and any(source.headers):
+        raise InputError("The table computes all of the data's columns.", "Add one that it stores.")
     if defaulted := [column.name for column in missing if not column.is_generated]:
         source.notices.append(f"{', '.join(defaulted)}: not in the data, so filled by the table.")
     return targets
