@@ -302,3 +302,9 @@ def test_a_frames_dicts_keep_their_own_keys(loaded, table):
     expected = ['{"a": 1}', '{"b": [2.5, null]}', '{"a": "x"}', None]
     assert loaded(frame, table("doc jsonb"), replace=True).column("doc") == expected
     assert loaded(frame[:2]).column("doc") == expected[:2]
+
+
+def test_a_refusal_escapes_the_columns_name(loaded, table):
+    with pytest.raises(SqldiError, match=r"line 2 has 'x' in column a\\") as refusal:
+        loaded("a\nx\n", table('"a\x1b" uuid'), replace=True)
+    assert "\x1b" not in str(refusal.value)

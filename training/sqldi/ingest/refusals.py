@@ -14,6 +14,7 @@ from sqldi.ingest.plan import LoadPlan, PlannedColumn
 from sqldi.ingest.source import CellBatch, shown
 from sqldi.pg.errors import query_error
 from sqldi.pg.session import Connection, fetch_row
+from sqldi.printable import printable
 from sqldi.spelling import option
 
 # How the server refuses a row. Some types, such as tsvector, call a bad value a syntax error.
@@ -71,7 +72,7 @@ def explained(connection: Connection, error: psycopg.Error, oid: int, plan: Load
         )
         place = f"{plan.source.unit} {batch.line_of(index)}"
         fault = f"has {values}" if values else "was refused"
-        failure.message = f"{place} {fault}: {failure.message}"
+        failure.message = f"{place} {printable(fault)}: {failure.message}"
     if isinstance(error, errors.NotNullViolation):
         failure.hint = f"Give it a value. {option('null_values')} sets the words that mean NULL."
     elif isinstance(error, errors.IntegrityError):
