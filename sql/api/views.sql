@@ -8,7 +8,7 @@ SELECT listed.object, deployed.version AS deployed_version, listed.previous_vers
 FROM (SELECT object, shared_with, max(version) FILTER (WHERE is_previous) AS previous_version
       FROM sqldi._listed_models GROUP BY object, shared_with) AS listed
 LEFT JOIN sqldi._listed_models deployed ON deployed.object = listed.object AND deployed.is_deployed
-CROSS JOIN LATERAL sqldi._health(listed.object, NULL) AS health;
+LEFT JOIN LATERAL sqldi._health(listed.object, NULL) AS health ON true;
 COMMENT ON VIEW sqldi.objects IS 'Tables and views that have a model';
 COMMENT ON COLUMN sqldi.objects.trained_at IS 'When the deployed version was trained or refreshed';
 COMMENT ON COLUMN sqldi.objects.learned_at IS 'When its working vectors were learned';

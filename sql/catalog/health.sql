@@ -23,11 +23,10 @@ END;
 
 -- `status` is the first that applies of missing, broken, failed, stale and ok. A model is stale past
 -- `max_changed`, or else its refresh_share, or else a tenth.
-CREATE OR REPLACE FUNCTION sqldi._health(
-    target regclass, max_changed double precision,
-    OUT changed_rows bigint, OUT changed_share double precision,
-    OUT status text, OUT problem text, OUT remedy text)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION sqldi._health(target regclass, max_changed double precision)
+RETURNS TABLE (
+    changed_rows bigint, changed_share double precision, status text, problem text, remedy text)
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     model record;
@@ -44,11 +43,12 @@ BEGIN
         SELECT * INTO changed_rows, changed_share, is_count_lost
         FROM sqldi._changes_since(target, model.activity, model.sources, model.source_rows, true);
     ELSIF sqldi._has_model(target) THEN
-        -- The caller may use another version only, which tells nothing.
+        -- The caller may not use the deployed version.
         RETURN;
     END IF;
 
-    SELECT found.* INTO status, problem, remedy FROM (VALUES
+    RETURN QUERY
+    SELECT changed_rows, changed_share, known.status, known.problem, known.remedy FROM (VALUES
         (model.version IS NULL AND job.state IS NULL,
          'missing', 'it has no model', sqldi._command('train', target)),
         (NOT model.is_deployed,
@@ -73,8 +73,7 @@ BEGIN
          'stale', format('%s%% of its rows have changed', round(100 * changed_share::numeric, 1)),
          sqldi._command('refresh', target)),
         (true, 'ok', NULL, NULL)
-    ) AS known (applies, status, problem, remedy),
-    LATERAL (SELECT known.status, known.problem, known.remedy) AS found
+    ) AS known (applies, status, problem, remedy)
     WHERE applies LIMIT 1;
 END
 $$;

@@ -16,7 +16,6 @@ FROM (SELECT unnest(%(oids)s::oid[])::regclass
       UNION SELECT object FROM sqldi._listed_models WHERE %(oids)s IS NULL
       UNION SELECT object FROM sqldi._last_jobs WHERE %(oids)s IS NULL AND state = 'failed'
      ) AS wanted (object), sqldi._health(object, %(max_changed)s)
-WHERE status IS NOT NULL
 ORDER BY 1
 """
 
