@@ -255,7 +255,9 @@ def test_no_function_changes_or_reveals_the_model_of_another(scene):
     for name in ("similarity", "most_similar", "embeddings", "_resolve", "_vectors_of"):
         assert any(f"sqldi.{name}(" in call for call in revealing), name
     for call in revealing:
-        assert seen[call] == [] or seen[call][0] == "42501", call
+        # To a stranger, another's job does not exist.
+        refused = "42704" if "_own_job(" in call else "42501"
+        assert seen[call] == [] or seen[call][0] == refused, call
 
 
 def test_no_table_or_view_shows_a_stranger_anything(scene):
