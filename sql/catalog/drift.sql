@@ -60,6 +60,9 @@ BEGIN
 
     UPDATE sqldi._owned_models SET options = sqldi._current_options(target, options, option_columns)
     WHERE object = target AND options <> sqldi._current_options(target, options, option_columns);
+    UPDATE sqldi._owned_jobs SET options = sqldi._current_options(target, options, option_columns)
+    WHERE object = target AND state = 'queued'
+      AND options <> sqldi._current_options(target, options, option_columns);
 
     FOR model IN SELECT DISTINCT model_id FROM sqldi._drifted_columns(target) ORDER BY 1 LOOP
         UPDATE sqldi._owned_columns c
@@ -75,18 +78,9 @@ BEGIN
             SELECT FROM sqldi._owned_columns heir
             WHERE (heir.object, heir.model_id, heir.column_name) = (target, model, c.column_name)
               AND NOT heir.is_dropped);
-
-        UPDATE sqldi._owned_models SET column_names = sqldi._column_names(target, model)
-        WHERE (object, model_id) = (target, model);
     END LOOP;
 END
 $$;
-
--- A dropped column is listed as NULL.
-CREATE OR REPLACE FUNCTION sqldi._column_names(target regclass, model uuid) RETURNS name[]
-LANGUAGE sql STABLE
-RETURN ARRAY(SELECT CASE WHEN NOT is_dropped THEN column_name END FROM sqldi._owned_columns
-             WHERE (object, model_id) = (target, model) ORDER BY column_id);
 
 CREATE OR REPLACE FUNCTION sqldi._follow_sources(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -168,4 +162,4 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION sqldi.follow_ddl IS
-    'Catch up with renames, drops and changes of owner. The extension does this by itself';
+    'Catch up with renames, drops, rebuilds and changes of owner. The extension does this by itself';

@@ -10,6 +10,33 @@ BEGIN ATOMIC
     SELECT DISTINCT object FROM sqldi._models WHERE sources -> 'relations' ?| relations::text[];
 END;
 
+-- Passes on or removes the models of the objects that this transaction dropped.
+CREATE OR REPLACE FUNCTION sqldi._settle_drops() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s'
+AS $$
+DECLARE
+    lost record;
+BEGIN
+    PERFORM sqldi._follow_rebuilds(is_commit => true);
+    FOR lost IN
+        SELECT name, obstacle FROM sqldi._dropped_objects
+        WHERE heir IS NULL AND object::oid = ANY (sqldi._undecided_drops()) ORDER BY name
+    LOOP
+        RAISE NOTICE 'the model that was trained on % has been dropped with it', lost.name
+            USING DETAIL = lost.obstacle;
+    END LOOP;
+    PERFORM set_config('sqldi_ddl.dropped', '', true);
+    PERFORM sqldi._remove_dead_objects();
+EXCEPTION WHEN OTHERS THEN
+    PERFORM sqldi._warn_of_drift(SQLERRM);
+END
+$$;
+
+-- Has that function called just before the commit, with the rights of this one's caller.
+CREATE OR REPLACE FUNCTION sqldi._settle_drops_at_commit() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'sqldi_settle_drops_at_commit';
+CALL pg_temp.restrict_once('sqldi._settle_drops_at_commit');
+
 -- These are SECURITY DEFINER, because DDL on a parent table or a schema can affect trained tables
 -- that its author does not own.
 CREATE OR REPLACE FUNCTION sqldi._follow_drops() RETURNS event_trigger
@@ -25,7 +52,9 @@ BEGIN
                OR EXISTS (SELECT FROM sqldi._jobs WHERE object = objid))
     LOOP
         IF dropped.is_whole THEN
-            PERFORM sqldi._remove_dead_objects();
+            PERFORM sqldi._settle_drops_at_commit();
+            PERFORM set_config('sqldi_ddl.dropped',
+                               (sqldi._undecided_drops() || dropped.objid)::text, true);
         ELSE
             PERFORM sqldi._follow_names(dropped.objid);
         END IF;

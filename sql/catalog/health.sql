@@ -49,6 +49,8 @@ BEGIN
 
     RETURN QUERY
     SELECT changed_rows, changed_share, known.status, known.problem, known.remedy FROM (VALUES
+        (model.version IS NULL AND sqldi._is_heir(target),
+         'missing', 'its model has not followed a rebuild yet', 'SELECT sqldi.follow_ddl();'),
         (model.version IS NULL AND job.state IS NULL,
          'missing', 'it has no model', sqldi._command('train', target)),
         (NOT model.is_deployed,

@@ -104,3 +104,25 @@ RETURN ARRAY(
           AND (origin = sqldi._role_origin(oid) OR rolname = name
                AND split_part(origin, ' ', 2) = split_part(sqldi._role_origin(oid), ' ', 2))) END
     FROM unnest(names, origins) WITH ORDINALITY AS share (name, origin, place) ORDER BY place);
+
+-- What a rebuild is recognized by: see rebuilds.sql. As a generated column it cannot be forged, and
+-- it is computed again only when `last_version` is written.
+CREATE OR REPLACE FUNCTION sqldi._trained_as(object regclass, last_version integer) RETURNS jsonb
+LANGUAGE sql IMMUTABLE
+RETURN (
+    SELECT jsonb_build_object('schema', nspname, 'name', relname,
+                              'is_plain', relkind IN ('r', 'm') AND NOT relhassubclass)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = object);
+
+-- Whether a new row of sqldi._models names a vector table that another role owns.
+CREATE OR REPLACE FUNCTION sqldi._claims_foreign_vectors(object regclass, model_id uuid)
+RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM pg_class source, pg_class vectors
+        WHERE source.oid = object AND vectors.oid = sqldi._vector_table(model_id)
+          AND source.relowner <> vectors.relowner);
+END
+$$;

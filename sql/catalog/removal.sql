@@ -1,4 +1,4 @@
--- Removing models: those that their owners discard, and those of dropped tables.
+-- Removing models: those that their owners discard, and those of dropped tables that have no heir.
 --
 -- No role is granted DELETE on the catalog or its views, because that would also let it lock them
 -- against all others. An owner marks a row as discarded, and anyone may then have it deleted. Nothing
@@ -8,11 +8,16 @@ CREATE OR REPLACE FUNCTION sqldi._forget_dead_objects() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    dead regclass[] := ARRAY(
+    dead regclass[];
+BEGIN
+    PERFORM sqldi._follow_rebuilds(is_commit => false);
+    dead := ARRAY(
         SELECT object FROM (SELECT object, is_stray FROM sqldi._objects
                             UNION SELECT object, false FROM sqldi._jobs) AS known
-        WHERE is_stray OR NOT EXISTS (SELECT FROM pg_class WHERE oid = object));
-BEGIN
+        WHERE is_stray OR NOT EXISTS (SELECT FROM pg_class WHERE oid = object)
+        EXCEPT SELECT object FROM sqldi._dropped_objects WHERE heir IS NOT NULL
+        EXCEPT SELECT unnest(sqldi._undecided_drops())::regclass);
+
     WITH gone AS (
         DELETE FROM sqldi._models WHERE model_id IN (
             SELECT model_id FROM sqldi._models WHERE is_discarded OR object = ANY (dead)

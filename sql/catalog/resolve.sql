@@ -11,7 +11,9 @@ END;
 
 CREATE OR REPLACE FUNCTION sqldi._train_hint(object regclass) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN 'Run: ' || sqldi._command('train', object);
+RETURN CASE WHEN sqldi._is_heir(object)
+    THEN 'It has been rebuilt. As its owner, run: SELECT sqldi.follow_ddl();'
+    ELSE 'Run: ' || sqldi._command('train', object) END;
 
 -- Any role may learn that an object has a model. Errors use this to tell a missing model from a
 -- missing right.

@@ -108,8 +108,7 @@ BEGIN
         trained_at = statement_timestamp(),
         activity = _seal_model.activity, sources = _seal_model.sources,
         refreshed_from = _seal_model.refreshed_from,
-        learned_at = coalesce(_seal_model.learned_at, statement_timestamp()),
-        column_names = sqldi._column_names(source, _seal_model.model_id)
+        learned_at = coalesce(_seal_model.learned_at, statement_timestamp())
     WHERE m.model_id = _seal_model.model_id;
     RETURN new_version;
 END

@@ -66,7 +66,11 @@ def test_every_version_follows_renamed_columns(db, trained_dsn, edition):
 
     assert score(db, "Sold By") == second
     assert refusal_of(db, SCORE, ["orders", "vendor"]).sqlstate == "42703"
-    versions = db.execute("SELECT options, column_names FROM sqldi._models ORDER BY version")
+    versions = db.execute(
+        """SELECT options, array_agg(column_name ORDER BY column_id)
+           FROM sqldi._models JOIN sqldi._columns USING (model_id)
+           GROUP BY version, options ORDER BY version"""
+    )
     for options, names in versions.fetchall():
         assert names == ["number", "Sold By", "broker", "kind", "code", "amount"]
         assert (options["key"], options["ignore"]) == ("number", ["vendor"])

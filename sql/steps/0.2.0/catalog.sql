@@ -89,3 +89,11 @@ CALL pg_temp.retire('sqldi._stored_sources(regclass)');
 CALL pg_temp.retire('sqldi._changes_since(regclass, jsonb, bigint)');
 CALL pg_temp.retire('sqldi.enable_ai_query(regclass, text, text[], text[], text[], text[], text[], '
                     'jsonb, integer, integer, bigint, integer, text, boolean, text)');
+
+-- See sql/catalog/rebuilds.sql.
+ALTER TABLE sqldi._objects
+    ADD trained_as jsonb GENERATED ALWAYS AS (sqldi._trained_as(object, last_version)) STORED;
+ALTER TABLE sqldi._models ADD claims_foreign_vectors boolean
+    GENERATED ALWAYS AS (sqldi._claims_foreign_vectors(object, model_id)) STORED;
+-- Nothing reads or writes sqldi._models.column_names. It stays so that older dumps restore.
+CALL pg_temp.retire('sqldi._column_names(regclass, uuid)');
