@@ -2,8 +2,10 @@
 -- the views here, whose checks run with the caller's rights. Row policies on the tables would do
 -- as well, but pg_dump refuses those to a database owner who is no superuser.
 
+-- A caller's plain comparisons pass through a security barrier, and EXPLAIN ANALYZE would show whether
+-- a hidden row met one. The low cost has this check run before any of them.
 CREATE OR REPLACE FUNCTION sqldi._owns(object regclass) RETURNS boolean
-LANGUAGE sql STABLE PARALLEL SAFE
+LANGUAGE sql STABLE PARALLEL SAFE COST 0.001
 RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_has_role(relowner, 'USAGE'));
 
 -- The models on each of whose columns the caller has a grant. This goes by their numbers, because a
@@ -72,18 +74,22 @@ WHERE m.version IS NOT NULL AND NOT o.is_stray
        OR sqldi._owns(m.object));
 
 -- A version that is not deployed may hold values that have since been deleted, so it is the owner's.
+-- OFFSET keeps the caller's comparisons away from the rows that the check hides: see _owns.
 CREATE OR REPLACE VIEW sqldi._readable_columns WITH (security_barrier) AS
-SELECT c.object, c.model_id, c.column_id, c.column_name, c.kind, c.column_type, c.tokens, c.rows,
+SELECT m.object, m.model_id, c.column_id, c.column_name, c.kind, c.column_type, c.tokens, c.rows,
        c.centroid, c.origin, c.cuts, c.bucket_tokens, c.bucket_lows, c.bucket_highs, c.bucket_rows,
        c.null_positions, c.null_tokens, c.neighbors, c.is_dropped, c.column_number,
        m.version, m.dimensions, m.token_version, m.source_rows,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed
 FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
-JOIN sqldi._columns c USING (object, model_id)
-WHERE m.version IS NOT NULL AND NOT o.is_stray
-  AND (m.model_id = o.deployed_model OR sqldi._owns(m.object))
-  AND sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources);
+CROSS JOIN LATERAL (
+    SELECT * FROM sqldi._columns
+    WHERE (object, model_id) = (m.object, m.model_id)
+      AND (m.model_id = o.deployed_model OR sqldi._owns(m.object))
+      AND sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources)
+    OFFSET 0) AS c
+WHERE m.version IS NOT NULL AND NOT o.is_stray;
 
 -- For the error that a role gets when SELECT on the object is not enough.
 CREATE OR REPLACE VIEW sqldi._deployed_sources WITH (security_barrier) AS

@@ -74,7 +74,7 @@ BEGIN
             PERFORM sqldi._forget_dead_objects();
             PERFORM sqldi._update_right_to_store(orphan.owner);
         EXCEPTION WHEN lock_not_available OR deadlock_detected OR dependent_objects_still_exist
-            OR undefined_table OR syntax_error
+            OR syntax_error_or_access_rule_violation
         THEN
             NULL;
         END;

@@ -40,6 +40,13 @@ DECLARE
     catalog regclass := format('sqldi.%I', NEW.catalog);
 BEGIN
     IF to_regclass(NEW.fields ->> 'object') IS NOT NULL THEN
+        -- Neither a type that was left out nor a JSON null may fail the COPY of all the other rows.
+        IF to_regtype(NEW.fields ->> 'column_type') IS NULL THEN
+            NEW.fields['column_type'] := '"-"';
+        END IF;
+        IF NEW.fields -> 'options' = 'null' THEN
+            NEW.fields['options'] := '{}';
+        END IF;
         EXECUTE (
             SELECT format('INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE '
                           'SELECT %2$s FROM jsonb_populate_record(NULL::%1$s, $1)',

@@ -10,7 +10,8 @@ BEGIN ATOMIC
         SELECT object::oid, false
         UNION
         SELECT below.* FROM source, LATERAL (
-            SELECT inhrelid, true FROM pg_inherits WHERE inhparent = source.relation
+            SELECT inhrelid, true FROM pg_inherits
+            WHERE inhparent = source.relation AND NOT inhdetachpending
             UNION ALL
             SELECT d.refobjid, false
             FROM pg_class v
@@ -34,10 +35,18 @@ BEGIN ATOMIC
     JOIN pg_rewrite r ON r.ev_class = v.oid AND r.ev_type = '1';
 END;
 
+CREATE OR REPLACE FUNCTION sqldi._digest(content text) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN encode(sha256(convert_to(content, getdatabaseencoding())), 'hex');
+
 CREATE OR REPLACE FUNCTION sqldi._rules_digest(object regclass) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN (SELECT encode(sha256(string_agg(textsend(tree), '' ORDER BY view_id)), 'hex')
-        FROM sqldi._view_rules(object));
+RETURN (SELECT sqldi._digest(string_agg(tree, '' ORDER BY view_id)) FROM sqldi._view_rules(object));
+
+-- The built-in functions that make JSON of any value. They call a user-defined type's cast to json.
+CREATE OR REPLACE FUNCTION sqldi._makes_json(function name) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN function ~ '^((array_|row_)?to_jsonb?|jsonb?_(build_(array|object)|(object_)?agg.*))$';
 
 -- A function in SQL or PL/pgSQL is never trusted, because its author can declare anything of it and
 -- replace it. The stable ones here depend only on how a session shows dates and numbers.
@@ -47,9 +56,11 @@ RETURN EXISTS (
     SELECT FROM pg_proc p JOIN pg_language l ON l.oid = prolang
     WHERE p.oid = function AND CASE
         WHEN p.oid >= 16384 THEN provolatile = 'i' AND lanname IN ('c', 'internal') AND prokind = 'f'
-        ELSE provolatile = 'i' OR provolatile = 's' AND proname ~
+        ELSE provolatile = 'i' OR sqldi._makes_json(proname) OR provolatile = 's' AND proname ~
             '^(concat(_ws)?|format|textanycat|anytextcat|array_to_string|to_(char|number|date)|'
             'to_timestamp|date(_part|_trunc)?|extract|time(stamp)?(tz)?|timezone|numeric|money|'
+            'quote_(literal|nullable)|convert_(to|from)|enum_(in|first|last|range)|interval_in|'
+            'make_timestamptz|date_(add|subtract)|generate_series|'
             '(date|timestamp|timestamptz)_(eq|ne|lt|le|gt|ge|pl|mi)_.*)$'
     END);
 
@@ -76,9 +87,14 @@ BEGIN
         (SELECT 'casts text to ' || min(t.oid::regtype::text)
          FROM regexp_matches(tree, ':resulttype ([0-9]+) :resultcollid [0-9]+ :coerceformat', 'g') AS id
          JOIN pg_type t ON t.oid = id[1]::oid
-         WHERE t.typtype <> 'e' AND NOT sqldi._is_same_for_all(t.typinput)
-           AND t.typinput <> 'array_in'::regproc
-            OR t.typelem <> 0 AND (SELECT typcategory FROM pg_type WHERE oid = t.typelem) = 'D'),
+         JOIN pg_type element
+             ON element.oid = CASE t.typinput WHEN 'array_in'::regproc THEN t.typelem ELSE t.oid END
+         WHERE NOT sqldi._is_same_for_all(element.typinput)),
+        -- The type's owner can add such a cast at any time.
+        (SELECT 'makes JSON, and uses the type ' || min(id[1]::oid::regtype::text)
+         FROM regexp_matches(tree, ':[a-z_]*type(?:id)? ([0-9]{5,10}) ', 'g') AS id
+         WHERE id[1]::bigint >= 16384
+           AND EXISTS (SELECT FROM pg_proc WHERE oid = ANY (functions) AND sqldi._makes_json(proname))),
         -- pg_depend does not say which columns these read, so their grants could not be checked.
         CASE WHEN tree ~ ':varattno 0 ' THEN 'uses a whole row as a value' END,
         (SELECT 'uses a construct that sqldi cannot check (' || min(node[1]) || ')'
@@ -90,7 +106,7 @@ BEGIN
              NAMEDARGEXPR, OPEXPR, DISTINCTEXPR, NULLIFEXPR, SCALARARRAYOPEXPR, BOOLEXPR, NULLTEST,
              BOOLEANTEST, CASEEXPR, CASEWHEN, CASETESTEXPR, COALESCEEXPR, MINMAXEXPR, ARRAYEXPR,
              ROWEXPR, SUBSCRIPTINGREF, FIELDSELECT, RELABELTYPE, COERCEVIAIO, ARRAYCOERCEEXPR,
-             COLLATEEXPR}'::text[])));
+             COLLATEEXPR, ROWCOMPAREEXPR, JSONISPREDICATE, JSONFORMAT}'::text[])));
 END
 $$;
 
@@ -128,8 +144,8 @@ BEGIN
                     'schema', nspname, 'name', relname, 'is_child', is_child)) FROM source),
             'rules', sqldi._rules_digest(object),
             'definitions', (
-                SELECT encode(sha256(string_agg(textsend(definition), ''
-                                                ORDER BY view_id::regclass::text COLLATE "C")), 'hex')
+                SELECT sqldi._digest(
+                    string_agg(definition, '' ORDER BY view_id::regclass::text COLLATE "C"))
                 FROM view),
             'functions', (SELECT jsonb_agg(DISTINCT f) FROM view, unnest(functions) AS f),
             'variation', coalesce(

@@ -131,8 +131,9 @@ BEGIN
                 PERFORM sqldi._update_right_to_store(old.owner);
             END IF;
             PERFORM sqldi._guard_part(old.model_id, old.stored, old.owner);
-        EXCEPTION WHEN lock_not_available OR duplicate_table OR undefined_table OR undefined_column
-            OR read_only_sql_transaction
+        -- The table's owner may have altered it in any way, which must not stop the caller's work.
+        EXCEPTION WHEN lock_not_available OR read_only_sql_transaction
+            OR syntax_error_or_access_rule_violation
         THEN
             NULL;
         END;

@@ -57,6 +57,27 @@ def test_the_extension_restores_the_other_models(edition_server, dsn, options, m
         assert value_of(copy, VECTOR_TABLES) == len(TRAINED - missing)
 
 
+@pytest.mark.parametrize("edition", ["native"], indirect=True)
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE sqldi._owned_models SET options = 'null' WHERE object = 'shifts'::regclass",
+        "ALTER TABLE shifts ALTER kind TYPE text",
+    ],
+)
+def test_one_odd_row_does_not_fail_the_restore_of_all(edition_server, edition, change):
+    with trained_database(edition_server, edition) as dsn, connect(dsn) as db:
+        db.execute("""
+            CREATE SCHEMA hr; CREATE TYPE hr.kind AS ENUM ('fuel', 'food');
+            CREATE TABLE shifts AS SELECT vendor, kind::hr.kind FROM orders""")
+        train_quickly(dsn, "shifts", categorical=["vendor", "kind"], dimensions=4)
+        db.execute(change)
+        options = ["-N", "hr"] if "TYPE" in change else []
+        with restored(edition_server, dump_of(edition_server, dsn, *options)) as (copy, _):
+            assert scores_of(copy) == scores_of(db)
+            assert set(column_of(copy, OBJECTS)) == {"orders", "shifts"}
+
+
 def test_the_documented_command_keeps_a_tables_values_out(edition_server, dsn, tmp_path):
     blocks = code_blocks(REPOSITORY / "docs" / "operations.md", "sh")
     (script,) = (block for block in blocks if "dump_catalog" in block)

@@ -1,5 +1,6 @@
 """A role with no rights on a table cannot stop work on it, and a backup role can dump its model."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -9,7 +10,14 @@ import pytest
 from sqldi.engines.run import refresh
 from support.answers import VECTOR_TABLES, retrain, scores_of
 from support.editions import connect
-from support.models import column_of, create_orders, refusal_of, temporary_role, value_of
+from support.models import (
+    column_of,
+    create_orders,
+    refusal_of,
+    temporary_role,
+    train_quickly,
+    value_of,
+)
 from support.programs import run_program
 from support.waiting import wait_for
 
@@ -147,3 +155,48 @@ def test_a_statement_whose_version_has_gone_can_be_retried(people, dsn):
         with pytest.raises(psycopg.errors.SerializationFailure):
             cursor.fetchall()
         raise psycopg.Rollback
+
+
+@pytest.mark.parametrize(
+    ("view", "condition"),
+    [
+        ("_readable_columns", "bucket_highs[1] > {}"),
+        ("_owned_columns", "bucket_highs[1] > {}"),
+        ("columns", "tokens > {}"),
+        ("_owned_jobs", "error > '{}'"),
+        ("training_jobs", "error > '{}'"),
+    ],
+)
+def test_explain_does_not_tell_whether_a_guess_is_right(people, view, condition):
+    people.owner.execute("CREATE TABLE pay AS SELECT i AS amount FROM generate_series(1, 50) AS i")
+    train_quickly(people.owner.info.dsn, "pay", numeric=["amount"], dimensions=4)
+    people.owner.execute("UPDATE sqldi._owned_jobs SET error = '5 is a secret'")
+    people.reader.execute("SET enable_nestloop = off")
+
+    def work_done(guess):
+        options = "ANALYZE, BUFFERS, COSTS OFF, TIMING OFF, SUMMARY OFF"
+        query = f"EXPLAIN ({options}) SELECT FROM sqldi.{view} WHERE {condition.format(guess)}"
+        for _ in range(8):
+            plan = "\n".join(column_of(people.reader, query))
+        return re.findall(r"(?:rows=|Filter: )[\d.]+|hit=\d+", plan.split("Planning:")[0])
+
+    assert work_done(0) == work_done(999)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "CREATE TABLE {0}_view (); DROP TABLE mine",
+        "ALTER TABLE {0} ENABLE ROW LEVEL SECURITY, ALTER column_id TYPE text",
+    ],
+)
+def test_a_deformed_vector_table_does_not_stop_a_superuser(people, dsn, damage):
+    stranger = people.reader
+    people.admin.execute(f"GRANT CREATE ON SCHEMA public TO {stranger.info.user}")
+    stranger.execute("""
+        CREATE TABLE mine (a int);
+        SELECT sqldi._stage_part(sqldi._stage_model('mine', 4, '{}'), 'vectors');
+        UPDATE sqldi._owned_models SET version = 1""")
+    table = value_of(stranger, "SELECT vector_table::text FROM sqldi.models")
+    stranger.execute(f"DROP VIEW {table}_view; {damage.format(table)}")
+    assert retrain(people.admin.info.dsn, 5).version == 2

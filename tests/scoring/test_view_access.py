@@ -18,6 +18,7 @@ CREATE TABLE allowed AS SELECT DISTINCT vendor, current_user::text AS who FROM b
 CREATE FUNCTION passes(text) RETURNS boolean IMMUTABLE RETURN true;
 CREATE OPERATOR ## (FUNCTION = passes, RIGHTARG = text);
 CREATE DOMAIN checked AS text CHECK (passes(VALUE));
+CREATE TYPE sort AS ENUM ('k0', 'k1', 'k2', 'k3');
 CREATE TABLE parted (LIKE base) PARTITION BY LIST (kind);
 CREATE TABLE first PARTITION OF parted FOR VALUES IN ('k0');
 CREATE TABLE others PARTITION OF parted DEFAULT;
@@ -80,6 +81,15 @@ def test_a_view_that_is_the_same_for_all_is_open(people, trained):
             "SELECT vendor, CASE WHEN amount > 5 THEN kind END AS kind FROM parted "
             "UNION ALL VALUES ('v1', 'k1')"
         ),
+        (
+            "SELECT vendor, jsonb_build_object('k', to_jsonb(kind)) ->> 'k' AS kind, "
+            "json_agg(quote_literal(amount)) FROM base WHERE (amount, kind) > (0, '') "
+            "AND vendor IS NOT JSON GROUP BY 1, 2"
+        ),
+        (
+            "SELECT vendor, kind, format('{%s}', kind)::sort[], enum_range(kind::sort) "
+            "FROM base, generate_series(paid, date_add(paid, amount::text::interval), '1 day')"
+        ),
     ]:
         trained(query)
         assert_open(people.reader)
@@ -96,6 +106,10 @@ def test_a_view_that_may_differ_takes_a_share(people, trained):
         (f"{PLAIN} WHERE ## vendor", "calls public.passes"),
         (f"{PLAIN} WHERE paid < now()", "calls now"),
         (f"{PLAIN} WHERE paid < 'today'::text::date", "casts text to date"),
+        (f"{PLAIN} WHERE '{{a}}'::text::checked[] IS NOT NULL", "casts text to public.checked[]"),
+        (f"{PLAIN} WHERE '{{}}'::text::daterange[] IS NOT NULL", "casts text to daterange[]"),
+        (f"{PLAIN} WHERE to_json(kind::sort) IS NOT NULL", "makes JSON"),
+        (f"{PLAIN} GROUP BY 1, 2 HAVING jsonb_object_agg(1, kind::sort) ? '1'", "makes JSON"),
         (f"{PLAIN} WHERE EXISTS (SELECT FROM pg_class)", "system catalog"),
         (f"{PLAIN} WHERE EXISTS (SELECT FROM information_schema.enabled_roles)", "enabled_roles"),
         ("SELECT vendor::checked, kind FROM base", "cannot check"),
@@ -178,6 +192,23 @@ def test_a_detached_child_takes_its_values_along(people, trained, table):
     assert_open(people.reader, table)
     people.owner.execute("DROP TABLE old")
     assert_open(people.reader, table)
+
+
+def test_a_partition_that_is_half_detached_takes_its_values_along(people):
+    people.owner.execute(f"{TABLES}; DROP TABLE others; GRANT SELECT ON parted TO PUBLIC")
+    train_quickly(people.owner.info.dsn, "parted", categorical=["vendor"], dimensions=4)
+    with people.reader.transaction():
+        people.reader.execute("TABLE parted")
+        people.owner.execute("SET lock_timeout = '200ms'")
+        refusal_of(people.owner, "ALTER TABLE parted DETACH PARTITION first CONCURRENTLY")
+    assert value_of(people.reader, "SELECT count(*) FROM parted") == 0
+    assert "detached" in refusal_of(people.reader, VENDORS.format("parted")).message_detail
+
+
+def test_the_readers_encoding_changes_nothing(people, trained):
+    trained('SELECT vendor, kind, amount AS "größe", paid AS "日付" FROM base')
+    people.reader.execute("SET client_encoding = LATIN1")
+    assert_open(people.reader)
 
 
 def test_renames_and_a_restore_change_nothing(people, trained, edition_server):
