@@ -1,11 +1,15 @@
 -- What lies behind a trained view or parent table, and whether SELECT on it still shows a reader all
 -- that its model was trained on. The rule is closed: what is not known to be harmless is a fault.
 
--- The object itself, its partitions and children, and whatever a view reads.
+-- The object itself, its partitions and children, and whatever a view reads. Written in SQL, this would
+-- be inlined and thought to give hundreds of rows, and each access check would scan all of pg_class.
 CREATE OR REPLACE FUNCTION sqldi._sources(object regclass)
 RETURNS TABLE (relation oid, is_child boolean)
-LANGUAGE sql STABLE PARALLEL SAFE
-BEGIN ATOMIC
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 2
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+BEGIN
+    RETURN QUERY
     WITH RECURSIVE source (relation, is_child) AS (
         SELECT object::oid, false
         UNION
@@ -21,8 +25,9 @@ BEGIN ATOMIC
               AND d.refclassid = 'pg_class'::regclass
         ) AS below
     )
-    SELECT relation, bool_and(is_child) FROM source GROUP BY relation;
-END;
+    SELECT source.relation, bool_and(source.is_child) FROM source GROUP BY 1;
+END
+$$;
 
 -- The parsed query of each view among those. A rename leaves it as it is, but a restore does not.
 CREATE OR REPLACE FUNCTION sqldi._view_rules(object regclass)
