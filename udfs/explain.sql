@@ -22,7 +22,10 @@ BEGIN
                FILTER (WHERE NOT (sqldi._kind(c.kind)).is_key)
     INTO cells
     FROM sqldi._readable_columns c
-    WHERE (c.object, c.model_id) = (_column_parts.object, model.model_id);
+    WHERE (c.object, c.model_id) = (_column_parts.object, model.model_id)
+      AND c.column_name NOT IN (
+          SELECT lost.column_name FROM sqldi._lost_columns(_column_parts.object) AS lost
+          WHERE NOT is_renamed);
 
     IF NOT sqldi._may_read(object, model.model_id, '{}', '{}') THEN
         RAISE insufficient_privilege USING
@@ -73,8 +76,10 @@ BEGIN
                               ORDER BY part.rows DESC, token))[:3], ', '), '')) COLLATE "default"
         FROM whole LEFT JOIN part USING (id)
         GROUP BY name, only_value$query$,
-        sqldi._readable(model.vector_table), object,
-        sqldi._cell_tokens_sql(model, own_cell), cells, shortcut)
+        sqldi._relabeled_vectors(model.model_id, model.vector_table), object,
+        sqldi._cell_tokens_sql(model, own_cell),
+        coalesce(cells, '(0, NULL::text, NULL::text, NULL::text[])'),
+        CASE WHEN cells IS NULL THEN 'false' ELSE shortcut END)
     USING model.column_id, sqldi._tokens_in(model, value), probe, kind.has_many_tokens,
           greatest(model.source_rows, 1)::float8;
 END

@@ -23,7 +23,7 @@ BEGIN
         FROM %s
         WHERE column_id = $2 AND token <> ALL ($3 COLLATE "C")
         ORDER BY score DESC NULLS LAST, token COLLATE "C"
-        LIMIT $4$query$, sqldi._readable(candidates.vector_table))
+        LIMIT $4$query$, sqldi._vectors_sql(candidates))
     USING query, candidates.column_id,
           CASE WHEN candidates.column_id = model.column_id THEN sqldi._tokens_in(model, value)
                ELSE '{}' END, k;
@@ -52,7 +52,7 @@ DECLARE
 BEGIN
     RETURN QUERY EXECUTE format(
         'SELECT token, rows, embedding::%s FROM %s WHERE column_id = $1',
-        pg_typeof(embedding), sqldi._readable(model.vector_table))
+        pg_typeof(embedding), sqldi._vectors_sql(model))
     USING model.column_id;
 END
 $$;

@@ -48,7 +48,7 @@ BEGIN
             SELECT (SELECT embedding FROM %s
                     WHERE column_id = $1 AND token_hash = hashtextextended(wanted COLLATE "C", 0)
                       AND token = wanted COLLATE "C")
-            FROM unnest($2) AS wanted)$query$, sqldi._readable(model.vector_table))
+            FROM unnest($2) AS wanted)$query$, sqldi._vectors_sql(model))
     INTO vectors USING model.column_id, tokens;
     RETURN vectors;
 END

@@ -80,7 +80,8 @@ SELECT m.object, m.model_id, c.column_id, c.column_name, c.kind, c.column_type, 
        c.centroid, c.origin, c.cuts, c.bucket_tokens, c.bucket_lows, c.bucket_highs, c.bucket_rows,
        c.null_positions, c.null_tokens, c.neighbors, c.is_dropped, c.column_number,
        m.version, m.dimensions, m.token_version, m.source_rows,
-       m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed
+       m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
+       c.label_tokens, c.labels, c.label_ids
 FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
 CROSS JOIN LATERAL (
@@ -122,7 +123,7 @@ CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_models', columns =>
     '{version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
       options, sources, is_discarded}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_columns', columns =>
-    '{column_name, neighbors, is_dropped}');
+    '{column_name, neighbors, is_dropped, label_type, labels, label_tokens}');
 
 CREATE OR REPLACE FUNCTION sqldi._refuse_foreign_row() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

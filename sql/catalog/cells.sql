@@ -75,7 +75,11 @@ BEGIN
             reading := format('NULLIF((%s)::pg_catalog.float8, %L)', reading, null_value);
         END LOOP;
     ELSE
-        reading := format('(%s) COLLATE "C"', sqldi._token_sql(cell, model.column_type));
+        reading := sqldi._token_sql(cell, coalesce(model.cell_type, model.column_type));
+        IF model.cell_type IS NOT NULL THEN
+            reading := format('sqldi._token_of(%s, %L)', reading, model.column_type);
+        END IF;
+        reading := format('(%s) COLLATE "C"', reading);
         FOREACH null_value IN ARRAY coalesce(model.null_tokens, '{}') LOOP
             reading := format('NULLIF(%s, %L)', reading, null_value);
         END LOOP;

@@ -79,6 +79,7 @@ BEGIN
             WHERE (heir.object, heir.model_id, heir.column_name) = (target, model, c.column_name)
               AND NOT heir.is_dropped);
     END LOOP;
+    PERFORM sqldi._follow_labels(target);
 END
 $$;
 

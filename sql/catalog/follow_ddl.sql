@@ -91,6 +91,8 @@ BEGIN
         SELECT object FROM sqldi._objects
         WHERE object::oid = ANY (ARRAY(SELECT objid FROM altered))
         UNION
+        SELECT object FROM sqldi._columns WHERE label_type::oid IN (SELECT objid FROM altered)
+        UNION
         SELECT sqldi._built_on(ARRAY(SELECT objid FROM altered)) ORDER BY 1
     LOOP
         PERFORM sqldi._follow_object(target);

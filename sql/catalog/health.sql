@@ -13,11 +13,11 @@ CREATE OR REPLACE FUNCTION sqldi._lost_columns(target regclass)
 RETURNS TABLE (column_name name, is_renamed boolean)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT c.column_name, coalesce(sqldi._base_type(atttypid) = c.column_type, false)
+    SELECT c.column_name, is_lossless
     FROM sqldi._readable_columns c
     LEFT JOIN pg_attribute ON attrelid = target AND attnum = c.column_number AND NOT attisdropped
-    WHERE c.object = target AND c.is_deployed
-      AND (attname, sqldi._base_type(atttypid)) IS DISTINCT FROM (c.column_name, c.column_type)
+    CROSS JOIN sqldi._is_lossless(c.kind, c.column_type, atttypid, c.labels) AS is_lossless
+    WHERE c.object = target AND c.is_deployed AND NOT (is_lossless AND attname = c.column_name)
     ORDER BY c.column_id;
 END;
 

@@ -72,6 +72,24 @@ RETURN (
             AS option
         WHERE options -> option ? column_name));
 
+-- An enum's labels, in order. NULL for any other type.
+CREATE OR REPLACE FUNCTION sqldi._labels_of(type regtype) RETURNS text[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT array_agg(enumlabel::text COLLATE "default" ORDER BY enumsortorder)
+        FROM pg_enum WHERE enumtypid = type);
+
+-- The OID of each member that had one of these labels, which may have changed before a dump. Members
+-- are never dropped or moved, so their places tell unless one was added. Otherwise their names do.
+CREATE OR REPLACE FUNCTION sqldi._label_ids(type regtype, labels text[]) RETURNS oid[]
+LANGUAGE sql IMMUTABLE
+RETURN CASE
+    WHEN cardinality(sqldi._labels_of(type)) = cardinality(labels)
+        THEN ARRAY(SELECT oid FROM pg_enum WHERE enumtypid = type ORDER BY enumsortorder)
+    WHEN labels IS NOT NULL
+        THEN ARRAY(SELECT (SELECT oid FROM pg_enum WHERE enumtypid = type AND enumlabel = label::name)
+                   FROM unnest(labels) AS label)
+END;
+
 -- The OID of the role with this name, or 0 for public.
 CREATE OR REPLACE FUNCTION sqldi._role_id(role name) RETURNS oid
 LANGUAGE sql IMMUTABLE

@@ -117,7 +117,10 @@ AS $$
 DECLARE
     trained record;
     current_type regtype;
+    cell_type regtype;
     vector_table regclass;
+    old_tokens text[];
+    new_tokens text[];
 BEGIN
     IF sqldi._has_unchecked_library() THEN
         PERFORM sqldi._refuse_library();
@@ -138,10 +141,19 @@ BEGIN
 
     SELECT atttypid INTO current_type FROM pg_attribute
     WHERE attrelid = object AND attname = trained.column_name AND attnum = trained.column_number;
-    IF current_type IS DISTINCT FROM trained.column_type
-        AND sqldi._base_type(current_type) IS DISTINCT FROM trained.column_type
-    THEN
-        PERFORM sqldi._refuse_changed_column(object, column_name, trained.column_number);
+    IF current_type IS DISTINCT FROM trained.column_type THEN
+        IF NOT sqldi._is_lossless(trained.kind, trained.column_type, current_type, trained.labels) THEN
+            PERFORM sqldi._refuse_changed_column(object, column_name, trained.column_number);
+        END IF;
+        trained.column_type := sqldi._reading_type(trained.kind, trained.column_type, current_type);
+        cell_type := nullif(sqldi._base_type(current_type), trained.column_type);
+    END IF;
+    IF trained.labels IS NOT NULL AND (sqldi._kind(trained.kind)).has_labels THEN
+        SELECT * INTO old_tokens, new_tokens
+        FROM sqldi._relabeling(trained.label_tokens, trained.labels, trained.label_ids);
+        IF trained.null_tokens IS NOT NULL THEN
+            trained.null_tokens := sqldi._relabel_all(trained.null_tokens, old_tokens, new_tokens);
+        END IF;
     END IF;
 
     -- The query was parsed with the columns' present names, while the catalog is read as of the
@@ -154,6 +166,9 @@ BEGIN
                 MESSAGE = format('column "%s" of %s has changed since this transaction began',
                                  column_name, object),
                 HINT = 'Retry the transaction.';
+        END IF;
+        IF trained.labels IS NOT NULL THEN
+            PERFORM sqldi._require_current_labels(trained.column_type);
         END IF;
     END IF;
 
@@ -169,6 +184,6 @@ BEGIN
     RETURN (trained.model_id, vector_table, trained.dimensions, trained.source_rows,
             trained.column_id, trained.kind, trained.column_type, trained.tokens, trained.centroid,
             trained.origin, trained.cuts, trained.bucket_tokens, trained.null_positions,
-            trained.null_tokens);
+            trained.null_tokens, cell_type, old_tokens, new_tokens);
 END
 $$;

@@ -34,3 +34,11 @@ BEGIN
         ELSE '{}' END::regtype[]);
 END
 $$;
+
+-- The type that values are read as, after a lossless change. A real has another token once it is a
+-- double, so such a column goes on being read as a real.
+CREATE OR REPLACE FUNCTION sqldi._reading_type(kind text, trained_type regtype, present_type regtype)
+RETURNS regtype
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN CASE WHEN trained_type = 'float4'::regtype AND (sqldi._kind(kind)).has_labels
+            THEN trained_type ELSE sqldi._base_type(present_type) END;

@@ -91,6 +91,14 @@ BEGIN
             MESSAGE = format('a column of %s was renamed or dropped during training', source),
             HINT = 'Train again.';
     END IF;
+    PERFORM FROM sqldi._owned_columns c
+    WHERE (c.object, c.model_id) = (source, _seal_model.model_id) AND labels <> ARRAY(
+        SELECT label FROM unnest(sqldi._labels_of(label_type)) AS label WHERE label = ANY (labels));
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('an enum label of %s was renamed during training', source),
+            HINT = 'Train again.';
+    END IF;
     PERFORM sqldi._follow_names(source);
 
     FOR stored IN

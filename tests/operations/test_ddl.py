@@ -135,7 +135,7 @@ def test_other_relations_follow_a_rename(db, trained_dsn, edition, create, renam
         "DROP vendor",
         "DROP vendor, ADD vendor text DEFAULT 'v1'",
         "DROP vendor; ALTER TABLE orders RENAME note TO vendor",
-        "ALTER vendor TYPE varchar(9)",
+        "ALTER vendor TYPE bytea USING vendor::bytea",
     ],
 )
 def test_a_lost_column_says_to_retrain_and_the_others_serve(db, trained_dsn, change):
@@ -145,8 +145,16 @@ def test_a_lost_column_says_to_retrain_and_the_others_serve(db, trained_dsn, cha
         assert refusal_of(db, SCORE, ["orders", "vendor"]).message_hint == RETRAIN
         assert score(db, "broker") == before
         db.execute("SELECT sqldi.follow_ddl()")
-    with pytest.raises(SqldiError, match="dropped or changed"):
-        refresh(trained_dsn, "orders")
+    explained = "SELECT source_column FROM sqldi.explain_similarity('orders', 'broker', 'v1', 'v2')"
+    assert {"kind", "amount"} <= set(column_of(db, explained)) - {"vendor"}
+    for _ in ("once", "again"):
+        assert 'Column "vendor" has been dropped' in refresh(trained_dsn, "orders").notices()[0]
+        assert refusal_of(db, SCORE, ["orders", "vendor"]).message_hint == RETRAIN
+        assert score(db, "broker") is not None
+        assert value_of(db, "SELECT problem FROM sqldi.objects").endswith("training: vendor")
+    assert "kind" in column_of(db, explained)
+    train_quickly(trained_dsn, "orders", categorical=["broker", "kind"])
+    assert value_of(db, "SELECT status FROM sqldi.objects") == "ok"
 
 
 def test_a_trained_column_can_take_the_name_of_a_dropped_one(db):

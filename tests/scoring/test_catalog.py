@@ -54,7 +54,7 @@ def test_dropping_leaves_no_model_behind(own_orders, drop):
 @pytest.mark.parametrize(
     "damage",
     [
-        "ALTER TABLE orders ALTER id TYPE varchar(9)",
+        "ALTER TABLE orders ALTER id TYPE char(9)",
         "DROP TABLE {}",
         "ALTER TABLE {} DROP COLUMN embedding",
         "ALTER TABLE {} DROP COLUMN token_hash",

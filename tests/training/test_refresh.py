@@ -85,8 +85,6 @@ def test_a_column_that_empties_or_fills(db, dsn):
 @pytest.mark.parametrize(
     ("change", "phrase"),
     [
-        ("ALTER TABLE purchases DROP site", "dropped or changed"),
-        ("ALTER TABLE purchases ALTER amount TYPE real", "dropped or changed"),
         ("DELETE FROM purchases", "no rows"),
         ("SELECT sqldi.disable_ai_query('purchases')", "has no model"),
     ],

@@ -72,6 +72,7 @@ return_neighbors(FunctionCallInfo fcinfo)
                 column_report_damage(own->column, "Its vector table holds a token twice.");
             continue;
         }
+        neighbor.token = column_label_of(among->column, neighbor.token);
         return_neighbor((ReturnSetInfo *) fcinfo->resultinfo, &neighbor);
         wanted--;
     }

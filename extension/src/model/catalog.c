@@ -31,7 +31,6 @@
 #define COLUMNS_MODEL_ID 2
 #define COLUMNS_NAME 4
 #define COLUMNS_KIND 5
-#define COLUMNS_TYPE 6
 #define COLUMNS_TOKENS 7
 
 Oid
@@ -129,7 +128,10 @@ catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocab
     HeapTuple row;
     bool found = false;
 
-    if (!find_deployed_model(relation, &model_id))
+    /* The present type counts. If it has changed with a loss, the scan fails when it starts. */
+    Oid type = get_atttype(relation, get_attnum(relation, column_name));
+
+    if (!OidIsValid(type) || !find_deployed_model(relation, &model_id))
         return false;
 
     Relation columns = open_catalog_table("_columns");
@@ -151,7 +153,7 @@ catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocab
             column_kind_named(TextDatumGetCString(required(columns, row, COLUMNS_KIND)));
 
         found = kind != NULL && kind->has_labels;
-        vocabulary->type = DatumGetObjectId(required(columns, row, COLUMNS_TYPE));
+        vocabulary->type = getBaseType(type);
         vocabulary->tokens = DatumGetInt64(required(columns, row, COLUMNS_TOKENS));
         break;
     }

@@ -119,9 +119,43 @@ read_buckets(ModelColumn *column, HeapTupleHeader row)
     column->buckets = buckets;
 }
 
+static void
+read_relabeling(ModelColumn *column, HeapTupleHeader row)
+{
+    Relabeling *renamed = &column->relabeling;
+    int new_count;
+
+    renamed->old_tokens = strings_field(column, row, "old_tokens", &renamed->count);
+    renamed->new_tokens = strings_field(column, row, "new_tokens", &new_count);
+    if (new_count != renamed->count)
+        column_report_damage(column, "Its catalog entry has malformed labels.");
+}
+
+Bytes
+column_label_of(const ModelColumn *column, Bytes token)
+{
+    const Relabeling *renamed = &column->relabeling;
+
+    for (int i = 0; i < renamed->count; i++)
+        if (bytes_equal(renamed->old_tokens[i], token))
+            return renamed->new_tokens[i];
+    return token;
+}
+
+Bytes
+column_token_of(const ModelColumn *column, Bytes label)
+{
+    const Relabeling *renamed = &column->relabeling;
+
+    for (int i = 0; i < renamed->count; i++)
+        if (bytes_equal(renamed->new_tokens[i], label))
+            return renamed->old_tokens[i];
+    return bytes_equal(column_label_of(column, label), label) ? label : NO_BYTES;
+}
+
 static const ColumnKind kinds[] = {
-    {"key", .has_labels = true},
-    {"categorical", .has_labels = true},
+    {"key", .has_labels = true, .read_fields = read_relabeling},
+    {"categorical", .has_labels = true, .read_fields = read_relabeling},
     {"numeric", .read_fields = read_buckets},
     {"text", .read_fields = read_phrases, .split = phrase_words},
 };
@@ -156,8 +190,7 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
     column->kind = column_kind_named(TextDatumGetCString(field(row, "kind")));
     if (column->kind == NULL)
         column_report_damage(column, "Its catalog entry has an unknown kind.");
-    if (column->kind->read_fields)
-        column->kind->read_fields(column, row);
+    column->kind->read_fields(column, row);
     return column;
 }
 

@@ -26,6 +26,14 @@ typedef struct Phrases
     Bytes *nulls;
 } Phrases;
 
+/* Stored tokens whose enum labels have been renamed. See sql/catalog/labels.sql. */
+typedef struct Relabeling
+{
+    int count;
+    Bytes *old_tokens;
+    Bytes *new_tokens;
+} Relabeling;
+
 struct ModelColumn;
 struct Words;
 
@@ -35,7 +43,7 @@ typedef struct ColumnKind
     const char *name;
     bool has_labels; /* each value is a token of its own, so an index finds a token's rows */
 
-    /* Reads the kind's own fields of the catalog entry. NULL if it has none. */
+    /* Reads the kind's own fields of the catalog entry. */
     void (*read_fields)(struct ModelColumn *column, HeapTupleHeader row);
 
     /* Splits a value into several tokens, whose vectors are summed by weight. NULL if it has one.
@@ -62,6 +70,7 @@ typedef struct ModelColumn
     float *centroid;  /* a unit vector, or NULL if the column has no tokens */
     Buckets *buckets; /* NULL unless the column is numeric */
     Phrases *phrases; /* NULL unless it is text */
+    Relabeling relabeling;
 
     bool has_shown_rows; /* the vector table is known to have rows for this column */
 
@@ -73,6 +82,12 @@ typedef struct ModelColumn
 
 /* Raises if there is no such column, or if the current role may not use it. */
 extern ModelColumn *column_resolve(Statement *statement, Oid object, const char *name);
+
+/* What a stored token is called now. */
+extern Bytes column_label_of(const ModelColumn *column, Bytes token);
+
+/* The reverse. It returns NO_BYTES for a new label that has taken a stored token's name. */
+extern Bytes column_token_of(const ModelColumn *column, Bytes label);
 
 /*
  * Raises the error for a damaged model. A model's owner can write anything into the catalog and the

@@ -17,6 +17,7 @@ struct Tokenizer
     ModelColumn *column;
     Oid type;
     TokenMethod method;
+    TokenMethod label_method; /* where the method is relabeled_token */
 
     /* The first two are looked up when first needed. */
     FmgrInfo canonical; /* sqldi.token */
@@ -155,6 +156,14 @@ bucket_token(Tokenizer *tokenizer, Datum value)
     return bucket_at(tokenizer->column->buckets, position);
 }
 
+static Bytes
+relabeled_token(Tokenizer *tokenizer, Datum value)
+{
+    Bytes label = tokenizer->label_method(tokenizer, value);
+
+    return label.data == NULL ? NO_BYTES : column_token_of(tokenizer->column, label);
+}
+
 static TokenMethod
 choose_method(const ModelColumn *column, Oid type)
 {
@@ -196,7 +205,8 @@ tokenizer_create(ModelColumn *column, Oid type)
 
     tokenizer->column = column;
     tokenizer->type = type;
-    tokenizer->method = choose_method(column, type);
+    tokenizer->label_method = choose_method(column, type);
+    tokenizer->method = column->relabeling.count > 0 ? relabeled_token : tokenizer->label_method;
     tokenizer->prints_exactly = prints_exactly(type, column->type);
     getTypeOutputInfo(type, &output, &is_varlena);
     fmgr_info_cxt(output, &tokenizer->output, column->statement->memory);

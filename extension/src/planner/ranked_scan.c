@@ -136,13 +136,14 @@ enter_phase(RankedScan *scan, Phase phase)
     }
 }
 
-/* False if no value of the table's column has this token, as after an enum label is renamed. */
+/* False if no value of the table's column has this token, as when an enum has lost a label. */
 static bool
 value_of_token(RankedScan *scan, Bytes token, Datum *value)
 {
     ErrorSaveContext ignored = {.type = T_ErrorSaveContext};
+    Bytes label = column_label_of(scan->varying->reader->column, token);
 
-    if (!InputFunctionCallSafe(&scan->input, pnstrdup(token.data, token.length),
+    if (!InputFunctionCallSafe(&scan->input, pnstrdup(label.data, label.length),
                                scan->input_parameter, -1, (Node *) &ignored, value))
         return false;
 

@@ -97,3 +97,16 @@ ALTER TABLE sqldi._models ADD claims_foreign_vectors boolean
     GENERATED ALWAYS AS (sqldi._claims_foreign_vectors(object, model_id)) STORED;
 -- Nothing reads or writes sqldi._models.column_names. It stays so that older dumps restore.
 CALL pg_temp.retire('sqldi._column_names(regclass, uuid)');
+
+-- See sql/catalog/labels.sql.
+ALTER TABLE sqldi._columns ADD label_type regtype, ADD labels text[], ADD label_tokens text[];
+ALTER TABLE sqldi._columns
+    ALTER label_type TYPE regtype
+        USING CASE WHEN sqldi._labels_of(column_type) IS NOT NULL THEN column_type END,
+    ALTER labels TYPE text[] USING sqldi._labels_of(column_type),
+    ALTER label_tokens TYPE text[] USING sqldi._labels_of(column_type);
+ALTER TABLE sqldi._columns
+    ADD label_ids oid[] GENERATED ALWAYS AS (sqldi._label_ids(label_type, labels)) STORED;
+-- cell_type is the column's present type, where values are read as another.
+ALTER TYPE sqldi._model_column
+    ADD ATTRIBUTE cell_type regtype, ADD ATTRIBUTE old_tokens text[], ADD ATTRIBUTE new_tokens text[];

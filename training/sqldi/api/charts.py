@@ -46,16 +46,14 @@ def value_map(values: Values, max_points: int, seed: int) -> ValueMap:
         chosen = np.random.default_rng(seed).choice(len(tokens), max_points, replace=False)
         tokens, vectors = [tokens[number] for number in chosen], vectors[chosen]
         title = f"{max_points:,} of {title}"
-    categorical = [
-        c.name for c in model.columns.values() if c.kind.has_labels and not c.kind.is_key
-    ]
+    categorical = [c.name for c in model.usable_columns if c.kind.has_labels and not c.kind.is_key]
     return ValueMap(title, _flattened(vectors, seed), values.describe(tokens)[1], categorical)
 
 
 def bucket_histogram(values: Values) -> BucketHistogram:
     model, column = values.model, values.column
     if not (buckets := describing.buckets(model, column)):
-        numeric = [c.name for c in model.columns.values() if c.kind.has_buckets and c.tokens]
+        numeric = [c.name for c in model.usable_columns if c.kind.has_buckets and c.tokens]
         raise InputError(
             f"Column {column.name} has no buckets.",
             f"These numeric columns do: {', '.join(numeric) or 'none'}.",

@@ -42,7 +42,7 @@ def _as_last_trained(connection: Connection, relation: Relation) -> TrainOptions
     """Name every column's kind, so that none comes into the model that was not in it."""
     connection.execute("SELECT sqldi._require_trained(%s::oid)", [relation.oid])
     base = current_model(connection, relation)
-    trained = {c.column.name: c.column.kind for c in base.columns if c.type_oid is not None}
+    trained = {c.column.name: c.column.kind for c in base.usable_columns}
     kinds = {name: trained.get(name, IGNORED) for name in describe_columns(connection, relation)}
     return TrainOptions.from_mapping(base.options).run_with(RunOptions()).with_kinds(kinds)
 

@@ -73,15 +73,14 @@ def plan_columns(source: Source, options: TrainOptions) -> Plan:
 
 
 def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Plan:
+    """Go on without the lost columns, as long as there is one left to learn from."""
     choices, columns, kept = [], [], {}
-    for stored in base.columns:
+    if all(stored.column.is_key for stored in base.usable_columns):
+        raise _changed(source, base, base.lost_columns[0].column.name)
+    for stored in base.usable_columns:
         name = stored.column.name
         if name not in source.columns or source.columns[name].type_oid != stored.type_oid:
-            raise InputError(
-                f'Column "{name}" of {source.relation.name} has been dropped or changed since it '
-                "was trained.",
-                train_hint(base.connection, source.relation),
-            )
+            raise _changed(source, base, name)
         type_name = source.columns[name].facts.type_name
         choices.append(Choice(name, type_name, stored.column.kind, f"as in version {base.version}"))
         column, counted = _without_deleted_origin(source, stored, options)
@@ -91,6 +90,14 @@ def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Pl
     require_rows(source)
     _require_values(source, columns)
     return Plan(source.relation.name, choices, columns, kept)
+
+
+def _changed(source: Source, base: StoredModel, name: str) -> InputError:
+    return InputError(
+        f'Column "{name}" of {source.relation.name} has been dropped or changed since it was '
+        "trained.",
+        train_hint(base.connection, source.relation),
+    )
 
 
 def _without_deleted_origin(

@@ -25,7 +25,7 @@ from sqldi.pg.reading import again_if_changed, require_unchanged
 from sqldi.pg.relation import Relation, SourceColumn, find_relation
 from sqldi.pg.session import Connection, training_session
 from sqldi.source.snapshot import open_source
-from sqldi.spelling import option
+from sqldi.spelling import command, option
 from sqldi.store.catalog import StagedModel, column_fields, exclusive_training, staged_model
 from sqldi.store.jobs import Job, record_start, take_up
 from sqldi.store.queue import Claim
@@ -49,6 +49,8 @@ class TrainResult:
     unlearned_tokens: int
     refreshed_from: int | None
     phase_seconds: dict[str, float]
+    # The columns that a refresh went without, because they were dropped or changed.
+    lost_columns: tuple[str, ...] = ()
 
     def notices(self) -> list[str]:
         """Say what the user should know of the model's gaps."""
@@ -58,6 +60,11 @@ class TrainResult:
             f'Column "{name}" has no values, so it always scores NULL.'
             for name, tokens in self.tokens.items()
             if not tokens
+        ]
+        notices += [
+            f'Column "{name}" has been dropped or changed since it was trained, and is left out. '
+            f"The model counts as broken until you run: {command('train', self.table)}"
+            for name in self.lost_columns
         ]
         if self.unlearned_tokens:
             cause = f"too rare to learn within {option('memory')}"
@@ -206,6 +213,7 @@ def _run(
         unlearned_tokens=unlearned,
         refreshed_from=None if method.base is None else method.base.version,
         phase_seconds=tracker.phase_seconds(),
+        lost_columns=tuple(c.column.name for c in method.base.lost_columns) if method.base else (),
     )
 
 
@@ -265,9 +273,7 @@ def _write(
             tracker.advance(written / total)
     model.add_columns(
         [
-            column_fields(
-                c.column_id, c.column, sources[c.column.name].type_oid, c.totals, c.counted
-            )
+            column_fields(c.column_id, c.column, sources[c.column.name], c.totals, c.counted)
             for c in columns
         ]
     )

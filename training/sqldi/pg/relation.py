@@ -31,6 +31,7 @@ SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.oid, a.atttypmod, t.ty
        t.typcategory::text,
        -- A base type is an extension's, and its casts are part of its meaning.
        sqldi._is_junior(t.typowner) AND (t.typtype <> 'b' OR t.typelem <> 0),
+       sqldi._labels_of(t.oid),
        coalesce(i.is_primary, false), i.is_primary IS NOT NULL,
        EXISTS (SELECT FROM pg_constraint
                WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
@@ -68,6 +69,8 @@ class SourceColumn:
     base_type: str
     # Whether a less powerful role owns the type, and so could give it a cast that runs its code.
     has_junior_type: bool
+    # An enum's labels, in order.
+    labels: list[str] | None
 
     @property
     def cell(self) -> sql.Composable:
@@ -101,9 +104,10 @@ def describe_columns(connection: Connection, relation: Relation) -> dict[str, So
             type_oid,
             modifier,
             base_type,
-            is_junior,
+            junior,
+            labels,
         )
-        for name, type_name, type_oid, modifier, base_type, category, is_junior, *keys in rows
+        for name, type_name, type_oid, modifier, base_type, category, junior, labels, *keys in rows
     }
 
 

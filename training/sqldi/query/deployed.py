@@ -19,8 +19,12 @@ _VERSION = """
 SELECT version, trained_at, source_rows FROM sqldi.models WHERE object = $1::oid AND deployed
 """
 _COLUMNS = """
-SELECT column_name, kind, format_type(column_type, -1), tokens, rows FROM sqldi.columns
-WHERE object = $1::oid AND deployed ORDER BY column_id
+SELECT column_name, kind, format_type(coalesce(sqldi._base_type(atttypid), column_type), -1),
+       format_type(sqldi._reading_type(kind, column_type, atttypid), -1),
+       tokens, rows, NOT sqldi._is_lossless(kind, column_type, atttypid, labels)
+FROM sqldi._readable_columns
+LEFT JOIN pg_attribute ON (attrelid, attnum) = (object::oid, column_number) AND NOT attisdropped
+WHERE object = $1::oid AND is_deployed ORDER BY column_id
 """
 _READABLE = """
 SELECT name FROM unnest($2::text[]) AS name WHERE has_column_privilege($1::oid, name, 'SELECT')
@@ -38,8 +42,12 @@ class TrainedColumn:
     name: str
     kind: type[Column]
     type_name: str
+    # The type that its tokens spell. It differs only for a real that has become a double.
+    reading_type: str
     tokens: int
     rows: int
+    # Whether it has been dropped or changed, and no longer scores.
+    is_lost: bool
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ class Deployed:
 
     def query(self, query: str | sql.Composed, *params: object) -> list[tuple[Any, ...]]:
         return _query(self.connection, query, *params)
+
+    @property
+    def usable_columns(self) -> list[TrainedColumn]:
+        return [column for column in self.columns.values() if not column.is_lost]
 
     def column(self, name: str | None) -> TrainedColumn:
         """Find a trained column. None means the key."""

@@ -80,7 +80,10 @@ def typed_values(model: Deployed, column: TrainedColumn, tokens: Sequence[str]) 
     source = model.source_columns.get(column.name)
     if not column.kind.has_labels or (source and source.facts.family is Family.STRUCTURED):
         return list(tokens)
-    typed = sql.SQL(_MONEY if column.type_name == "money" else f"token::{column.type_name}")
+    if source and source.labels:
+        return list(tokens)
+    cast = f"token::{column.reading_type}::{column.type_name}"
+    typed = sql.SQL(_MONEY if column.type_name == "money" else cast)
     query = sql.SQL(
         "SELECT {} FROM unnest($1::text[]) WITH ORDINALITY AS t (token, n) ORDER BY n"
     ).format(typed)
@@ -131,7 +134,7 @@ def segment_traits(
     """
     cells = [
         sql.SQL("({}, {})").format(other.name, model.tokens_sql(other))
-        for other in model.columns.values()
+        for other in model.usable_columns
         if other != column and not other.kind.is_key and other.name in model.source_columns
     ]
     if not cells or column.name not in model.source_columns:
@@ -169,7 +172,7 @@ def _cell(model: Deployed, name: str) -> sql.Composed:
 
 
 def _typical(model: Deployed, name: str) -> sql.Composed:
-    is_quantity = name in model.columns and model.columns[name].kind.has_buckets
+    is_quantity = any(c.name == name and c.kind.has_buckets for c in model.usable_columns)
     return sql.SQL(
         "CASE WHEN 2 * count({cell}) >= count(*) THEN {pick} WITHIN GROUP (ORDER BY {cell}) END"
     ).format(

@@ -13,7 +13,7 @@ from sqldi.model.counts import Counted
 from sqldi.model.fold import ColumnTotals
 from sqldi.model.kinds import Column
 from sqldi.options import TrainOptions
-from sqldi.pg.relation import Relation
+from sqldi.pg.relation import Relation, SourceColumn
 from sqldi.pg.session import CATALOG_PATH, Connection, as_json, configure, fetch_row
 from sqldi.store.parts import VECTORS, PartTable, part_tables
 from sqldi.store.stored_model import StoredModel
@@ -24,11 +24,24 @@ _STAGE = "SELECT sqldi._stage_model(%s::oid, %s::integer, %s)"
 _ADD_COLUMNS = """
 INSERT INTO sqldi._owned_columns (
     object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
-    cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens)
-SELECT %s::oid, %s, c.* FROM jsonb_to_recordset(%s) AS c (
+    cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens,
+    labels, label_tokens, label_type)
+SELECT %s::oid, %s, c.*, labels, CASE WHEN labels IS NOT NULL THEN type END
+FROM jsonb_to_recordset(%s) AS c (
     id smallint, name name, kind text, type oid, tokens bigint, rows bigint, centroid float8[],
     origin numeric, cuts float8[], bucket_tokens text[], bucket_lows float8[],
-    bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[])
+    bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[],
+    labels text[])
+"""
+
+# A refreshed version lists the columns that it lacks, without tokens, so that it counts as broken.
+_ADD_LOST_COLUMNS = """
+INSERT INTO sqldi._owned_columns (
+    object, model_id, column_id, column_name, kind, column_type, tokens, rows, is_dropped)
+SELECT object, %(id)s, row_number() OVER (ORDER BY column_id) + (
+           SELECT max(column_id) FROM sqldi._owned_columns WHERE model_id = %(id)s),
+       column_name, kind, column_type, 0, 0, true
+FROM sqldi._owned_columns WHERE model_id = %(base)s AND column_id = ANY (%(lost)s)
 """
 
 _THIS_TRANSACTION = """
@@ -66,13 +79,18 @@ def exclusive_training(
 
 
 def column_fields(
-    column_id: int, column: Column, type_oid: int, totals: ColumnTotals, counted: Counted | None
+    column_id: int,
+    column: Column,
+    source: SourceColumn,
+    totals: ColumnTotals,
+    counted: Counted | None,
 ) -> dict[str, Any]:
     centroid = totals.centroid
     return {
         "id": column_id,
         **column.reading_fields(),
-        "type": type_oid,
+        "type": source.type_oid,
+        "labels": source.labels,
         "tokens": totals.tokens,
         "rows": totals.rows,
         "centroid": None if centroid is None else centroid.tolist(),
@@ -116,6 +134,10 @@ class StagedModel:
                 *lineage,
             ],
         )
+        if base is not None and base.lost_columns:
+            lost = [stored.column_id for stored in base.lost_columns]
+            ids = {"id": self.model_id, "base": base.model_id, "lost": lost}
+            self.connection.execute(_ADD_LOST_COLUMNS, ids)
         if deploy:
             self.connection.execute(
                 "SELECT sqldi.deploy(%s::oid, %s)", [self.relation.oid, version]

@@ -21,9 +21,18 @@ SELECT to_jsonb(model) FROM (
            (SELECT jsonb_agg(trained ORDER BY id) FROM (
                 SELECT column_id AS id, column_name AS name, kind, t.typname AS type, tokens, rows,
                        centroid::float8[], origin::text, cuts, bucket_tokens, bucket_lows,
-                       bucket_highs, bucket_rows, null_positions, null_tokens
-                FROM sqldi._readable_columns c LEFT JOIN pg_type t ON t.oid = c.column_type
-                WHERE (c.object, c.model_id) = (m.object, m.model_id)) AS trained) AS columns
+                       bucket_highs, bucket_rows, null_positions, labels IS NOT NULL AS is_enum,
+                       sqldi._relabel_all(null_tokens, old_tokens, new_tokens) AS null_tokens
+                FROM sqldi._readable_columns c
+                LEFT JOIN pg_attribute ON (attrelid, attnum) = (c.object::oid, column_number)
+                    AND sqldi._is_lossless(kind, column_type, atttypid, labels)
+                LEFT JOIN pg_type t ON t.oid = coalesce(
+                    sqldi._reading_type(kind, column_type, atttypid), column_type)
+                LEFT JOIN sqldi._relabeling(label_tokens, labels, label_ids)
+                    ON (sqldi._kind(kind)).has_labels
+                -- A column that a refresh went without has nothing to export.
+                WHERE (c.object, c.model_id) = (m.object, m.model_id)
+                  AND (tokens > 0 OR NOT is_dropped)) AS trained) AS columns
     FROM sqldi._listed_models m WHERE model_id = %s) AS model
 """
 

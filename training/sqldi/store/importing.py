@@ -12,7 +12,7 @@ from sqldi.errors import InputError
 from sqldi.model.kinds import KINDS
 from sqldi.options import TrainOptions
 from sqldi.pg.reading import lock_for_writing
-from sqldi.pg.relation import Relation, describe_columns
+from sqldi.pg.relation import Relation, SourceColumn, describe_columns
 from sqldi.pg.session import Connection, fetch_row, second_connection
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.model_file import ModelFile, damaged, open_model_file
@@ -29,6 +29,15 @@ _MODEL_FIELDS = {
     "columns": list,
 }
 _COLUMN_FIELDS = {"name": str, "type": str, "kind": str}
+
+# The type to store, if the file's could have become the present one without loss.
+_LOSSLESS_TYPE = """
+SELECT sqldi._reading_type(%(kind)s, trained, %(present)s::oid)::oid
+FROM coalesce(CASE WHEN %(is_enum)s THEN 'pg_catalog.anyenum'::regtype::oid END, (
+    SELECT oid FROM pg_type WHERE typname = %(type)s
+    ORDER BY typnamespace <> 'pg_catalog'::regnamespace LIMIT 1)) AS trained
+WHERE sqldi._is_lossless(%(kind)s, trained, %(present)s::oid)
+"""
 
 _IS_CONSISTENT = sql.SQL("""
 SELECT bool_and(coalesce(
@@ -114,20 +123,31 @@ def _matched_columns(
 ) -> list[dict[str, Any]]:
     """Return the file's columns, with this database's OID in place of each type's name."""
     present = describe_columns(connection, relation)
-    columns = file.manifest["columns"]
-    faults = []
-    for column in columns:
+    columns, faults = [], []
+    for column in file.manifest["columns"]:
         name, wanted = column["name"], column["type"]
         if name not in present:
             faults.append(f'it has no column "{name}"')
-        elif present[name].base_type != wanted:
+        elif type_oid := _stored_type(connection, column, present[name]):
+            columns.append(column | {"type": type_oid, "labels": present[name].labels})
+        else:
             faults.append(f'"{name}" is of type {present[name].base_type}, not {wanted}')
     if faults:
         raise InputError(
             f"{relation.name} does not match the model in {file.path}: {'; '.join(faults)}.",
             "Import into a table or a view that has the trained columns, by name and type.",
         )
-    return [column | {"type": present[column["name"]].type_oid} for column in columns]
+    return columns
+
+
+def _stored_type(
+    connection: Connection, column: dict[str, Any], present: SourceColumn
+) -> int | None:
+    if present.base_type == column["type"]:
+        return present.type_oid
+    asked = column | {"present": present.type_oid, "is_enum": column.get("is_enum") is True}
+    found = connection.execute(_LOSSLESS_TYPE, asked).fetchone()
+    return int(found[0]) if found else None
 
 
 def _copy_parts(model: StagedModel, file: ModelFile) -> None:

@@ -21,7 +21,8 @@ _CHUNK_BYTES = 4 << 20
 
 # Anyone can create a table under a free name, so only those of the vectors' owner count.
 _TABLES = """
-SELECT part, c.relname, sqldi._readable(part_table), p.fields::text[]
+SELECT part, c.relname, CASE part WHEN 'vectors' THEN sqldi._relabeled_vectors(%(id)s, part_table)
+                                  ELSE sqldi._readable(part_table) END, p.fields::text[]
 FROM sqldi._part_tables(%(id)s) JOIN sqldi._parts p USING (part)
 JOIN pg_class c ON c.oid = part_table
 WHERE c.relowner = (SELECT relowner FROM pg_class WHERE oid = sqldi._vector_table(%(id)s))
@@ -31,7 +32,7 @@ WHERE c.relowner = (SELECT relowner FROM pg_class WHERE oid = sqldi._vector_tabl
 @dataclass(frozen=True)
 class PartTable:
     name: sql.Identifier
-    # What the caller may read it by: the table, or the view that guards it.
+    # What the caller may read it by: the table or the view that guards it, under present labels.
     readable: sql.SQL
     fields: sql.Composed
 

@@ -28,18 +28,21 @@ LIMIT 1
 """
 
 _COLUMNS = """
-SELECT c.*, t.oid AS type_oid, t.typname AS type_name
+SELECT c.*, t.oid AS type_oid, t.typname AS type_name, old_tokens, new_tokens,
+       t.oid <> sqldi._reading_type(kind, column_type, t.oid) AS is_widened
 FROM sqldi._owned_columns c
--- A column that was dropped or renamed has no type, whichever column has its name now.
-LEFT JOIN pg_type t ON t.oid = c.column_type AND EXISTS (
-    SELECT FROM pg_attribute
-    WHERE (attrelid, attnum, attname) = (c.object::oid, c.column_number, c.column_name))
+-- A column that was dropped, renamed or changed has no type, whichever column has its name now.
+LEFT JOIN pg_attribute
+    ON (attrelid, attnum, attname) = (c.object::oid, c.column_number, c.column_name)
+    AND sqldi._is_lossless(kind, column_type, atttypid, labels)
+LEFT JOIN pg_type t ON t.oid = sqldi._base_type(atttypid)
+LEFT JOIN sqldi._relabeling(label_tokens, labels, label_ids) ON (sqldi._kind(kind)).has_labels
 WHERE object = %s::oid AND model_id = %s
 ORDER BY column_id
 """
 
 _WORKING = sql.SQL("""
-COPY (SELECT token, working FROM ONLY {} WHERE column_id = {} AND working IS NOT NULL)
+COPY (SELECT {}, working FROM ONLY {} WHERE column_id = {} AND working IS NOT NULL)
 TO STDOUT (FORMAT binary)
 """)
 
@@ -51,9 +54,12 @@ _VECTOR_HEADER_BYTES = 4
 class StoredColumn:
     column_id: int
     column: Column
+    # The present type. None if the column is lost.
     type_oid: int | None
     # The tokens that a refresh keeps to, if the kind has a fixed set.
     kept: Counted | None
+    # The SQL for what the stored `token` would be called in a new version.
+    present_token: sql.Composable
 
 
 @dataclass(frozen=True)
@@ -69,10 +75,18 @@ class StoredModel:
     learned_at: datetime
     columns: list[StoredColumn]
 
+    @property
+    def usable_columns(self) -> list[StoredColumn]:
+        return [stored for stored in self.columns if stored.type_oid is not None]
+
+    @property
+    def lost_columns(self) -> list[StoredColumn]:
+        return [stored for stored in self.columns if stored.type_oid is None]
+
     def working_vectors(self, name: str) -> tuple[Tokens, Vectors]:
-        (column_id,) = (c.column_id for c in self.columns if c.column.name == name)
+        (column,) = (c for c in self.usable_columns if c.column.name == name)
         tokens, values = [], bytearray()
-        query = _WORKING.format(self.vector_table, column_id)
+        query = _WORKING.format(column.present_token, self.vector_table, column.column_id)
         stored = find_relation(self.connection, self.vector_table.as_string())
         with (
             reading(self.connection, stored),
@@ -104,7 +118,8 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
             train_hint(connection, relation),
         )
     with connection.cursor(row_factory=dict_row) as cursor:
-        columns = [_column(row) for row in cursor.execute(_COLUMNS, [relation.oid, model_id])]
+        stored = cursor.execute(_COLUMNS, [relation.oid, model_id]).fetchall()
+    columns = [_column(connection, row) for row in stored]
     vectors = sql.Identifier("sqldi_models", table)
     return StoredModel(
         connection,
@@ -124,12 +139,25 @@ def train_hint(connection: Connection, relation: Relation) -> str:
     return str(fetch_row(connection, "SELECT sqldi._train_hint(%s::oid)", [relation.oid])[0])
 
 
-def _column(row: dict[str, Any]) -> StoredColumn:
+def _present_token(row: dict[str, Any]) -> sql.Composable:
+    if row["is_widened"]:
+        return sql.SQL("sqldi.token(token::pg_catalog.float4::pg_catalog.float8)")
+    if row["old_tokens"]:
+        return sql.SQL("sqldi._relabel(token, {}, {})").format(row["old_tokens"], row["new_tokens"])
+    return sql.SQL("token")
+
+
+def _column(connection: Connection, row: dict[str, Any]) -> StoredColumn:
+    present_token, null_tokens = _present_token(row), row["null_tokens"] or []
+    if null_tokens:
+        query = sql.SQL("SELECT {} FROM unnest({}::pg_catalog.text[]) AS token")
+        null_tokens = [t for (t,) in connection.execute(query.format(present_token, null_tokens))]
     column = KINDS[row["kind"]](
         row["column_name"],
         SCALES.get(row["type_name"], Scale.NUMBER),
         row["origin"],
         tuple(row["null_positions"] or ()),
-        tuple(row["null_tokens"] or ()),
+        tuple(null_tokens),
     )
-    return StoredColumn(row["column_id"], column, row["type_oid"], column.kept_counts(row))
+    kept = column.kept_counts(row)
+    return StoredColumn(row["column_id"], column, row["type_oid"], kept, present_token)
