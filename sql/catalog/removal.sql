@@ -38,7 +38,11 @@ BEGIN
     DELETE FROM sqldi._orphans WHERE model_id IN (
         SELECT model_id FROM sqldi._orphans
         WHERE NOT EXISTS (SELECT FROM sqldi._part_tables(model_id))
-           OR model_id IN (SELECT model_id FROM sqldi._models)
+           -- A restore has brought its model back. Another role's row with this id does not count.
+           OR model_id IN (SELECT m.model_id FROM sqldi._models m
+                           JOIN pg_class source ON source.oid = m.object
+                           JOIN pg_class vectors ON vectors.oid = sqldi._vector_table(m.model_id)
+                           WHERE vectors.relowner = source.relowner)
         FOR UPDATE SKIP LOCKED);
 END
 $$;

@@ -200,3 +200,21 @@ def test_a_deformed_vector_table_does_not_stop_a_superuser(people, dsn, damage):
     table = value_of(stranger, "SELECT vector_table::text FROM sqldi.models")
     stranger.execute(f"DROP VIEW {table}_view; {damage.format(table)}")
     assert retrain(people.admin.info.dsn, 5).version == 2
+
+
+def test_a_forged_row_does_not_keep_a_dropped_model_stored(people, dsn):
+    stranger = people.reader
+    people.admin.execute(f"GRANT CREATE ON SCHEMA public TO {stranger.info.user}")
+    model, guard = people.owner.execute(
+        "SELECT model_id, sqldi._view_of(vector_table) FROM sqldi.models"
+    ).fetchone()
+    stranger.execute(f"CREATE TABLE mine (a int); CREATE VIEW hold AS TABLE {guard}")
+    people.owner.execute("DROP TABLE orders; SELECT sqldi.follow_ddl()")
+    stranger.execute(
+        """INSERT INTO sqldi._models (model_id, object, dimensions, token_version, options)
+           VALUES (%s, 'mine', 4, 1, '{}')""",
+        [model],
+    )
+    stranger.execute("SELECT sqldi._forget_dead_objects(); DROP VIEW hold")
+    people.owner.execute("SELECT sqldi.follow_ddl()")
+    assert value_of(people.admin, VECTOR_TABLES) == 0
