@@ -14,7 +14,7 @@ from support.all_views import read_every_view
 from support.answers import VECTOR_TABLES, scoring_queries
 from support.cli import SQLDI, assert_refused, cli_environment, run_cli
 from support.editions import as_role, as_superuser, connect, owned_database
-from support.first_release import old_environment
+from support.first_release import old_environment, run_old_cli
 from support.models import column_of, refusal_of, temporary_role, value_of
 from support.programs import run_program
 from support.schemas import schema_of
@@ -63,6 +63,19 @@ def test_the_schema_equals_a_fresh_installs(server, edition, dsn, admin, upgrade
     assert schema_of(admin) != expected
     upgrade_database(upgrader if by == "installer" else as_role(dsn, by))
     assert schema_of(admin) == expected
+
+
+def test_an_old_model_follows_its_enum_labels(dsn, db, upgrader):
+    db.execute(
+        """CREATE TYPE fare AS ENUM ('fuel', 'food');
+           CREATE TABLE fares AS SELECT vendor, kind::fare FROM orders"""
+    )
+    run_old_cli("train", "fares", "--epochs", "0", "--dsn", dsn)
+    score = "SELECT sqldi.similarity('fares', 'vendor', 'v1', %s, 'kind')"
+    before = value_of(db, score, ["fuel"])
+    upgrade_database(upgrader)
+    db.execute("ALTER TYPE fare RENAME VALUE 'fuel' TO 'petrol'")
+    assert value_of(db, score, ["petrol"]) == before is not None
 
 
 def test_what_users_built_on_it_and_the_rights_that_they_changed_stay(server, dsn, admin, upgrader):

@@ -8,6 +8,10 @@
 
 #include "accounting/ai.h"
 #include "functions/ranker.h"
+#include "functions/row_probe.h"
+
+/* How many neighbors can have been deleted before an uncached column is sorted a second time. */
+#define SPARE_NEIGHBORS 1000
 
 enum
 {
@@ -60,7 +64,9 @@ return_neighbors(FunctionCallInfo fcinfo)
         return;
 
     Words itself = among == own ? reader_tokens(own, PG_GETARG_DATUM(VALUE)) : (Words){0};
-    Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + itself.count);
+    RowProbe *probe = row_probe_begin(among->column);
+    int spare = itself.count + (probe ? SPARE_NEIGHBORS : 0);
+    Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + spare);
     Ranked neighbor;
     int skipped = 0;
 
@@ -73,10 +79,14 @@ return_neighbors(FunctionCallInfo fcinfo)
             continue;
         }
         neighbor.token = column_label_of(among->column, neighbor.token);
+        if (probe != NULL && !row_probe_finds(probe, neighbor.token))
+            continue;
         return_neighbor((ReturnSetInfo *) fcinfo->resultinfo, &neighbor);
         wanted--;
     }
     ranker_end(ranker);
+    if (probe != NULL)
+        row_probe_end(probe);
 }
 
 PG_FUNCTION_INFO_V1(sqldi_most_similar);

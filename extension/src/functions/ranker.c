@@ -29,6 +29,8 @@ struct Ranker
     LazyRanking *lazy;
     Tuplesortstate *sort;
     TupleTableSlot *row;
+    int64 limit; /* how many tokens the sort has kept, or 0 for all */
+    int64 returned;
 };
 
 static void
@@ -49,8 +51,10 @@ add_to_sort(const StoredToken *stored, void *argument)
 }
 
 static void
-sort_all(Ranker *ranker, const ModelColumn *column, int64 limit)
+sort_all(Ranker *ranker, int64 limit)
 {
+    const Scorer *scorer = ranker->scorer;
+    const ModelColumn *column = scorer->operands[scorer->sole_varying].reader->column;
     TupleDesc columns = CreateTemplateTupleDesc(SORT_COLUMNS);
     AttrNumber keys[] = {SORT_KEY + 1, SORT_TOKEN + 1};
     Oid operators[] = {Float8LessOperator, TextLessOperator};
@@ -61,6 +65,7 @@ sort_all(Ranker *ranker, const ModelColumn *column, int64 limit)
     TupleDescInitEntry(columns, SORT_TOKEN + 1, "token", TEXTOID, -1, 0);
     TupleDescInitEntry(columns, SORT_ROWS + 1, "rows", INT8OID, -1, 0);
     ranker->row = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+    ranker->limit = limit;
     ranker->sort =
         tuplesort_begin_heap(columns, lengthof(keys), keys, operators, collations, nulls_first,
                              work_mem, NULL, limit > 0 ? TUPLESORT_ALLOWBOUNDED : TUPLESORT_NONE);
@@ -83,8 +88,16 @@ ranker_begin(Scorer *scorer, bool descending, int64 limit)
     if (cache_load(column) != NULL)
         ranker->lazy = lazy_ranking_begin(scorer, column->resident, descending);
     else
-        sort_all(ranker, column, limit);
+        sort_all(ranker, limit);
     return ranker;
+}
+
+static void
+sort_beyond_limit(Ranker *ranker)
+{
+    ranker_end(ranker);
+    sort_all(ranker, 0);
+    tuplesort_skiptuples(ranker->sort, ranker->returned, true);
 }
 
 bool
@@ -92,10 +105,13 @@ ranker_next(Ranker *ranker, Ranked *next)
 {
     if (ranker->lazy != NULL)
         return lazy_ranking_next(ranker->lazy, next);
+    if (ranker->limit > 0 && ranker->returned == ranker->limit)
+        sort_beyond_limit(ranker);
     if (ranker->sort == NULL ||
         !tuplesort_gettupleslot(ranker->sort, true, false, ranker->row, NULL))
         return false;
 
+    ranker->returned++;
     slot_getallattrs(ranker->row);
 
     float key = (float) DatumGetFloat8(ranker->row->tts_values[SORT_KEY]);

@@ -15,7 +15,7 @@ typedef struct Ranker Ranker;
 
 /*
  * Ranks the column of the scorer's sole varying operand; ties go in the tokens' byte order. Tokens
- * that score NULL are left out. A limit above 0 promises that no more will be asked for.
+ * that score NULL are left out. A limit above 0 says that more will seldom be asked for.
  */
 extern Ranker *ranker_begin(Scorer *scorer, bool descending, int64 limit);
 extern bool ranker_next(Ranker *ranker, Ranked *next);

@@ -125,7 +125,7 @@ def commonality(model: Deployed, column: TrainedColumn) -> Question:
 
 
 def nearest(model: Deployed, value: Known, among: TrainedColumn, k: int) -> list[Ranked]:
-    """Rank without reading the table. This is fastest, but may name values whose rows are gone."""
+    """This is fastest, but without an index it may name values whose rows are gone."""
     query = "SELECT neighbor, score FROM sqldi.most_similar($1::oid, $2, $3, $4::integer, $5)"
     rows = model.query(query, model.relation.oid, value.column.name, value.text, k, among.name)
     return [Ranked(*row) for row in rows if row[1] is not None]
