@@ -64,7 +64,7 @@ def import_tickets(db, path):
 def all_that_is_stored(db):
     """Every field of the deployed model but those that name it in one database."""
     vectors = value_of(db, "SELECT vector_table::text FROM sqldi.models WHERE deployed")
-    local = "'{model_id, object, version, activity}'::text[]"
+    local = "'{model_id, object, version, activity, label_ids}'::text[]"
     queries = [
         f"SELECT to_jsonb(m) - {local} FROM sqldi._listed_models m WHERE is_deployed",
         f"SELECT to_jsonb(c) - {local} FROM sqldi._readable_columns c ORDER BY column_id",
