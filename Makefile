@@ -23,7 +23,7 @@ parallel := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 .PHONY: help demo lint lint-python lint-c format clean
 .PHONY: test test-neon test-spark test-sanitizers test-kernel-sanitizers soak
-.PHONY: test-older-postgres test-lowest test-newest-python
+.PHONY: test-dbt test-older-postgres test-lowest test-newest-python
 .PHONY: bench-monitoring bench-views
 .PHONY: bench-queries bench-cost bench-duplicates bench-load bench-quality
 
@@ -32,6 +32,7 @@ help:
 	@echo 'make test       run the tests against a real PostgreSQL'
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
 	@echo 'make test-spark run the Spark engine on a cluster of two executors'
+	@echo 'make test-dbt   rebuild trained tables and views with dbt-postgres'
 	@echo 'make test-pg17  run the tests against PostgreSQL 17; likewise test-pg16'
 	@echo 'make test-older-postgres  run the tests that depend on the version, on 16 and 17'
 	@echo 'make test-lowest  run a selection on Python 3.11 with the lowest declared versions'
@@ -60,6 +61,9 @@ test-neon: $(VENV)/.dev-installed
 
 test-spark: $(VENV)/.dev-installed $(VENV)/.spark-installed
 	$(bin)/pytest -m spark tests/spark $(PYTEST_ARGS)
+
+test-dbt: $(VENV)/.dev-installed build/dbt/.installed
+	$(bin)/pytest -m dbt tests/manual/test_dbt.py $(PYTEST_ARGS)
 
 test-pg%:
 	SQLDI_TEST_POSTGRES=$* $(MAKE) test
@@ -145,6 +149,13 @@ build/postgres-%/.installed: | $(VENV)/.dev-installed
 build/python-%/.installed: | $(VENV)/.dev-installed
 	rm -rf $(@D)
 	$(conda_install) '$(CURDIR)/$(@D)' 'python $*.*' python-gil
+	@touch $@
+
+# dbt pins its own dependencies. A newer dbt-core can need a download from outside the package index.
+build/dbt/.installed: build/python-3.11/.installed | $(VENV)/.dev-installed
+	$(bin)/uv venv --quiet --clear --python build/python-3.11/bin/python $(@D)
+	$(bin)/uv pip install --quiet --compile-bytecode --python $(@D) \
+		'dbt-core>=1.10,<1.11' 'dbt-postgres>=1.9,<2'
 	@touch $@
 
 $(bin)/pip:

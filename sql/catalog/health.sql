@@ -49,7 +49,7 @@ BEGIN
 
     RETURN QUERY
     SELECT changed_rows, changed_share, known.status, known.problem, known.remedy FROM (VALUES
-        (model.version IS NULL AND sqldi._is_heir(target),
+        (model.version IS NULL AND target = ANY (sqldi._waiting_heirs()),
          'missing', 'its model has not followed a rebuild yet', 'SELECT sqldi.follow_ddl();'),
         (model.version IS NULL AND job.state IS NULL,
          'missing', 'it has no model', sqldi._command('train', target)),

@@ -7,7 +7,7 @@ LANGUAGE sql STABLE
 RETURN EXISTS (
     SELECT FROM pg_attribute
     WHERE attrelid = heir AND attname = (trained).column_name AND attnum > 0
-      AND sqldi._base_type(atttypid) = (trained).column_type);
+      AND sqldi._is_lossless((trained).kind, (trained).column_type, atttypid, (trained).labels));
 
 -- Each dropped object that has a version, with its heir, or else the reason why it has none.
 -- The dropped object's owner is known by its vector tables, which follow REASSIGN OWNED too.
@@ -39,10 +39,10 @@ CROSS JOIN LATERAL (SELECT CASE
 WHERE NOT o.is_stray AND NOT o.is_discarded AND o.trained_as IS NOT NULL
   AND NOT EXISTS (SELECT FROM pg_class WHERE oid = o.object);
 
--- Any role may learn this, as it may that an object has a model.
-CREATE OR REPLACE FUNCTION sqldi._is_heir(object regclass) RETURNS boolean
+-- The heirs that have yet to get their models. Any role may learn that an object has a model.
+CREATE OR REPLACE FUNCTION sqldi._waiting_heirs() RETURNS regclass[]
 LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-RETURN EXISTS (SELECT FROM sqldi._dropped_objects WHERE heir = _is_heir.object);
+RETURN ARRAY(SELECT heir FROM sqldi._dropped_objects WHERE heir IS NOT NULL);
 
 -- A version's sources under its heir. SELECT stays enough only if the heir is defined as the object
 -- was, and still reads every former source that exists. Rows that were dropped count as deleted.
@@ -61,7 +61,8 @@ BEGIN
     END IF;
     -- After a restore that was not followed, the OIDs of the former sources mean nothing.
     IF (sources = '{}' OR sources ->> 'object' = former.object::oid::text)
-        AND sources -> 'definitions' IS NOT DISTINCT FROM present -> 'definitions'
+        AND coalesce(present -> 'definitions' IN (sources -> 'definitions', sources -> 'as_trained'),
+                     NOT sources ? 'definitions' AND NOT present ? 'definitions')
         AND NOT EXISTS (
             SELECT FROM jsonb_object_keys(sources -> 'relations') AS id JOIN pg_class ON oid = id::oid
             WHERE oid NOT IN (SELECT relation FROM sqldi._sources(heir)))
@@ -74,6 +75,7 @@ END
 $$;
 
 -- Only the catalog's owner can run this. The options name columns, and so mean the heir's.
+-- It notifies no worker, because a transaction that has done so cannot be prepared.
 CREATE OR REPLACE FUNCTION sqldi._bequeath(dropped regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -99,7 +101,7 @@ BEGIN
                      WHERE live.column_name = c.column_name)
     WHERE object = dropped;
     UPDATE sqldi._jobs SET object = successor WHERE object = dropped;
-    NOTIFY sqldi_jobs;
+    PERFORM sqldi._follow_names(successor);
 END
 $$;
 

@@ -11,7 +11,7 @@ END;
 
 CREATE OR REPLACE FUNCTION sqldi._train_hint(object regclass) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN CASE WHEN sqldi._is_heir(object)
+RETURN CASE WHEN object = ANY (sqldi._waiting_heirs())
     THEN 'It has been rebuilt. As its owner, run: SELECT sqldi.follow_ddl();'
     ELSE 'Run: ' || sqldi._command('train', object) END;
 

@@ -262,6 +262,9 @@ BEGIN
     THEN
         RETURN sources;
     END IF;
+    -- A rebuild may rename a view's table, and then make both anew under their former names.
+    present := present || jsonb_strip_nulls(jsonb_build_object(
+        'as_trained', coalesce(sources -> 'as_trained', sources -> 'definitions')));
     RETURN present || jsonb_build_object('object', object::oid::text, 'relations', (
         SELECT coalesce(jsonb_object_agg(id, described), '{}') FROM (
             SELECT * FROM jsonb_each(present -> 'relations') WHERE value -> 'is_child' = 'false'

@@ -20,7 +20,9 @@ PAGE = REPOSITORY / "docs" / "pipelines.md"
 
 def test_the_page(db, dsn, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["bash", "-e", "-c", "".join(code_blocks(PAGE, "sh"))]
+    # test_dbt.py runs the other block.
+    (script,) = (block for block in code_blocks(PAGE, "sh") if not block.startswith("dbt"))
+    command = ["bash", "-e", "-c", script]
     environment = cli_environment({"SQLDI_DSN": dsn, "PATH": path})
 
     db.execute(f"{ORDERS}; CREATE TABLE kept AS TABLE orders; TRUNCATE orders")

@@ -7,8 +7,11 @@ from sqldi.engines.progress import Phase
 from sqldi.engines.run import refresh, train
 from sqldi.errors import SqldiError
 from sqldi.options import TrainOptions
+from sqldi.query.deployed import find_deployed
 from support.answers import VECTOR_TABLES, catalog_of, retrain, scores_of, scoring_queries
 from support.cli import run_cli
+from support.databases import fresh_database
+from support.dumps import dump_of, restored
 from support.editions import connect
 from support.models import (
     ORDERS_KINDS,
@@ -18,6 +21,7 @@ from support.models import (
     train_quickly,
     value_of,
 )
+from support.servers import temporary_server
 from support.training import Once, catalog_state, similarity
 
 SCORE = "SELECT sqldi.similarity(%s, 'vendor', 'v1', 'v2')"
@@ -106,7 +110,9 @@ def test_a_pipeline_finds_it_stale_and_refreshes(db, trained_dsn, edition):
     db.execute(f"{SWAP}; DROP TABLE old")
     if edition == "portable":
         assert FOLLOW in refusal_of(db, SCORE, ["orders"]).message_hint
-        assert FOLLOW in run_cli("check", "orders", "--json", "--dsn", trained_dsn).stdout
+        assert FOLLOW in run_cli("check", "--json", "--dsn", trained_dsn).stdout
+        with pytest.raises(SqldiError, match="followed a rebuild"):
+            find_deployed(db, "orders")
         db.execute(FOLLOW)
     checked = run_cli("check", "--dsn", trained_dsn)
     assert (checked.returncode, "stale" in checked.stdout) == (1, True)
@@ -130,14 +136,35 @@ def test_an_ignored_column_may_be_missing_for_a_while(db, trained_dsn, migrate):
 
 
 def test_a_schema_that_is_made_again(db, trained_dsn, migrate):
-    build = """CREATE SCHEMA s; CREATE TABLE s.t AS SELECT vendor, kind FROM kept;
+    build = """CREATE SCHEMA s; CREATE TYPE s.kind AS ENUM ('fuel', 'food');
+               CREATE TABLE s.t AS SELECT vendor, kind::s.kind FROM kept;
                CREATE VIEW s.v AS TABLE s.t"""
     db.execute(build)
     for name in ("s.t", "s.v"):
         train_quickly(trained_dsn, name, categorical=["vendor", "kind"])
-    before = [value_of(db, SCORE, [name]) for name in ("s.t", "s.v")]
+    scores = """SELECT sqldi.similarity(name, 'kind', 'fuel', 'food')
+                FROM unnest('{s.t, s.v}'::text[]::regclass[]) AS name"""
+    before = column_of(db, scores)
+    assert None not in before
     migrate(db, f"DROP SCHEMA s CASCADE; {build}")
-    assert [value_of(db, SCORE, [name]) for name in ("s.t", "s.v")] == before
+    assert column_of(db, scores) == before
+    assert refresh(trained_dsn, "s.t").version == 2
+
+
+def test_rebuilds_before_and_after_a_restore(db, trained_dsn, edition_server, migrate):
+    before = scores_of(db)
+    migrate(db, f"{SWAP}; DROP TABLE old")
+    with restored(edition_server, dump_of(edition_server, trained_dsn)) as (copy, _):
+        migrate(copy, f"{SWAP}; DROP TABLE old")
+        assert scores_of(copy) == before
+
+
+def test_a_lossless_change_of_type_keeps_the_scores(db, trained_dsn, migrate):
+    before = scores_of(db)
+    retyped = "ALTER TABLE orders ALTER code TYPE bigint, ALTER vendor TYPE varchar(9)"
+    migrate(db, f"DROP TABLE orders; {COPY}; {retyped}")
+    assert scores_of(db) == before
+    assert refresh(trained_dsn, "orders").version == 2
 
 
 def test_rollbacks_and_savepoints(db, migrate, notices):
@@ -273,14 +300,16 @@ NEW_BASE = "ALTER TABLE kept RENAME TO secret; CREATE TABLE kept AS TABLE secret
         (VIEW, f"DROP VIEW t; {VIEW}", True),
         (VIEW, f"ALTER VIEW t RENAME TO old; {VIEW}; DROP VIEW old", True),
         (VIEW, f"DROP TABLE kept CASCADE; CREATE TABLE kept AS TABLE orders; {VIEW}", True),
+        (VIEW, f"{NEW_BASE}; DROP TABLE secret CASCADE; {VIEW}", True),
         (PARENT, f"DROP TABLE t; {PARENT}", True),
         (VIEW, f"DROP VIEW t; {VIEW} WHERE kind = 'fuel'", False),
         (VIEW, f"DROP VIEW t; {NEW_BASE}; {VIEW}", False),
+        (VIEW, f"{NEW_BASE}; DROP VIEW t; {VIEW}", False),
         (TABLE, f"DROP TABLE t; {VIEW}", False),
         (VIEW, f"DROP VIEW t; {TABLE}", False),
         (PARENT, f"ALTER TABLE t DETACH PARTITION rest; DROP TABLE t; {TABLE}", False),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_select_on_the_heir_shows_no_more_than_the_rule_allows(
     people, owner, migrate, create, rebuild, stays_open
@@ -298,11 +327,18 @@ def test_select_on_the_heir_shows_no_more_than_the_rule_allows(
     assert value_of(people.reader, SCORE, ["t"]) == value_of(owner, SCORE, ["t"])
 
 
-def test_the_extension_decides_only_at_the_commit(dsn):
-    with connect(dsn) as db:
+def test_the_extension_decides_only_at_the_commit():
+    with (
+        temporary_server(preload=False, settings={"max_prepared_transactions": "1"}) as server,
+        fresh_database(server) as dsn,
+        connect(dsn) as db,
+    ):
         create_orders(db, dsn)
         before = scores_of(db)
         db.execute(f"""CREATE TABLE kept AS TABLE orders; DROP TABLE orders; {FOLLOW};
                        SET CONSTRAINTS ALL IMMEDIATE; {COPY}""")
+        assert scores_of(db) == before
+        db.execute(f"BEGIN; DROP TABLE orders; {COPY}; PREPARE TRANSACTION 'rebuild'")
+        db.execute("COMMIT PREPARED 'rebuild'")
         assert scores_of(db) == before
         db.execute("DROP TABLE orders; DROP EXTENSION sqldi CASCADE")

@@ -50,6 +50,15 @@ def test_everything_is_kept_and_goes_on_working(original, dsn, db, admin, upgrad
     assert value_of(admin, "SELECT sqldi_perf._setting('retention_days')") == 7
 
 
+def test_an_old_model_outlasts_a_rebuild(original, db, upgrader):
+    upgrade_database(upgrader)
+    db.execute("ALTER TABLE orders RENAME TO old; CREATE TABLE orders AS TABLE old")
+    db.execute("DROP TABLE old CASCADE; SELECT sqldi.follow_ddl()")
+    assert all_scores(db) == original.scores_by_version[3]
+    sources = "SELECT DISTINCT sources FROM sqldi._models WHERE object = 'orders'::regclass"
+    assert column_of(db, sources) == [{}]
+
+
 @pytest.mark.parametrize("by", ["installer", "second_admin"])
 def test_the_schema_equals_a_fresh_installs(server, edition, dsn, admin, upgrader, by):
     with owned_database(server) as fresh_dsn, connect(as_superuser(server, fresh_dsn)) as fresh:

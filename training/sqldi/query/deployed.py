@@ -138,6 +138,11 @@ def find_deployed(connection: Connection, table: str) -> Deployed:
     relation = find_relation(connection, table)
     oid = relation.oid
     if not fetch_row(connection, "SELECT sqldi._has_model(%s::oid)", [oid])[0]:
+        if fetch_row(connection, "SELECT %s::oid = ANY (sqldi._waiting_heirs())", [oid])[0]:
+            raise InputError(
+                f"The model of {relation.name} has not followed a rebuild yet.",
+                "As its owner, run: SELECT sqldi.follow_ddl();",
+            )
         raise InputError(
             f"{relation.name} has no deployed model.",
             f"Train one: {command('train', relation.name)}",

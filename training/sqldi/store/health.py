@@ -15,6 +15,8 @@ SELECT object::text AS table, status, problem, remedy, changed_share
 FROM (SELECT unnest(%(oids)s::oid[])::regclass
       UNION SELECT object FROM sqldi._listed_models WHERE %(oids)s IS NULL
       UNION SELECT object FROM sqldi._last_jobs WHERE %(oids)s IS NULL AND state = 'failed'
+      UNION SELECT heir FROM unnest(sqldi._waiting_heirs()) AS heir
+            WHERE %(oids)s IS NULL AND sqldi._owns(heir)
      ) AS wanted (object), sqldi._health(object, %(max_changed)s)
 ORDER BY 1
 """
