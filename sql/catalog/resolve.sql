@@ -58,6 +58,15 @@ BEGIN
             MESSAGE = 'the object and the column name must not be NULL',
             HINT = 'sqldi.columns lists the trained columns.';
     END IF;
+    -- An upgrade rewrites the catalog, which an older snapshot then sees as empty.
+    IF pg_relation_filenode('sqldi._objects')
+        <> (SELECT relfilenode FROM pg_class WHERE oid = 'sqldi._objects'::regclass)
+        AND NOT EXISTS (SELECT FROM sqldi._listed_models)
+    THEN
+        RAISE serialization_failure USING
+            MESSAGE = 'sqldi has been upgraded since this transaction began',
+            HINT = 'Retry the transaction.';
+    END IF;
     IF NOT sqldi._has_model(object) THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('%s has no model', object), HINT = sqldi._train_hint(object);

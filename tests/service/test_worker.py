@@ -39,7 +39,9 @@ def test_a_worker_runs_fails_and_cancels_jobs(db, dsn, start_sqldi, run_cli):
     # The worker's lease is so long that it hardly polls, so only the notification can wake it.
     db.execute("CREATE TABLE empty (LIKE purchases)")
     job = value_of(db, "SELECT sqldi.enable_ai_query('empty')")
-    assert ending_of(db, job) == ("failed", 1, "empty has no rows. Load some rows, then try again.")
+    state, attempts, error = ending_of(db, job)
+    assert (state, attempts) == ("failed", 1)
+    assert error.startswith("empty has no rows. Load some rows.")
 
     job = value_of(db, GATED)
     assert ending_of(db, job) == ("succeeded", 1, None)

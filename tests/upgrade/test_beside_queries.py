@@ -4,12 +4,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from psycopg.errors import SerializationFailure
 
 from sqldi.errors import InputError
 from sqldi.install.upgrade import upgrade_database
 from sqldi.pg.session import SCHEMA_VERSION
 from support.editions import connect
-from support.models import value_of
+from support.models import refusal_of, value_of
 from support.waiting import wait_for
 
 SCORE = "SELECT sqldi.similarity('orders', 'vendor', 'v1', 'v2')"
@@ -25,8 +26,14 @@ def test_two_upgrades_at_once_among_busy_clients(dsn, db, upgrader):
         with connect(dsn) as client:
             answers = {value_of(client, query)}
             all_connected.wait(60)
+            # Only the one call that waited for the upgrade may be told to retry.
+            may_retry = query == SCORE
             while not is_done.is_set():
-                answers.add(value_of(client, query))
+                try:
+                    answers.add(value_of(client, query))
+                except SerializationFailure:
+                    assert may_retry
+                    may_retry = False
             return answers | {value_of(client, query)}
 
     queries = [SCORE, SCORE, "SELECT count(*) FROM sqldi.training_jobs, sqldi.models"]
@@ -39,6 +46,15 @@ def test_two_upgrades_at_once_among_busy_clients(dsn, db, upgrader):
             is_done.set()
     assert sorted(outcome[0].changed for outcome in outcomes) == [False, True]
     assert [client.result() for client in clients] == [{value_of(db, query)} for query in queries]
+
+
+def test_an_older_snapshot_is_told_to_retry_and_not_to_train(dsn, db, upgrader):
+    score = value_of(db, SCORE)
+    db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    upgrade_database(upgrader)
+    assert refusal_of(db, SCORE).sqlstate == "40001"
+    db.execute("ROLLBACK")
+    assert value_of(db, SCORE) == score
 
 
 def test_a_transaction_that_locks_in_another_order_is_no_deadlock_victim(dsn, db, upgrader):
