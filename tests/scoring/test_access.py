@@ -190,6 +190,10 @@ def calls_of_every_function(scene):
         "vector": "[1,2,3,4]",
         "vector[]": '{"[1,2,3,4]"}',
         "sqldi._model_column": column,
+        **{
+            table: value_of(scene.admin, f"SELECT t::text FROM {table} t LIMIT 1")
+            for table in ("sqldi._objects", "sqldi._columns")
+        },
     }
     functions = scene.admin.execute("""
         SELECT pronamespace::regnamespace || '.' || proname, provolatile = 'v', provariadic <> 0,
