@@ -126,6 +126,26 @@ BEGIN
 END
 $$;
 
+CREATE OR REPLACE FUNCTION sqldi._check_column_numbers(
+    object regclass, option text, by_column jsonb, lowest integer, highest integer, is_whole boolean)
+RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF jsonb_typeof(by_column) <> 'object' OR jsonb_path_exists(
+        by_column, 'strict $.* ? (@.type() != "number" || @ < $lowest || @ > $highest
+                                  || $is_whole == true && @.floor() != @)',
+        jsonb_build_object('lowest', lowest, 'highest', highest, 'is_whole', is_whole), true)
+    THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s cannot be %s', option, by_column),
+            HINT = format('Give a %snumber from %s to %s for each column, such as ''{"age": 4}''.',
+                          CASE WHEN is_whole THEN 'whole ' END, lowest, highest);
+    END IF;
+    PERFORM sqldi._column_type(object, name) FROM jsonb_object_keys(by_column) AS name;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION sqldi._notice_if_no_worker(object regclass) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -156,16 +176,20 @@ CREATE OR REPLACE FUNCTION sqldi.enable_ai_query(
     memory text DEFAULT NULL,
     deploy boolean DEFAULT NULL,
     engine text DEFAULT NULL,
-    reset_options boolean DEFAULT NULL)
+    reset_options boolean DEFAULT NULL,
+    set_columns text[] DEFAULT NULL,
+    weights jsonb DEFAULT NULL,
+    buckets jsonb DEFAULT NULL)
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     kinds jsonb := jsonb_build_object(
         'key', key_column, 'categorical', categorical_columns, 'numeric', numeric_columns,
-        'text', text_columns, 'ignore', ignored_columns);
+        'text', text_columns, 'set', set_columns, 'ignore', ignored_columns);
     options jsonb := kinds || jsonb_build_object(
         'null_values', null_values, 'column_null_values', column_null_values,
+        'weights', weights, 'buckets', buckets,
         'dimensions', dimensions, 'epochs', epochs, 'seed', seed, 'threads', threads,
         'memory', memory, 'deploy', deploy, 'engine', engine, 'reset_options', reset_options);
 BEGIN
@@ -173,6 +197,8 @@ BEGIN
     PERFORM sqldi._require_unpublished();
     PERFORM sqldi._check_column_kinds(object, kinds);
     PERFORM sqldi._check_null_values(object, null_values, column_null_values);
+    PERFORM sqldi._check_column_numbers(object, 'weights', weights, 0, 100, false);
+    PERFORM sqldi._check_column_numbers(object, 'buckets', buckets, 2, 1000, true);
     PERFORM sqldi._check_run_options(options);
     PERFORM sqldi._prune();
     IF reset_options IS NOT TRUE

@@ -66,7 +66,7 @@ SELECT m.model_id, m.object, m.version, m.dimensions, m.token_version, m.column_
        m.option_columns, sqldi._role_names(o.shared_roles) AS shared_with, o.refresh_share,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
        m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous,
-       m.sources
+       m.sources, m.row_constant, m.row_centroid
 FROM sqldi._models m
 JOIN sqldi._objects o USING (object)
 WHERE m.version IS NOT NULL AND NOT o.is_stray
@@ -81,7 +81,8 @@ SELECT m.object, m.model_id, c.column_id, c.column_name, c.kind, c.column_type, 
        c.null_positions, c.null_tokens, c.neighbors, c.is_dropped, c.column_number,
        m.version, m.dimensions, m.token_version, m.source_rows,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
-       c.label_tokens, c.labels, c.label_ids
+       c.label_tokens, c.labels, c.label_ids, m.row_constant, m.row_centroid, c.novelty,
+       c.fill_share
 FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
 CROSS JOIN LATERAL (
@@ -121,7 +122,7 @@ CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_objects', columns =>
       is_discarded, share_origins}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_models', columns =>
     '{version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
-      options, sources, is_discarded}');
+      options, sources, is_discarded, token_version, row_constant, row_centroid}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_columns', columns =>
     '{column_name, neighbors, is_dropped, label_type, labels, label_tokens}');
 

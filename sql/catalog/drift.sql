@@ -25,13 +25,13 @@ LANGUAGE sql IMMUTABLE
 RETURN (
     SELECT jsonb_object_agg(key, CASE
         WHEN key = 'key' THEN names -> (value #>> '{}')
-        WHEN key IN ('categorical', 'numeric', 'text', 'ignore') THEN (
+        WHEN key IN ('categorical', 'numeric', 'text', 'set', 'ignore') THEN (
             SELECT coalesce(jsonb_agg(names -> old ORDER BY place), '[]')
             FROM jsonb_array_elements_text(value) WITH ORDINALITY AS listed (old, place)
             WHERE names ->> old IS NOT NULL)
-        WHEN key = 'column_null_values' THEN (
-            SELECT coalesce(jsonb_object_agg(names ->> old, nulls), '{}')
-            FROM jsonb_each(value) AS listed (old, nulls) WHERE names ->> old IS NOT NULL)
+        WHEN key IN ('column_null_values', 'weights', 'buckets') THEN (
+            SELECT coalesce(jsonb_object_agg(names ->> old, setting), '{}')
+            FROM jsonb_each(value) AS listed (old, setting) WHERE names ->> old IS NOT NULL)
         ELSE value END)
     FROM jsonb_each(options));
 

@@ -68,8 +68,8 @@ LANGUAGE sql IMMUTABLE
 RETURN (
     SELECT jsonb_object_agg(column_name, column_number) FROM sqldi._live_columns(object)
     WHERE EXISTS (
-        SELECT FROM unnest('{key, categorical, numeric, text, ignore, column_null_values}'::text[])
-            AS option
+        SELECT FROM unnest('{key, categorical, numeric, text, set, ignore, column_null_values,
+                             weights, buckets}'::text[]) AS option
         WHERE options -> option ? column_name));
 
 -- An enum's labels, in order. NULL for any other type.

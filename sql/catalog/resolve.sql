@@ -141,7 +141,7 @@ BEGIN
         PERFORM sqldi._refuse_column(object, column_name);
     END IF;
 
-    IF trained.token_version <> sqldi._token_version() THEN
+    IF trained.token_version NOT BETWEEN 1 AND sqldi._token_version() THEN
         RAISE feature_not_supported USING
             MESSAGE = format('the model of %s has tokens of version %s, and this sqldi reads %s',
                              object, trained.token_version, sqldi._token_version()),
@@ -193,6 +193,7 @@ BEGIN
     RETURN (trained.model_id, vector_table, trained.dimensions, trained.source_rows,
             trained.column_id, trained.kind, trained.column_type, trained.tokens, trained.centroid,
             trained.origin, trained.cuts, trained.bucket_tokens, trained.null_positions,
-            trained.null_tokens, cell_type, old_tokens, new_tokens);
+            trained.null_tokens, cell_type, old_tokens, new_tokens, trained.token_version,
+            trained.row_constant, trained.row_centroid, trained.novelty, trained.fill_share);
 END
 $$;

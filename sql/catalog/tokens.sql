@@ -1,9 +1,10 @@
 -- How a key or categorical value becomes a token. Stored models depend on every detail: a change
 -- here needs a new _token_version() and a way to read the old one.
 
+-- The latest definition. A model keeps the one that it was trained with.
 CREATE OR REPLACE FUNCTION sqldi._token_version() RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN 1;
+RETURN 2;
 
 CREATE OR REPLACE FUNCTION sqldi._base_type(type regtype) RETURNS regtype
 LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp

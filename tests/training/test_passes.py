@@ -90,7 +90,7 @@ def run_passes(table, batch_rows, epochs=0):
             budget=options.budget(),
             spill=spill,
             tracker=tracker,
-        )
+        ).columns
         vectors = {
             (folded.column.name, int(token)): vector
             for folded in columns

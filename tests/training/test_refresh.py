@@ -33,7 +33,7 @@ def test_unchanged_rows_give_the_same_vectors(db, dsn):
     assert scalar(db, "SELECT learned_at < trained_at FROM sqldi.objects")
 
 
-def test_new_keys_and_values_score_but_a_new_value_adds_nothing(db, dsn):
+def test_new_keys_and_values_score_and_a_new_value_sets_its_row_apart(db, dsn):
     train_quickly(dsn, "purchases")
     grown = {"52": "52 to 52.4", "5006": "5006 to 1000000000"}
     buckets = [grown.get(token, token) for token in column_of(db, BUCKETS)]
@@ -48,7 +48,9 @@ def test_new_keys_and_values_score_but_a_new_value_adds_nothing(db, dsn):
         assert result.unlearned_tokens == 1
         assert column_of(db, BUCKETS) == buckets
         vectors = stored_vectors(db, result)
-        np.testing.assert_equal(vectors["id", "late"][:-1], vectors["id", "twin"][:-1])
+        late, twin = vectors["id", "late"][:-1], vectors["id", "twin"][:-1]
+        np.testing.assert_allclose(abs(late - twin), abs(late - twin)[0], atol=1e-5)
+        assert np.linalg.norm(late - twin) > np.linalg.norm(twin) / 2
         to_fuel, to_food = (
             similarity(db, "purchases", "vendor", "newco", v) for v in ("v1", "v11")
         )

@@ -176,7 +176,8 @@ def test_a_wrong_file_is_refused_whole(target, exported, tmp_path):
     import_tickets(target, exported)
     for phrase, wrong in [
         ("format version 2", {"changes": {"format_version": 2, "parts": None}}),
-        ("tokens of version 2", {"changes": {"token_version": 2}}),
+        ("tokens of version 3", {"changes": {"token_version": 3}}),
+        ("disagree", {"changes": {"row_centroid": [1]}}),
         ("another kind", {"changes": {"format": "other"}}),
         ("incomplete", {"changes": {"columns": [1]}}),
         ("incomplete", {"changes": {"source_rows": "many"}}),

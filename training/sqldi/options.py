@@ -28,8 +28,11 @@ _KIND_OPTIONS = {
     "categorical": "categorical",
     "numeric": "numeric",
     "text": "text",
+    "set": "set",
     "ignore": "ignored",
 }
+# Each option that has a setting for some columns.
+COLUMN_SETTINGS = ("column_null_values", "weights", "buckets")
 _SIZE = re.compile(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([kmgt])(?:i?b)?\s*", re.IGNORECASE | re.ASCII)
 
 
@@ -97,10 +100,15 @@ class TrainOptions(RunOptions):
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     text: Sequence[str] = ()
+    set: Sequence[str] = ()
     ignore: Sequence[str] = ()
     # Values that count as NULL: in every column whose type can hold them, or in one.
     null_values: Sequence[str] = ()
     column_null_values: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # How much a column counts in its rows, where 1 is usual.
+    weights: Mapping[str, float] = field(default_factory=dict)
+    # About how many buckets a numeric column gets.
+    buckets: Mapping[str, int] = field(default_factory=dict)
     dimensions: int = 128
     epochs: int = field(default_factory=lambda: 2 if has_skipgram() else 0)
     seed: int = 1
@@ -113,6 +121,8 @@ class TrainOptions(RunOptions):
             object.__setattr__(self, option, _column_names(option, getattr(self, option)))
         object.__setattr__(self, "null_values", _values("null_values", self.null_values))
         object.__setattr__(self, "column_null_values", _values_by_column(self.column_null_values))
+        object.__setattr__(self, "weights", _numbers_by_column("weights", self.weights, 0.0, 100.0))
+        object.__setattr__(self, "buckets", _numbers_by_column("buckets", self.buckets, 2, 1000))
         for option in ("dimensions", "epochs", "seed"):
             _require_in_range(option, getattr(self, option))
         self.given_kinds()
@@ -148,21 +158,30 @@ class TrainOptions(RunOptions):
         return replace(self, key=next((n for n in kinds if kinds[n] == "key"), None), **changes)
 
     def overridden_by(self, given: Mapping[str, Any]) -> "TrainOptions":
-        """Replace these options, but keep the kinds and null values of columns that they omit."""
+        """Replace these options, but keep the kinds and settings of columns that they omit."""
         self._require_known(given)
-        columns = {name: given[name] for name in ("key", *_KIND_OPTIONS) if name in given}
-        named = TrainOptions.from_mapping(columns).given_kinds()
+        columns = {
+            name: given[name] for name in ("key", *_KIND_OPTIONS, *COLUMN_SETTINGS) if name in given
+        }
+        new = TrainOptions.from_mapping(columns)
+        named = new.given_kinds()
         kinds = {
             option: [name for name in getattr(self, option) if name not in named]
             + list(given.get(option, ()))
             for option in _KIND_OPTIONS
         }
         key = given.get("key", None if self.key in named else self.key)
-        nulls = {
-            **self.column_null_values,
-            **_values_by_column(given.get("column_null_values", {})),
+        # A column's new kind may have no use for its former setting.
+        weights = {n: w for n, w in self.weights.items() if named.get(n) not in ("key", "ignored")}
+        buckets = {n: b for n, b in self.buckets.items() if named.get(n) in (None, "numeric")}
+        changes: dict[str, Any] = {
+            **given,
+            **kinds,
+            "key": key,
+            "column_null_values": {**self.column_null_values, **new.column_null_values},
+            "weights": {n: w for n, w in {**weights, **new.weights}.items() if w != 1},
+            "buckets": {**buckets, **new.buckets},
         }
-        changes: dict[str, Any] = {**given, **kinds, "key": key, "column_null_values": nulls}
         if given.get("engine") == "local":
             changes.setdefault("master", None)
         return TrainOptions.from_mapping(asdict(self) | changes)
@@ -172,7 +191,7 @@ class TrainOptions(RunOptions):
 
         def ordered(value: Any) -> Any:
             if isinstance(value, Mapping):
-                return {name: sorted(values) for name, values in value.items() if values}
+                return {name: ordered(each) for name, each in value.items() if each != ()}
             return sorted(value) if isinstance(value, tuple) else value
 
         of_the_run, defaults = asdict(RunOptions()), asdict(TrainOptions())
@@ -266,6 +285,23 @@ def _values(option: str, values: Any) -> tuple[str, ...]:
     if not _is_list_of(values, (str, int, float)):
         raise InputError(f"{option} cannot be {values!r}.", "Give a list of strings or numbers.")
     return tuple(dict.fromkeys(map(str, values)))
+
+
+def _numbers_by_column(
+    option: str, values: object, lowest: float, highest: float
+) -> dict[str, Any]:
+    """The numbers get the type of their limits."""
+    number, types = type(lowest), (int, type(lowest))
+    if not isinstance(values, Mapping) or not all(
+        isinstance(name, str) and type(value) in types and lowest <= value <= highest
+        for name, value in values.items()
+    ):
+        raise InputError(
+            f"{option} cannot be {values!r}.",
+            f"Give a {'whole ' if number is int else ''}number from {lowest:g} to {highest:g} for "
+            f"each column, such as {spelling.option(option, {'age': 4})}.",
+        )
+    return {name: number(value) for name, value in values.items()}
 
 
 def _values_by_column(values: object) -> dict[str, tuple[str, ...]]:

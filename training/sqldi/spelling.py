@@ -11,7 +11,7 @@ from typing import Protocol
 
 from sqldi.printable import shell_word
 
-_IRREGULAR_FLAGS = {"types": "--type", "column_null_values": "--null-values"}
+_IRREGULAR_FLAGS = {"types": "--type", "column_null_values": "--null-values", "weights": "--weight"}
 
 
 class Spelling(Protocol):

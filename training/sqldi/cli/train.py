@@ -61,10 +61,28 @@ def train(
         list[str] | None, _columns_option("Numbers, dates and times, to be grouped into ranges.")
     ] = None,
     text: Annotated[list[str] | None, _columns_option("Columns to be split into words.")] = None,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="A,B",
+            help="Arrays that are sets of labels, such as tags.",
+            show_default=False,
+            rich_help_panel="Columns",
+        ),
+    ] = None,
     ignore: Annotated[list[str] | None, _columns_option("Columns to leave out.")] = None,
     null_values: Annotated[
         list[str] | None,
         _columns_option("Values that count as NULL, in all columns or in one.", "[COL=]X,Y"),
+    ] = None,
+    weight: Annotated[
+        list[str] | None,
+        _columns_option("How much a column counts in its rows. Default: 1.", "COL=W"),
+    ] = None,
+    buckets: Annotated[
+        list[str] | None,
+        _columns_option("About how many ranges a numeric column gets. Default: 20.", "COL=N"),
     ] = None,
     config: Annotated[
         Path | None,
@@ -112,8 +130,11 @@ def train(
         "categorical": _column_names(categorical, stored),
         "numeric": _column_names(numeric, stored),
         "text": _column_names(text, stored),
+        "set": _column_names(sets, stored),
         "ignore": _column_names(ignore, stored),
         **_null_values(null_values or [], stored),
+        "weights": _numbers("--weight", weight or [], float, stored),
+        "buckets": _numbers("--buckets", buckets or [], int, stored),
         "dimensions": dimensions,
         "epochs": epochs,
         "seed": seed,
@@ -181,6 +202,27 @@ def _column_names(arguments: list[str] | None, stored: Collection[str]) -> list[
         parts = [argument] if argument in stored else argument.split(",")
         names += [part if part in stored else part.strip() for part in parts]
     return [name for name in dict.fromkeys(names) if name]
+
+
+def _numbers(
+    flag: str, arguments: list[str], number: type[float], stored: Collection[str]
+) -> dict[str, float]:
+    """Read COL=N, and lists of that."""
+    numbers = {}
+    for argument in arguments:
+        for part in [argument] if argument.rpartition("=")[0] in stored else argument.split(","):
+            name, _, value = part.rpartition("=")
+            try:
+                numbers[name if name in stored else name.strip()] = number(value)
+            except ValueError:
+                name = ""
+            if not name:
+                raise InputError(
+                    f"{flag} cannot be {part!r}.",
+                    f"Give a column and a {'whole ' if number is int else ''}number, such as "
+                    f"{flag} age=4.",
+                )
+    return numbers
 
 
 def _null_values(arguments: list[str], stored: Collection[str]) -> dict[str, Any]:

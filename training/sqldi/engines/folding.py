@@ -1,7 +1,7 @@
 """From working vectors to the vectors that are stored, for as many tokens at a time as fit."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
 
@@ -14,6 +14,7 @@ from sqldi.model.counts import Counted
 from sqldi.model.fold import ColumnTotals, Folded, TokenFold, TokenSums
 from sqldi.model.keys import KeyCounts, fold_keys, partition_count, partition_keys
 from sqldi.model.kinds import Column
+from sqldi.model.novel import with_novel_vectors
 from sqldi.model.vocabulary import ColumnVocabulary, Vocabulary
 from sqldi.model.working import Working
 
@@ -33,6 +34,15 @@ class FoldedColumn:
     counted: Counted | None = None
     # A key has these instead. Keeping them would take far more disk than the rows do.
     partitioned: PartitionedVectors | None = None
+    # What the catalog needs to add one of its cells to a row's vector.
+    row_fields: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FoldedModel:
+    columns: list[FoldedColumn]
+    # The key's totals, or else those that a key with a value for each row would have.
+    rows: ColumnTotals
 
 
 def fold(
@@ -44,9 +54,10 @@ def fold(
     budget: Budget,
     spill: Spill[Folded],
     tracker: Tracker,
-) -> list[FoldedColumn]:
+) -> FoldedModel:
     """Nothing is written yet, because a vector's last coordinate depends on all of its column."""
     ids = {column: column_id for column_id, column in enumerate(columns, 1)}
+    working, novelties = with_novel_vectors(working, vocabulary, ids)
     totals = [ColumnTotals() for _ in vocabulary.columns]
     groups = list(_grouped_pieces(vocabulary, budget.folded_tokens))
     for done, pieces in enumerate(groups):
@@ -63,25 +74,39 @@ def fold(
         del sums
 
     finished = [
-        FoldedColumn(ids[entry.column], entry.column, totals[i], spill.read(i), entry.counted)
-        for i, entry in enumerate(vocabulary.columns)
-    ]
-    for key in (column for column in columns if column.is_key):
-        count = partition_count(vocabulary, budget)
-        groups_of_keys = rows.regrouped(
-            partial(partition_keys, partitions=count, budget=budget), count
+        FoldedColumn(
+            ids[entry.column],
+            entry.column,
+            totals[index],
+            spill.read(index),
+            entry.counted,
+            row_fields={
+                "novelty": novelties[entry.column],
+                "fill_share": float(vocabulary.fill_shares[index]),
+            },
         )
-        partitions = groups_of_keys.map(partial(_fold_partition, working))
-        finished.append(_folded_key(ids[key], key, partitions, tracker.part(0.6, 1)))
-    return sorted(finished, key=lambda folded: folded.column_id)
+        for index, entry in enumerate(vocabulary.columns)
+    ]
+    key = next((column for column in columns if column.is_key), None)
+    if key is None:
+        of_batches = rows.map(partial(ColumnTotals.of_rows, working=working))
+        collected = of_batches.add_up(Collected[ColumnTotals], tracker.part(0.6, 1)).items
+        in_order = sorted(collected, key=lambda each: each.squared_lengths)
+        return FoldedModel(finished, sum(in_order, ColumnTotals()))
+    count = partition_count(vocabulary, budget)
+    groups_of_keys = rows.regrouped(partial(partition_keys, partitions=count, budget=budget), count)
+    partitions = groups_of_keys.map(partial(_fold_partition, working))
+    keys = _folded_key(ids[key], key, partitions, tracker.part(0.6, 1))
+    return FoldedModel(sorted([*finished, keys], key=lambda each: each.column_id), keys.totals)
 
 
-def empty_columns(columns: Sequence[Column], vocabulary: Vocabulary) -> list[FoldedColumn]:
+def empty_model(columns: Sequence[Column], vocabulary: Vocabulary) -> FoldedModel:
     counted = {entry.column: entry.counted for entry in vocabulary.columns}
-    return [
+    empty = [
         FoldedColumn(column_id, column, ColumnTotals(), counted=counted.get(column))
         for column_id, column in enumerate(columns, 1)
     ]
+    return FoldedModel(empty, ColumnTotals())
 
 
 def _folded_key(

@@ -16,6 +16,7 @@ from sqldi.model.sample import RowSample, sampled, split_long_rows, token_counts
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import (
     Working,
+    apply_weights,
     only_tokens,
     start_vectors,
     weigh_and_smooth,
@@ -51,7 +52,7 @@ def learn(
         tracker.begin(Phase.FOLD)
         weigh_and_smooth(vectors, vocabulary, rng)
         rows = sampled(sample, _WHITENING_ROWS / max(sample.shape[0], 1), rng)
-        return Working(numbers, whiten(vectors, rows))
+        return Working(numbers, apply_weights(whiten(vectors, rows), vocabulary))
 
 
 def _factorize(

@@ -1,7 +1,7 @@
 """Deciding which columns to train and how. Bad input is refused here, before anything changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from difflib import get_close_matches
 
@@ -12,7 +12,7 @@ from sqldi.model.columns import Family
 from sqldi.model.counts import Counted
 from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, examine_strings
 from sqldi.model.kinds import KINDS, Column
-from sqldi.options import TrainOptions
+from sqldi.options import COLUMN_SETTINGS, TrainOptions
 from sqldi.source.snapshot import Source
 from sqldi.spelling import option
 from sqldi.store.stored_model import StoredColumn, StoredModel, train_hint
@@ -35,13 +35,13 @@ class Plan:
 
 def choose(source: Source, options: TrainOptions) -> list[Choice]:
     given = options.given_kinds()
-    _require_columns(source, [*given, *options.column_null_values])
+    _require_columns(source, [*given, *(n for by in COLUMN_SETTINGS for n in getattr(options, by))])
     facts = [column.facts for column in source.columns.values()]
     return choose_kinds(facts, _gather_evidence(source, options), given)
 
 
 def planned_column(source: Source, name: str, kind: type[Column], options: TrainOptions) -> Column:
-    column = kind.planned(source.columns[name].facts, source.find_origin)
+    column = _with_settings(kind.planned(source.columns[name].facts, source.find_origin), options)
     own = options.column_null_values.get(name, ())
     return source.with_null_values(column, options.null_values, own)
 
@@ -69,7 +69,32 @@ def plan_columns(source: Source, options: TrainOptions) -> Plan:
             f"A model needs a column besides its key. Name one with {option('categorical')} or "
             f"{option('numeric')}.",
         )
+    _require_settings_used(columns, options)
     return Plan(table, choices, columns)
+
+
+def _with_settings(column: Column, options: TrainOptions) -> Column:
+    name = column.name
+    return replace(
+        column, weight=options.weights.get(name, 1.0), resolution=options.buckets.get(name)
+    )
+
+
+def _require_settings_used(columns: Sequence[Column], options: TrainOptions) -> None:
+    values = [column for column in columns if not column.is_key]
+    if unused := options.weights.keys() - {column.name for column in values}:
+        raise InputError(
+            f'Column "{min(unused)}" has a weight, but is the key or is ignored, and so adds '
+            "nothing to its rows.",
+            f"Give it a kind, as with {option('categorical')}, or the weight 1.",
+        )
+    if unused := options.buckets.keys() - {column.name for column in values if column.has_buckets}:
+        raise InputError(
+            f'Column "{min(unused)}" is given buckets, but is not numeric.',
+            f"Name it in {option('numeric')} too, or leave out {option('buckets')}.",
+        )
+    if not any(column.weight for column in values):
+        raise InputError("Every column has the weight 0.", "Give at least one a higher weight.")
 
 
 def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Plan:
@@ -84,7 +109,7 @@ def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Pl
         type_name = source.columns[name].facts.type_name
         choices.append(Choice(name, type_name, stored.column.kind, f"as in version {base.version}"))
         column, counted = _without_deleted_origin(source, stored, options)
-        columns.append(column)
+        columns.append(_with_settings(column, options))
         if counted is not None:
             kept[name] = counted
     require_rows(source)

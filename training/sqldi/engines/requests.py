@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from sqldi.options import TrainOptions, TrainRequest, has_skipgram
+from sqldi.options import COLUMN_SETTINGS, TrainOptions, TrainRequest, has_skipgram
 from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection
 from sqldi.spelling import option
@@ -65,10 +65,11 @@ def resolve(connection: Connection, relation: Relation, request: TrainRequest) -
 
 
 def _remembered(stored: TrainOptions, lost_columns: list[str]) -> dict[str, Any]:
-    """A column whose type has changed may no longer suit its kind or its null values."""
+    """A column whose type has changed may no longer suit its kind or its settings."""
     kinds = {name: kind for name, kind in stored.given_kinds().items() if name not in lost_columns}
     choices = stored.with_kinds(kinds).choices()
-    nulls = {n: list(v) for n, v in stored.column_null_values.items() if n not in lost_columns}
+    for name in COLUMN_SETTINGS:
+        choices[name] = {n: v for n, v in choices.get(name, {}).items() if n not in lost_columns}
     if not has_skipgram():
         choices.pop("epochs", None)
-    return choices | {"column_null_values": nulls, "memory": stored.memory}
+    return choices | {"memory": stored.memory}

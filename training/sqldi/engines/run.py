@@ -1,6 +1,6 @@
 """A run from a table's name to a deployed model. If it fails, the old model goes on serving."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +8,7 @@ from uuid import UUID
 
 from sqldi.engines.counting import LimitedCounts
 from sqldi.engines.engine import Engine
-from sqldi.engines.folding import FoldedColumn, empty_columns, fold
+from sqldi.engines.folding import FoldedModel, empty_model, fold
 from sqldi.engines.local import LocalEngine
 from sqldi.engines.methods import Method, Refreshing, Training
 from sqldi.engines.plan import plan_columns
@@ -26,7 +26,13 @@ from sqldi.pg.relation import Relation, SourceColumn, find_relation
 from sqldi.pg.session import Connection, training_session
 from sqldi.source.snapshot import open_source
 from sqldi.spelling import command, option
-from sqldi.store.catalog import StagedModel, column_fields, exclusive_training, staged_model
+from sqldi.store.catalog import (
+    StagedModel,
+    column_fields,
+    exclusive_training,
+    model_fields,
+    staged_model,
+)
 from sqldi.store.jobs import Job, record_start, take_up
 from sqldi.store.queue import Claim
 from sqldi.store.stored_model import current_model
@@ -44,8 +50,8 @@ class TrainResult:
     choices: list[Choice]
     # The number of stored vectors of each trained column.
     tokens: dict[str, int]
-    # Values and words that are scored, but add nothing to their rows: too rare to be learned
-    # within the memory limit, or new since the last training.
+    # Values and words that are scored, but have no learned meaning: too rare for the memory limit,
+    # or new since the last training.
     unlearned_tokens: int
     refreshed_from: int | None
     phase_seconds: dict[str, float]
@@ -72,7 +78,7 @@ class TrainResult:
                 cause = "not learned by the last training"
             notices.append(
                 f"{self.unlearned_tokens:,} values or words were {cause}. They have scores, but "
-                "add nothing to their rows."
+                "count as unusual in their rows."
             )
         if self.refreshed_from is None and not has_skipgram():
             notices.append(
@@ -182,21 +188,21 @@ def _run(
         tracker.begin(Phase.ENCODE)
         vocabulary = Vocabulary.of(counts)
         if is_empty:
-            columns, unlearned = empty_columns(plan.columns, vocabulary), 0
+            folded, unlearned = empty_model(plan.columns, vocabulary), 0
         else:
             _require_tokens(vocabulary)
             rows = batches.map(vocabulary.encode).kept()
             working = method.working(rows, vocabulary, tracker)
             batches.discard()
             spill = run.enter_context(closing(Spill[Folded]()))
-            columns = fold(
+            folded = fold(
                 rows, plan.columns, vocabulary, working, budget=budget, spill=spill, tracker=tracker
             )
             unlearned = len(vocabulary) - len(working.numbers)
 
         tracker.begin(Phase.WRITE)
         with staged_model(connection, relation, options, writer=writer) as model:
-            _write(model, columns, source.columns, engine, tracker)
+            _write(model, folded, source.columns, engine, tracker)
             version = model.publish(counts.rows, *source.state, method.base, deploy=options.deploy)
             job.succeed(writer, tracker.phase_seconds(), version)
         lock.close()
@@ -209,7 +215,7 @@ def _run(
         deployed=options.deploy,
         rows=counts.rows,
         choices=plan.choices,
-        tokens={folded.column.name: folded.totals.tokens for folded in columns},
+        tokens={each.column.name: each.totals.tokens for each in folded.columns},
         unlearned_tokens=unlearned,
         refreshed_from=None if method.base is None else method.base.version,
         phase_seconds=tracker.phase_seconds(),
@@ -254,11 +260,12 @@ def _require_tokens(vocabulary: Vocabulary) -> None:
 
 def _write(
     model: StagedModel,
-    columns: Sequence[FoldedColumn],
+    whole: FoldedModel,
     sources: dict[str, SourceColumn],
     engine: Engine,
     tracker: Tracker,
 ) -> None:
+    columns = whole.columns
     total = sum(folded.totals.tokens for folded in columns)
     written = 0
     # The key goes first, because other machines may write it, and need the table to themselves.
@@ -271,11 +278,13 @@ def _write(
             copy_vectors(model.connection, model.vectors, folded.column_id, piece, constant)
             written += len(piece.rows)
             tracker.advance(written / total)
-    model.add_columns(
+    model.describe(
+        model_fields(columns[0].column.token_version, whole.rows),
         [
             column_fields(c.column_id, c.column, sources[c.column.name], c.totals, c.counted)
+            | c.row_fields
             for c in columns
-        ]
+        ],
     )
 
 

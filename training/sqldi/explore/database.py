@@ -81,8 +81,9 @@ class Database(ShownAsCard):
         """Learn and deploy a new model of a table or view.
 
         Columns get their kinds automatically, except those named in `key`, `categorical`,
-        `numeric`, `text` and `ignore`. The other options are `null_values`, `column_null_values`,
-        `dimensions`, `epochs`, `seed`, `threads`, `memory`, `deploy`, `engine` and `master`.
+        `numeric`, `text`, `set` and `ignore`. The other options are `null_values`,
+        `column_null_values`, `weights`, `buckets`, `dimensions`, `epochs`, `seed`, `threads`,
+        `memory`, `deploy`, `engine` and `master`.
         `config` names a TOML file of them, which the keywords override.
 
         An option that is not given stays as the table's model has it, unless `reset_options=True`.

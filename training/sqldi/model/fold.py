@@ -86,7 +86,10 @@ class TokenFold:
         means = self._vectors[in_sums] / np.maximum(rows, 1)[:, None]
         fill = self._fill[in_sums] / np.maximum(rows, 1)
         own_shares = column.column.own_shares(rows, column.concentration)
-        means[working.numbers] -= (1 - own_shares[working.numbers, None]) * working.vectors
+        if column.column.has_labels:
+            # A novel vector says nothing about what its value is like.
+            own_shares[working.novel.numbers] = 0
+        means -= (1 - own_shares[:, None]) * working.of_tokens(len(rows))
         if not rows.all():
             # A refresh can find a bucket empty. It then stands for the nearest one that is not.
             filled = np.flatnonzero(rows)
@@ -120,6 +123,13 @@ class ColumnTotals:
         weighted_sum = np.einsum("i,ij->j", folded.rows, means, dtype=np.float64)
         weighted_fill = float(np.sum(folded.rows * folded.fill))
         return cls(len(means), int(folded.rows.sum()), squared_lengths, weighted_sum, weighted_fill)
+
+    @classmethod
+    def of_rows(cls, rows: Encoded, working: Working) -> "ColumnTotals":
+        """The totals of a key with a value for each row."""
+        filled = np.flatnonzero(np.diff(rows.tokens.indptr))
+        ones, means = np.ones(len(filled), np.int64), working.of_rows(rows.tokens)[filled]
+        return cls.of(Folded(pa.nulls(len(filled)), ones, means, rows.fill[filled]))
 
     def __add__(self, other: "ColumnTotals") -> "ColumnTotals":
         return ColumnTotals(

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from sqldi.model.arrays import (
     Batch,
+    Doubles,
     Encoded,
     Integers,
     TokenMatrix,
@@ -136,11 +137,16 @@ class Vocabulary:
             )
         return Vocabulary(self.source_rows, self.key_bytes, self._filled_rows, columns)
 
+    @cached_property
+    def fill_shares(self) -> Doubles:
+        """A column counts as much as it is usually filled, so the mean row's fill is about 1."""
+        filled = self._filled_rows / max(self.source_rows, 1)
+        shares: Doubles = filled * [entry.column.weight for entry in self.columns]
+        return shares / (float(shares @ filled) or 1)
+
     def encode(self, batch: Batch) -> Encoded:
-        # A column counts for as much as it is usually filled, so the mean row's fill is about 1.
-        shares = self._filled_rows / self.source_rows
-        filled = sum(share * has_token(v) for share, v in zip(shares, batch.values, strict=True))
-        fill = np.minimum(filled / (shares @ shares), 1)
+        cells = zip(self.fill_shares, batch.values, strict=True)
+        fill = np.minimum(sum(share * has_token(values) for share, values in cells), 1)
         return Encoded(self._token_matrix(batch), fill, batch.keys, batch.key_hashes)
 
     def _token_matrix(self, batch: Batch) -> TokenMatrix:

@@ -1,8 +1,9 @@
 """Working vectors: one for each token but the keys, such that a row's vector is their sum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sqldi.model.arrays import NEGLIGIBLE_LENGTH, Doubles, Integers, TokenMatrix, Vectors
 from sqldi.model.vocabulary import Vocabulary
@@ -15,24 +16,62 @@ _IDENTITY_AT_ONE_ROW = 0.5
 _WHITENING_EXPONENT = -0.3
 _WHITENING_FLOOR = 0.001
 _ROWS_AT_ONCE = 4096
+_NOVEL_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Hashed:
+    """Vectors of one size in every coordinate, kept as their signs. novel.py makes them."""
+
+    numbers: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    signs: NDArray[np.uint8] = field(default_factory=lambda: np.zeros((0, 1), np.uint8))
+    sizes: Vectors = field(default_factory=lambda: np.zeros(0, np.float32))
+
+    def vectors(self, places: Integers | slice, dimensions: int) -> Vectors:
+        bits = np.unpackbits(self.signs[places], axis=1, bitorder="little")
+        sizes = self.sizes[places, None]
+        return np.where(bits[:, np.arange(dimensions) % bits.shape[1]], sizes, -sizes)
+
+    def add_to(self, vectors: Vectors, rows: TokenMatrix) -> None:
+        novel = only_tokens(rows, self.numbers)
+        present = np.unique(novel.indices)
+        for start in range(0, len(present), _NOVEL_AT_ONCE):
+            places = present[start : start + _NOVEL_AT_ONCE]
+            some = novel[:, places]
+            filled = np.flatnonzero(np.diff(some.indptr))
+            vectors[filled] += some[filled] @ self.vectors(places, vectors.shape[1])
+
+    def within(self, span: slice) -> "Hashed":
+        some = slice(*np.searchsorted(self.numbers, [span.start, span.stop]))
+        return Hashed(self.numbers[some] - span.start, self.signs[some], self.sizes[some])
 
 
 @dataclass(frozen=True)
 class Working:
-    """The working vectors of some tokens. The other tokens add nothing to their rows."""
+    """The learned working vectors of some tokens, and the novel vectors of the others."""
 
     # Ascending token numbers, one for each vector.
     numbers: Integers
     vectors: Vectors
+    novel: Hashed = field(default_factory=Hashed)
 
     def of_rows(self, rows: TokenMatrix) -> Vectors:
         vectors: Vectors = only_tokens(rows, self.numbers) @ self.vectors
+        if len(self.novel.numbers):
+            self.novel.add_to(vectors, rows)
         return vectors
 
     def within(self, span: slice) -> "Working":
         """Return the vectors of the tokens in the span, numbered from its start."""
-        first, end = np.searchsorted(self.numbers, [span.start, span.stop])
-        return Working(self.numbers[first:end] - span.start, self.vectors[first:end])
+        some = slice(*np.searchsorted(self.numbers, [span.start, span.stop]))
+        return Working(self.numbers[some] - span.start, self.vectors[some], self.novel.within(span))
+
+    def of_tokens(self, count: int) -> Vectors:
+        """Return a vector for each token, of which there must be few."""
+        vectors = np.zeros((count, self.vectors.shape[1]), np.float32)
+        vectors[self.numbers] = self.vectors
+        vectors[self.novel.numbers] = self.novel.vectors(slice(None), vectors.shape[1])
+        return vectors
 
 
 def only_tokens(rows: TokenMatrix, numbers: Integers) -> TokenMatrix:
@@ -71,6 +110,13 @@ def whiten(vectors: Vectors, rows: TokenMatrix) -> Vectors:
     gains = (variances + _WHITENING_FLOOR * variances.mean() + 1e-12) ** _WHITENING_EXPONENT
     whitened: Vectors = vectors @ ((axes * gains) @ axes.T).astype(np.float32)
     return whitened
+
+
+def apply_weights(vectors: Vectors, vocabulary: Vocabulary) -> Vectors:
+    """This comes after whitening, which would undo it. In place."""
+    for entry in vocabulary.columns:
+        vectors[entry.span] *= np.float32(np.sqrt(entry.column.weight))
+    return vectors
 
 
 def _centre(vectors: Vectors, vocabulary: Vocabulary, token_rows: Integers) -> None:

@@ -25,13 +25,19 @@ _ADD_COLUMNS = """
 INSERT INTO sqldi._owned_columns (
     object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
     cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens,
-    labels, label_tokens, label_type)
+    novelty, fill_share, labels, label_tokens, label_type)
 SELECT %s::oid, %s, c.*, labels, CASE WHEN labels IS NOT NULL THEN type END
 FROM jsonb_to_recordset(%s) AS c (
     id smallint, name name, kind text, type oid, tokens bigint, rows bigint, centroid float8[],
     origin numeric, cuts float8[], bucket_tokens text[], bucket_lows float8[],
     bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[],
-    labels text[])
+    novelty real, fill_share float8, labels text[])
+"""
+_DESCRIBE = """
+UPDATE sqldi._owned_models m
+SET (token_version, row_constant, row_centroid) = (d.token_version, d.row_constant, d.row_centroid)
+FROM jsonb_to_record(%s) AS d (token_version integer, row_constant real, row_centroid float8[])
+WHERE m.model_id = %s
 """
 
 # A refreshed version lists the columns that it lacks, without tokens, so that it counts as broken.
@@ -78,6 +84,15 @@ def exclusive_training(
             connection.execute("SELECT sqldi._prune()")
 
 
+def model_fields(token_version: int, rows: ColumnTotals) -> dict[str, Any]:
+    centroid = rows.centroid
+    return {
+        "token_version": token_version,
+        "row_constant": rows.constant,
+        "row_centroid": None if centroid is None else centroid.tolist(),
+    }
+
+
 def column_fields(
     column_id: int,
     column: Column,
@@ -109,7 +124,8 @@ class StagedModel:
     def vectors(self) -> PartTable:
         return self.parts[VECTORS]
 
-    def add_columns(self, columns: list[dict[str, Any]]) -> None:
+    def describe(self, model: dict[str, Any], columns: list[dict[str, Any]]) -> None:
+        self.connection.execute(_DESCRIBE, [as_json(model), self.model_id])
         self.connection.execute(_ADD_COLUMNS, [self.relation.oid, self.model_id, as_json(columns)])
 
     def publish(

@@ -17,11 +17,12 @@ from sqldi.store.versions import ModelVersion, list_versions
 _MANIFEST = """
 SELECT to_jsonb(model) FROM (
     SELECT object::text AS table, version, token_version, dimensions, source_rows, options,
-           trained_at, learned_at,
+           trained_at, learned_at, row_constant::float8, row_centroid::float8[],
            (SELECT jsonb_agg(trained ORDER BY id) FROM (
                 SELECT column_id AS id, column_name AS name, kind, t.typname AS type, tokens, rows,
                        centroid::float8[], origin::text, cuts, bucket_tokens, bucket_lows,
                        bucket_highs, bucket_rows, null_positions, labels IS NOT NULL AS is_enum,
+                       novelty::float8, fill_share,
                        sqldi._relabel_all(null_tokens, old_tokens, new_tokens) AS null_tokens
                 FROM sqldi._readable_columns c
                 LEFT JOIN pg_attribute ON (attrelid, attnum) = (c.object::oid, column_number)

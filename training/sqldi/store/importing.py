@@ -28,6 +28,7 @@ _MODEL_FIELDS = {
     "learned_at": str,
     "columns": list,
 }
+_ROW_FIELDS = ("token_version", "row_constant", "row_centroid")
 _COLUMN_FIELDS = {"name": str, "type": str, "kind": str}
 
 # The type to store, if the file's could have become the present one without loss.
@@ -43,12 +44,14 @@ _IS_CONSISTENT = sql.SQL("""
 SELECT bool_and(coalesce(
     c.tokens = coalesce(stored.total, 0) AND c.tokens = coalesce(stored.different, 0)
     AND coalesce(cardinality(centroid), %(dimensions)s) = %(dimensions)s
+    AND coalesce(cardinality(row_centroid), %(dimensions)s) = %(dimensions)s
     AND coalesce(cardinality(cuts), 0) = greatest(buckets - 1, 0)
     AND buckets = ALL (ARRAY[coalesce(cardinality(bucket_lows), 0),
                              coalesce(cardinality(bucket_highs), 0),
                              coalesce(cardinality(bucket_rows), 0)]), false))
 FROM (SELECT *, coalesce(cardinality(bucket_tokens), 0) AS buckets
-      FROM sqldi._owned_columns WHERE model_id = %(id)s) AS c
+      FROM sqldi._owned_columns JOIN sqldi._owned_models USING (object, model_id)
+      WHERE model_id = %(id)s) AS c
 FULL JOIN (SELECT column_id, count(*) AS total, count(DISTINCT token) AS different
            FROM {} GROUP BY column_id) AS stored USING (column_id)
 """)
@@ -70,7 +73,7 @@ def import_model(
                 staged_model(connection, relation, options, file.parts) as model,
                 _bad_data_reported(file),
             ):
-                model.add_columns(columns)
+                model.describe({name: file.manifest.get(name) for name in _ROW_FIELDS}, columns)
                 _copy_parts(model, file)
                 version = _seal(model, file.manifest)
                 if deploy:
@@ -104,7 +107,7 @@ def _checked_options(file: ModelFile) -> TrainOptions:
 
 def _require_known_contents(connection: Connection, file: ModelFile) -> None:
     (ours,) = fetch_row(connection, "SELECT sqldi._token_version()")
-    if (theirs := file.manifest["token_version"]) != ours:
+    if not 1 <= (theirs := file.manifest["token_version"]) <= ours:
         raise InputError(
             f"{file.path} has tokens of version {theirs}, and this database reads version {ours}.",
             "Upgrade sqldi in the database, or train there.",

@@ -14,13 +14,14 @@ from sqldi.model.arrays import Tokens, Vectors, as_tokens
 from sqldi.model.columns import Scale
 from sqldi.model.counts import Counted
 from sqldi.model.kinds import KINDS, Column
+from sqldi.model.kinds.base import TOKEN_VERSION
 from sqldi.pg.reading import reading
 from sqldi.pg.relation import SCALES, Relation, find_relation
 from sqldi.pg.session import Connection, fetch_row
 
 _CURRENT_VERSION = """
 SELECT m.model_id, sqldi._vector_table_name(m.model_id), m.version, m.dimensions, m.options,
-       m.source_rows, m.learned_at, m.token_version = sqldi._token_version()
+       m.source_rows, m.learned_at, m.token_version
 FROM sqldi._owned_models m JOIN sqldi._owned_objects o USING (object)
 WHERE object = %s::oid AND m.version IS NOT NULL
 ORDER BY m.model_id IS NOT DISTINCT FROM o.deployed_model DESC, m.version DESC
@@ -111,15 +112,15 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
     found = connection.execute(_CURRENT_VERSION, [relation.oid]).fetchone()
     if found is None:
         raise InputError(f"{relation.name} has no model.", train_hint(connection, relation))
-    model_id, table, version, dimensions, options, rows, learned_at, has_our_tokens = found
-    if not has_our_tokens:
+    model_id, table, version, dimensions, options, rows, learned_at, token_version = found
+    if not 1 <= token_version <= TOKEN_VERSION:
         raise InputError(
             f"The model of {relation.name} has tokens of another version of sqldi.",
             train_hint(connection, relation),
         )
     with connection.cursor(row_factory=dict_row) as cursor:
         stored = cursor.execute(_COLUMNS, [relation.oid, model_id]).fetchall()
-    columns = [_column(connection, row) for row in stored]
+    columns = [_column(connection, row, token_version) for row in stored]
     vectors = sql.Identifier("sqldi_models", table)
     return StoredModel(
         connection,
@@ -147,7 +148,7 @@ def _present_token(row: dict[str, Any]) -> sql.Composable:
     return sql.SQL("token")
 
 
-def _column(connection: Connection, row: dict[str, Any]) -> StoredColumn:
+def _column(connection: Connection, row: dict[str, Any], token_version: int) -> StoredColumn:
     present_token, null_tokens = _present_token(row), row["null_tokens"] or []
     if null_tokens:
         query = sql.SQL("SELECT {} FROM unnest({}::pg_catalog.text[]) AS token")
@@ -158,6 +159,7 @@ def _column(connection: Connection, row: dict[str, Any]) -> StoredColumn:
         row["origin"],
         tuple(row["null_positions"] or ()),
         tuple(null_tokens),
+        token_version,
     )
     kept = column.kept_counts(row)
     return StoredColumn(row["column_id"], column, row["type_oid"], kept, present_token)

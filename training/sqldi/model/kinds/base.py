@@ -17,6 +17,8 @@ from sqldi.model.evidence import Evidence
 
 # The place of a cell that has no token.
 ABSENT = -1
+# The latest definition of tokens, as in sqldi._token_version.
+TOKEN_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class Column:
     # The values that count as NULL, in the form in which a cell is read.
     null_positions: tuple[float, ...] = ()
     null_tokens: tuple[str, ...] = ()
+    # A refresh keeps the definition that its model was trained with.
+    token_version: int = TOKEN_VERSION
+    # The factor on its share of a row's squared length.
+    weight: float = 1.0
+    # The number of buckets that the user has asked for.
+    resolution: int | None = None
 
     @classmethod
     def claim(cls, facts: ColumnFacts, evidence: Evidence) -> str | None:
@@ -57,6 +65,7 @@ class Column:
         return {
             "name": self.name,
             "kind": self.kind,
+            "token_version": self.token_version,
             "origin": None if self.origin is None else str(self.origin),
             "null_positions": self.null_positions or None,
             "null_tokens": self.null_tokens or None,
