@@ -40,7 +40,8 @@ BEGIN
     END IF;
     FOREACH value IN ARRAY inputs LOOP
         -- A label is spared the dynamic query of _tokens_in. No null value has a vector.
-        tokens := tokens || CASE WHEN kind.has_labels THEN sqldi._token_of(value, model.column_type)
+        tokens := tokens || CASE WHEN kind.has_labels AND model.equality IS NULL
+                                 THEN sqldi._token_of(value, model.column_type)
                                  ELSE (sqldi._tokens_in(model, value))[1] END;
     END LOOP;
     EXECUTE format($query$

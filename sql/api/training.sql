@@ -82,6 +82,10 @@ BEGIN
                 MESSAGE = format('column "%s" has the type %s, which cannot be %s',
                                  given.name, type, given.kinds[1]),
                 HINT = 'Make it categorical, or train a view that casts it to a number or a date.';
+        ELSIF (sqldi._kind(given.kinds[1])).has_elements AND sqldi._element_type(type) = type THEN
+            RAISE datatype_mismatch USING
+                MESSAGE = format('column "%s" has the type %s, which cannot be a set', given.name, type),
+                HINT = 'Make it categorical or text, or train a view that makes an array of it.';
         END IF;
     END LOOP;
 END
@@ -116,7 +120,10 @@ BEGIN
         FROM jsonb_each(by_column) AS listed (name, nulls)
         LEFT JOIN jsonb_array_elements_text(nulls) AS value ON true
     LOOP
-        IF NOT sqldi._can_hold(given.type, given.value) THEN
+        -- The null values of a set are labels.
+        IF NOT sqldi._can_hold(given.type, given.value)
+            AND NOT sqldi._can_hold(sqldi._element_type(given.type), given.value)
+        THEN
             RAISE invalid_parameter_value USING
                 MESSAGE = format('the null value %L cannot occur in column "%s", of type %s',
                                  given.value, given.name, given.type),

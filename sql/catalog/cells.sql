@@ -4,13 +4,15 @@
 -- Training takes the first step from here and the second from training/sqldi/model/kinds/. The
 -- library takes both from extension/src/model/. tests/scoring/test_cells.py holds the three together.
 
--- All that SQL knows about a kind. In the two templates, %1$s is the cell as it was read.
+-- All that SQL knows about a kind. In the two templates, %1$s is the cell as it was read, and
+-- %4$s is the model's token definition.
 CREATE OR REPLACE FUNCTION sqldi._kind(
     kind text,
     OUT is_key boolean,          -- Its tokens add nothing to their rows.
     OUT has_labels boolean,      -- Each value is its own token.
     OUT has_positions boolean,   -- A cell is read as a position, and not as a token.
     OUT has_many_tokens boolean, -- A value's vector is a weighted sum over its tokens.
+    OUT has_elements boolean,    -- A cell is read as an array of labels: see sets.sql.
     OUT sent_sql text,           -- What training is sent for the cell.
     OUT tokens_sql text)         -- Its distinct tokens. %2$s and %3$s are the buckets and their cuts.
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -20,6 +22,7 @@ BEGIN
     has_labels := false;
     has_positions := false;
     has_many_tokens := false;
+    has_elements := false;
     sent_sql := '%1$s';
     CASE kind
     WHEN 'key', 'categorical' THEN
@@ -31,8 +34,16 @@ BEGIN
                       '[pg_catalog.width_bucket(%1$s, %3$s::pg_catalog.float8[]) + 1]], NULL)';
     WHEN 'text' THEN
         has_many_tokens := true;
-        sent_sql := 'NULLIF(pg_catalog.array_to_string(sqldi.words(%1$s), '' ''), '''')';
-        tokens_sql := 'ARRAY(SELECT DISTINCT pg_catalog.unnest(sqldi.words(%1$s)))';
+        sent_sql := 'NULLIF(pg_catalog.array_to_string(sqldi._words(%1$s, %4$s), '' ''), '''')';
+        tokens_sql := 'ARRAY(SELECT DISTINCT pg_catalog.unnest(sqldi._words(%1$s, %4$s)))';
+    WHEN 'set' THEN
+        has_many_tokens := true;
+        has_elements := true;
+        -- Labels are sent with blanks between them, so their own blanks are escaped.
+        sent_sql := '(SELECT pg_catalog.string_agg(pg_catalog.replace(pg_catalog.replace('
+                    'label, ''~'', ''~t''), '' '', ''~b''), '' '') '
+                    'FROM pg_catalog.unnest(%1$s) AS label)';
+        tokens_sql := '%1$s';
     ELSE
         RAISE data_corrupted USING
             MESSAGE = format('a model has a column of the unknown kind %L', kind),
@@ -42,16 +53,18 @@ END
 $$;
 
 -- Reads a value that is given as text, under the caller's settings. One of the results is NULL.
+-- Of a set, it reads one label.
 CREATE OR REPLACE FUNCTION sqldi._read_value(
     model sqldi._model_column, value text, OUT token text, OUT place double precision)
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    model := sqldi._of_one_label(model);
     IF (sqldi._kind(model.kind)).has_positions THEN
         place := sqldi._position_of(value, model.column_type, model.origin);
         place := CASE WHEN place = ANY (model.null_positions) THEN NULL ELSE place END;
     ELSE
-        token := sqldi._token_of(value, model.column_type);
+        token := sqldi._spelling(model, sqldi._token_of(value, model.column_type));
         token := CASE WHEN token COLLATE "C" = ANY (model.null_tokens) THEN NULL ELSE token END;
     END IF;
 END
@@ -74,10 +87,15 @@ BEGIN
         FOREACH null_value IN ARRAY coalesce(model.null_positions::text[], '{}') LOOP
             reading := format('NULLIF((%s)::pg_catalog.float8, %L)', reading, null_value);
         END LOOP;
+    ELSIF (sqldi._kind(model.kind)).has_elements THEN
+        reading := sqldi._labels_sql(model, cell);
     ELSE
         reading := sqldi._token_sql(cell, coalesce(model.cell_type, model.column_type));
         IF model.cell_type IS NOT NULL THEN
             reading := format('sqldi._token_of(%s, %L)', reading, model.column_type);
+        END IF;
+        IF model.equality IS NOT NULL THEN
+            reading := sqldi._spelling_sql(model, reading);
         END IF;
         reading := format('(%s) COLLATE "C"', reading);
         FOREACH null_value IN ARRAY coalesce(model.null_tokens, '{}') LOOP
@@ -95,7 +113,7 @@ SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
 AS $$
 BEGIN
     RETURN format((sqldi._kind(model.kind)).tokens_sql, sqldi._reading_sql(model, cell),
-                  quote_nullable(model.bucket_tokens), quote_nullable(model.cuts))
+                  quote_nullable(model.bucket_tokens), quote_nullable(model.cuts), model.token_version)
         || ' COLLATE "C"';
 END
 $$;
@@ -106,11 +124,15 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     kind record := sqldi._kind(model.kind);
-    reading record := sqldi._read_value(model, value);
+    reading record;
     tokens text[];
 BEGIN
+    IF kind.has_elements THEN
+        RETURN sqldi._labels_in(model, value);
+    END IF;
+    reading := sqldi._read_value(model, value);
     EXECUTE 'SELECT ' || format(kind.tokens_sql, CASE WHEN kind.has_positions THEN '$2' ELSE '$1' END,
-                                '$3', '$4')
+                                '$3', '$4', model.token_version)
         INTO tokens USING reading.token, reading.place, model.bucket_tokens, model.cuts;
     RETURN tokens;
 END

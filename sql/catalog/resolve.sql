@@ -87,7 +87,7 @@ BEGIN
     RAISE undefined_column USING
         MESSAGE = format('column "%s" is not in the model of %s', column_name, object),
         DETAIL = format('The trained columns are %s.', trained),
-        HINT = format('Use one of them, or train it: --categorical, --numeric or --text. %s',
+        HINT = format('Use one of them, or train it: --categorical, --numeric, --text or --set. %s',
                       sqldi._train_hint(object));
 END
 $$;
@@ -126,6 +126,7 @@ AS $$
 DECLARE
     trained record;
     current_type regtype;
+    collation_id oid;
     cell_type regtype;
     vector_table regclass;
     old_tokens text[];
@@ -148,7 +149,7 @@ BEGIN
             HINT = 'Upgrade sqldi, or train again. ' || sqldi._train_hint(object);
     END IF;
 
-    SELECT atttypid INTO current_type FROM pg_attribute
+    SELECT atttypid, attcollation INTO current_type, collation_id FROM pg_attribute
     WHERE attrelid = object AND attname = trained.column_name AND attnum = trained.column_number;
     IF current_type IS DISTINCT FROM trained.column_type THEN
         IF NOT sqldi._is_lossless(trained.kind, trained.column_type, current_type, trained.labels) THEN
@@ -194,6 +195,8 @@ BEGIN
             trained.column_id, trained.kind, trained.column_type, trained.tokens, trained.centroid,
             trained.origin, trained.cuts, trained.bucket_tokens, trained.null_positions,
             trained.null_tokens, cell_type, old_tokens, new_tokens, trained.token_version,
-            trained.row_constant, trained.row_centroid, trained.novelty, trained.fill_share);
+            trained.row_constant, trained.row_centroid, trained.novelty, trained.fill_share,
+            sqldi._equality(trained.kind, trained.column_type, collation_id, trained.token_version),
+            NULL::jsonb);
 END
 $$;

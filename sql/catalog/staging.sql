@@ -108,6 +108,7 @@ BEGIN
         EXECUTE format('CREATE INDEX ON %s (%s)', stored.part_table, stored.indexed);
         EXECUTE format('ANALYZE %s (%s)', stored.part_table, stored.analyzed);
     END LOOP;
+    PERFORM sqldi._index_spellings(model_id);
 
     UPDATE sqldi._owned_objects SET last_version = last_version + 1 WHERE object = source
     RETURNING last_version INTO new_version;

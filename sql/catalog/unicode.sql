@@ -1,6 +1,6 @@
--- PostgreSQL 16 lacks the collation pg_c_utf8, and the system's collations differ from one machine
--- to the next. So sqldi.words uses these tables there. They hold what pg_c_utf8 does on PostgreSQL
--- 18, which has Unicode 16.0, and a test compares the two for every character.
+-- The collation pg_c_utf8 changes with each release of PostgreSQL, and 16 lacks it. The system's
+-- collations differ from one machine to the next. So words use these tables, which hold what pg_c_utf8
+-- does on PostgreSQL 18, with Unicode 16.0. A test compares the two for every character.
 
 -- The capitals beyond ASCII as one string, or else their small letters in the same order. A row is
 -- a run of capitals, with the distance from each to its small letter.
@@ -159,7 +159,7 @@ END
 $$;
 
 -- Refuses the few characters that Unicode 16.0 added and normalizes, since normalize() on
--- PostgreSQL 16 does not know them. Most belong to Todhri, Tulu-Tigalari, Gurung Khema or Kirat Rai.
+-- PostgreSQL 16 and 17 lacks them. Most belong to Todhri, Tulu-Tigalari, Gurung Khema or Kirat Rai.
 CREATE OR REPLACE FUNCTION sqldi._require_normalizable(phrase text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
@@ -172,8 +172,8 @@ DECLARE
 BEGIN
     IF too_new IS NOT NULL THEN
         RAISE feature_not_supported USING
-            MESSAGE = format('PostgreSQL 16 cannot split a text with the character "%s" into words',
-                             too_new),
+            MESSAGE = format('PostgreSQL %s cannot split a text with the character "%s" into words',
+                             current_setting('server_version_num')::integer / 10000, too_new),
             HINT = 'Use PostgreSQL 18, remove the character in a view, or train without this '
                    'text column.';
     END IF;

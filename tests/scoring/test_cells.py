@@ -16,6 +16,8 @@ from support.editions import connect
 from support.models import column_of, refusal_of, train_quickly
 
 ROWS = 60
+LOOSE = "(ARRAY['a', 'A', 'n/a', 'N/A', 'é', 'E'])"
+TAGS = r"""(ARRAY['a b', 'a,b', '"a"', '', NULL, 'NULL', '~b', '{a}', 'a\b', 'n/a', ' ', ' '])"""
 # Column: its kind, its value in row i, and its null values. Every seventh row is NULL.
 COLUMNS = {
     "code": ("key", "'k' || i % 40", ["k3"]),
@@ -30,6 +32,14 @@ COLUMNS = {
     "moment": ("numeric", "TIMESTAMPTZ '2024-03-01 00:00Z' + i * INTERVAL '7.5 hours'", []),
     "note": ("text", "(ARRAY['A b, a', 'Größe b', '…', 'none', '東京都 c'])[i % 5 + 1]", ["none"]),
     "digits": ("text", "(i % 9 * 1.25)::numeric(5, 3)", ["2.5"]),
+    "korean": ("text", "(ARRAY['배터리가 좋다', '맛', '맛이 USB를'])[i % 3 + 1]", []),
+    "loose": ("categorical", f"{LOOSE}[i % 6 + 1] COLLATE loose", ["N/a"]),
+    "loose_note": ("text", f"{LOOSE}[i % 6 + 1] COLLATE loose", ["N/a"]),
+    "loose_tags": ("set", f"{LOOSE}[i % 6 + 1:i % 6 + 2] COLLATE loose", ["N/a"]),
+    "tags": ("set", f"{TAGS}[i % 11 + 1:i % 11 + i % 4]", ["n/a"]),
+    "sizes": ("set", "ARRAY[[i % 3 * 0.5, 1], [1.00, 'NaN']]", ["0.50"]),
+    "days": ("set", "ARRAY[DATE '2024-02-27' + i % 4]", ["Feb 28 2024"]),
+    "codes": ("set", "ARRAY['p' || i % 4]::char(5)[]", ["p1"]),
 }
 OPTIONS = {
     "key": "code",
@@ -48,6 +58,8 @@ def cells_dsn(server):
             f"CASE WHEN i % 7 <> 0 THEN {value} END AS {name}"
             for name, (_, value, _) in COLUMNS.items()
         )
+        db.execute("""CREATE COLLATION loose (
+            provider = icu, locale = 'und-u-ks-level1', deterministic = false)""")
         db.execute(f"CREATE TABLE t AS SELECT {values} FROM generate_series(1, {ROWS}) AS i")
         train_quickly(dsn, "t", **OPTIONS)
         yield dsn

@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "parser/parse_func.h"
@@ -40,6 +41,19 @@ catalog_function(const char *name)
 
     version_require_match();
     return LookupFuncName(qualified, -1, NULL, false);
+}
+
+NullableDatum
+catalog_call(FmgrInfo *function, int count, const NullableDatum *arguments)
+{
+    LOCAL_FCINFO(call, 3);
+    NullableDatum result;
+
+    InitFunctionCallInfoData(*call, function, count, DEFAULT_COLLATION_OID, NULL, NULL);
+    memcpy(call->args, arguments, count * sizeof(NullableDatum));
+    result.value = FunctionCallInvoke(call);
+    result.isnull = call->isnull;
+    return result;
 }
 
 Oid
@@ -129,9 +143,16 @@ catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocab
     bool found = false;
 
     /* The present type counts. If it has changed with a loss, the scan fails when it starts. */
-    Oid type = get_atttype(relation, get_attnum(relation, column_name));
+    AttrNumber number = get_attnum(relation, column_name);
+    Oid type, collation;
+    int32 modifier;
 
-    if (!OidIsValid(type) || !find_deployed_model(relation, &model_id))
+    if (number <= 0 || !find_deployed_model(relation, &model_id))
+        return false;
+    get_atttypetypmodcoll(relation, number, &type, &modifier, &collation);
+
+    /* A token then stands for several spellings, of which an index may find only one. */
+    if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
         return false;
 
     Relation columns = open_catalog_table("_columns");

@@ -2,8 +2,13 @@
 #ifndef SQLDI_CATALOG_H
 #define SQLDI_CATALOG_H
 
+#include "fmgr.h"
+
 /* The function of this name in the schema sqldi. Its name must not be overloaded. */
 extern Oid catalog_function(const char *name);
+
+/* Calls such a function, with up to three arguments. Unlike FunctionCall, it allows NULL. */
+extern NullableDatum catalog_call(FmgrInfo *function, int count, const NullableDatum *arguments);
 
 /* The type sqldi.value_list, which is laid out as text[]. */
 extern Oid catalog_value_list_type(void);

@@ -11,7 +11,9 @@
 #include "compatibility.h"
 #include "model/catalog.h"
 #include "model/column.h"
+#include "model/label_set.h"
 #include "model/phrase.h"
+#include "model/spelling.h"
 #include "model/unit_vector.h"
 #include "version.h"
 
@@ -93,10 +95,18 @@ read_phrases(ModelColumn *column, HeapTupleHeader row)
     Phrases *phrases = palloc(sizeof(Phrases));
     NullableDatum source_rows = optional_field(row, "source_rows");
 
-    fmgr_info(catalog_function("words"), &phrases->split);
+    fmgr_info(catalog_function("_words"), &phrases->split);
+    phrases->token_version = DatumGetInt32(field(row, "token_version"));
     phrases->source_rows = source_rows.isnull ? 0 : DatumGetInt64(source_rows.value);
     phrases->nulls = strings_field(column, row, "null_tokens", &phrases->null_count);
     column->phrases = phrases;
+}
+
+static void
+read_label_set(ModelColumn *column, HeapTupleHeader row)
+{
+    read_phrases(column, row);
+    column->label_set = label_set_create(column);
 }
 
 static void
@@ -158,6 +168,7 @@ static const ColumnKind kinds[] = {
     {"categorical", .has_labels = true, .read_fields = read_relabeling},
     {"numeric", .read_fields = read_buckets},
     {"text", .read_fields = read_phrases, .split = phrase_words},
+    {"set", .read_fields = read_label_set, .split = label_set_labels},
 };
 
 const ColumnKind *
@@ -191,6 +202,8 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
     if (column->kind == NULL)
         column_report_damage(column, "Its catalog entry has an unknown kind.");
     column->kind->read_fields(column, row);
+    if (!optional_field(row, "equality").isnull)
+        column->spellings = spellings_create(row);
     return column;
 }
 

@@ -20,7 +20,8 @@ typedef struct Buckets
 
 typedef struct Phrases
 {
-    FmgrInfo split; /* sqldi.words */
+    FmgrInfo split; /* sqldi._words */
+    int32 token_version;
     int64 source_rows;
     int null_count;
     Bytes *nulls;
@@ -48,7 +49,7 @@ typedef struct ColumnKind
 
     /* Splits a value into several tokens, whose vectors are summed by weight. NULL if it has one.
      */
-    struct Words (*split)(const struct ModelColumn *column, Bytes value);
+    struct Words (*split)(struct ModelColumn *column, Bytes value);
 } ColumnKind;
 
 /* NULL for a name that is no kind. */
@@ -67,9 +68,11 @@ typedef struct ModelColumn
     const ColumnKind *kind;
     Oid type;
     int64 token_count;
-    float *centroid;  /* a unit vector, or NULL if the column has no tokens */
-    Buckets *buckets; /* NULL unless the column is numeric */
-    Phrases *phrases; /* NULL unless it is text */
+    float *centroid;             /* a unit vector, or NULL if the column has no tokens */
+    Buckets *buckets;            /* NULL unless the column is numeric */
+    Phrases *phrases;            /* NULL unless it is text or a set */
+    struct LabelSet *label_set;  /* NULL unless it is a set */
+    struct Spellings *spellings; /* NULL unless it holds different tokens equal */
     Relabeling relabeling;
 
     bool has_shown_rows; /* the vector table is known to have rows for this column */

@@ -1,4 +1,4 @@
-/* Remembers a score or a vector per value, for as long as the statement has room in work_mem. */
+/* Remembers a score, vector or token per value, while the statement has room in work_mem. */
 #ifndef SQLDI_MEMO_H
 #define SQLDI_MEMO_H
 
@@ -9,6 +9,7 @@ typedef union Memoized
 {
     float score;
     const float *vector;
+    const Bytes *token;
 } Memoized;
 
 typedef struct Memo Memo;

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 
 #include "model/phrase.h"
+#include "model/spelling.h"
 
 static int
 compare_words(const void *a, const void *b)
@@ -23,26 +24,42 @@ compare_words_in_sort(const void *a, const void *b, void *unused)
 }
 
 Words
-phrase_words(const ModelColumn *column, Bytes phrase)
+words_distinct(Words words)
+{
+    qsort_interruptible(words.words, words.count, sizeof(Bytes), compare_words_in_sort, NULL);
+    words.count = qunique(words.words, words.count, sizeof(Bytes), compare_words);
+    return words;
+}
+
+bool
+phrase_is_null(const ModelColumn *column, Bytes phrase)
+{
+    for (int i = 0; i < column->phrases->null_count; i++)
+        if (bytes_equal(phrase, column->phrases->nulls[i]))
+            return true;
+    return false;
+}
+
+Words
+phrase_words(ModelColumn *column, Bytes phrase)
 {
     Words found = {0};
     Datum *elements;
 
-    for (int i = 0; i < column->phrases->null_count; i++)
-        if (bytes_equal(phrase, column->phrases->nulls[i]))
-            return found;
+    if (phrase_is_null(column, phrase) ||
+        (column->phrases->null_count > 0 && stored_spelling(column, phrase).data == NULL))
+        return found;
 
     Datum array =
-        FunctionCall1Coll(&column->phrases->split, DEFAULT_COLLATION_OID,
-                          PointerGetDatum(cstring_to_text_with_len(phrase.data, phrase.length)));
+        FunctionCall2Coll(&column->phrases->split, DEFAULT_COLLATION_OID,
+                          PointerGetDatum(cstring_to_text_with_len(phrase.data, phrase.length)),
+                          Int32GetDatum(column->phrases->token_version));
 
     deconstruct_array_builtin(DatumGetArrayTypeP(array), TEXTOID, &elements, NULL, &found.count);
     found.words = palloc_array(Bytes, found.count);
     for (int i = 0; i < found.count; i++)
         found.words[i] = bytes_of_varlena(elements[i]);
-    qsort_interruptible(found.words, found.count, sizeof(Bytes), compare_words_in_sort, NULL);
-    found.count = qunique(found.words, found.count, sizeof(Bytes), compare_words);
-    return found;
+    return words_distinct(found);
 }
 
 bool

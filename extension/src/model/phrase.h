@@ -10,8 +10,13 @@ typedef struct Words
     Bytes *words; /* distinct, in byte order */
 } Words;
 
-/* Calls sqldi.words. A phrase that is one of the column's null values has no words. */
-extern Words phrase_words(const ModelColumn *column, Bytes phrase);
+/* Calls sqldi._words. A phrase that is one of the column's null values has no words. */
+extern Words phrase_words(ModelColumn *column, Bytes phrase);
+
+extern bool phrase_is_null(const ModelColumn *column, Bytes phrase);
+
+/* Sorts the words in place, and drops the repeated ones. */
+extern Words words_distinct(Words words);
 
 extern bool words_contain(Words words, Bytes word);
 

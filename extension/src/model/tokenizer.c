@@ -1,6 +1,5 @@
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
@@ -8,6 +7,7 @@
 
 #include "model/buckets.h"
 #include "model/catalog.h"
+#include "model/spelling.h"
 #include "model/tokenizer.h"
 
 typedef Bytes (*TokenMethod)(Tokenizer *tokenizer, Datum value);
@@ -17,7 +17,7 @@ struct Tokenizer
     ModelColumn *column;
     Oid type;
     TokenMethod method;
-    TokenMethod label_method; /* where the method is relabeled_token */
+    TokenMethod label_method; /* where the method is relabeled_token or respelled_token */
 
     /* The first two are looked up when first needed. */
     FmgrInfo canonical; /* sqldi.token */
@@ -37,19 +37,6 @@ static bool
 is_string(Oid type)
 {
     return type == TEXTOID || type == VARCHAROID || type == BPCHAROID;
-}
-
-static NullableDatum
-call_sql(FmgrInfo *function, int count, const NullableDatum *arguments)
-{
-    LOCAL_FCINFO(call, 3);
-    NullableDatum result;
-
-    InitFunctionCallInfoData(*call, function, count, DEFAULT_COLLATION_OID, NULL, NULL);
-    memcpy(call->args, arguments, count * sizeof(NullableDatum));
-    result.value = FunctionCallInvoke(call);
-    result.isnull = call->isnull;
-    return result;
 }
 
 static Bytes
@@ -107,7 +94,16 @@ canonical_token(Tokenizer *tokenizer, Datum value)
         fmgr_info_set_expr((Node *) call, &tokenizer->canonical);
         MemoryContextSwitchTo(caller);
     }
-    return bytes_or_none(call_sql(&tokenizer->canonical, 1, &(NullableDatum){value, false}));
+    return bytes_or_none(catalog_call(&tokenizer->canonical, 1, &(NullableDatum){value, false}));
+}
+
+/* The value as text that can be read back without loss. */
+static Bytes
+spelled_token(Tokenizer *tokenizer, Datum value)
+{
+    return tokenizer->type == BPCHAROID ? unpadded_token(tokenizer, value)
+           : tokenizer->prints_exactly  ? printed_token(tokenizer, value)
+                                        : canonical_token(tokenizer, value);
 }
 
 /* Calls sqldi._token_of or sqldi._position_of, which read text as the column's type. */
@@ -115,9 +111,7 @@ static NullableDatum
 convert_as_text(Tokenizer *tokenizer, Datum value)
 {
     const ModelColumn *column = tokenizer->column;
-    Bytes spelling = tokenizer->type == BPCHAROID ? unpadded_token(tokenizer, value)
-                     : tokenizer->prints_exactly  ? printed_token(tokenizer, value)
-                                                  : canonical_token(tokenizer, value);
+    Bytes spelling = spelled_token(tokenizer, value);
 
     if (spelling.data == NULL)
         return (NullableDatum){0, true};
@@ -131,7 +125,7 @@ convert_as_text(Tokenizer *tokenizer, Datum value)
         column->buckets ? column->buckets->origin : (NullableDatum){0, true},
     };
 
-    return call_sql(&tokenizer->convert, tokenizer->convert.fn_nargs, arguments);
+    return catalog_call(&tokenizer->convert, tokenizer->convert.fn_nargs, arguments);
 }
 
 static Bytes
@@ -164,11 +158,19 @@ relabeled_token(Tokenizer *tokenizer, Datum value)
     return label.data == NULL ? NO_BYTES : column_token_of(tokenizer->column, label);
 }
 
+static Bytes
+respelled_token(Tokenizer *tokenizer, Datum value)
+{
+    return stored_spelling(tokenizer->column, tokenizer->label_method(tokenizer, value));
+}
+
 static TokenMethod
 choose_method(const ModelColumn *column, Oid type)
 {
     if (column->buckets)
         return bucket_token;
+    if (column->label_set)
+        return spelled_token;
     if (is_string(type) && is_string(column->type))
         return type == BPCHAROID || column->type == BPCHAROID ? unpadded_token : string_token;
     if (is_integer(type) && (is_integer(column->type) || column->type == NUMERICOID))
@@ -191,6 +193,8 @@ prints_exactly(Oid type, Oid column_type)
 
     if (type == TIMESTAMPTZOID)
         return column_type == DATEOID || column_type == TIMESTAMPOID;
+    if (is_string(get_element_type(type)) || is_integer(get_element_type(type)))
+        return true;
     get_type_category_preferred(type, &category, &is_preferred);
     return category == TYPCATEGORY_STRING || type == UNKNOWNOID || type == CSTRINGOID ||
            type == NUMERICOID || type == MONEYOID;
@@ -207,6 +211,8 @@ tokenizer_create(ModelColumn *column, Oid type)
     tokenizer->type = type;
     tokenizer->label_method = choose_method(column, type);
     tokenizer->method = column->relabeling.count > 0 ? relabeled_token : tokenizer->label_method;
+    if (column->spellings != NULL && column->kind->has_labels)
+        tokenizer->method = respelled_token;
     tokenizer->prints_exactly = prints_exactly(type, column->type);
     getTypeOutputInfo(type, &output, &is_varlena);
     fmgr_info_cxt(output, &tokenizer->output, column->statement->memory);

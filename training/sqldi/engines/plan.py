@@ -10,7 +10,13 @@ from sqldi.model.arrays import nulled
 from sqldi.model.choosing import Choice, choose_kinds
 from sqldi.model.columns import Family
 from sqldi.model.counts import Counted
-from sqldi.model.evidence import SAMPLED_CHARACTERS, Evidence, examine_numbers, examine_strings
+from sqldi.model.evidence import (
+    SAMPLED_CHARACTERS,
+    Evidence,
+    examine_arrays,
+    examine_numbers,
+    examine_strings,
+)
 from sqldi.model.kinds import KINDS, Column
 from sqldi.options import COLUMN_SETTINGS, TrainOptions
 from sqldi.source.snapshot import Source
@@ -20,6 +26,7 @@ from sqldi.store.stored_model import StoredColumn, StoredModel, train_hint
 _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 1_000_000
 _LISTED_COLUMNS = 30
+_EXAMINED_FAMILIES = (Family.NUMBER, Family.STRING, Family.UUID, Family.LABEL)
 
 
 @dataclass(frozen=True)
@@ -177,7 +184,9 @@ def _gather_evidence(source: Source, options: TrainOptions) -> dict[str, Evidenc
     families = {
         name: column.facts.family
         for name, column in source.columns.items()
-        if name not in given and column.facts.family in (Family.NUMBER, Family.STRING, Family.UUID)
+        if name not in given
+        and (column.facts.element_family or column.facts.family) in _EXAMINED_FAMILIES
+        and column.facts.family is not Family.LABEL
     }
     rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(len(families), 1))
     evidence = {}
@@ -185,6 +194,8 @@ def _gather_evidence(source: Source, options: TrainOptions) -> dict[str, Evidenc
         values = nulled(sample, options.null_values_of(name))
         if families[name] is Family.NUMBER:
             evidence[name] = examine_numbers(name, values, max(source.expected_rows, len(sample)))
+        elif families[name] is Family.STRUCTURED:
+            evidence[name] = examine_arrays(values)
         else:
             evidence[name] = examine_strings(name, values)
     return evidence

@@ -37,3 +37,5 @@ class ColumnFacts:
     is_primary_key: bool = False
     has_unique_index: bool = False
     is_foreign_key: bool = False
+    # None unless it is an array.
+    element_family: Family | None = None

@@ -21,6 +21,11 @@ _RUN_TOGETHER_ENDINGS = ("code", "userid", "customerid", "productid", "orderid",
 _ENOUGH_FOR_UNIQUE = 20
 _ENOUGH_FOR_DISTRIBUTION = 50
 
+# An element in an array's text, which may have been cut off.
+_ELEMENT = re.compile(r'[{,](?:"((?:[^"\\]|\\.)*)(?:"|\\?$)|([^,{}"]+))', re.DOTALL)
+_ARRAYS_EXAMINED = 10_000
+_LONGEST_MEAN_LABEL = 40
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -30,6 +35,7 @@ class Evidence:
     is_serial: bool = False
     is_flag: bool = False
     is_spread_like_codes: bool = False
+    has_short_labels: bool = False
 
 
 def is_named_as_identifier(name: str) -> bool:
@@ -57,6 +63,26 @@ def examine_numbers(name: str, sample: Tokens, source_rows: int) -> Evidence:
         is_serial=bool(np.ptp(numbers) < 1.5 * source_rows),
         is_flag=np.array_equal(np.unique(numbers), [0, 1]),
         is_spread_like_codes=_is_spread_like_codes(numbers),
+    )
+
+
+def examine_arrays(sample: Tokens) -> Evidence:
+    arrays = sample.drop_null()
+    labels = [
+        quoted or bare
+        for array in arrays[:: len(arrays) // _ARRAYS_EXAMINED + 1].tolist()
+        for quoted, bare in _ELEMENT.findall(array)
+        if bare != "NULL"
+    ]
+    if not labels:
+        return Evidence()
+    is_short = sum(map(len, labels)) <= _LONGEST_MEAN_LABEL * len(labels)
+    # Labels that hardly come back, such as e-mail addresses, would add only noise to their rows.
+    come_back = len(set(labels)) <= len(labels) / 2
+    are_flags = set(labels) <= {"t", "f"}
+    return Evidence(
+        is_whole=all(label.isdecimal() for label in labels),
+        has_short_labels=is_short and come_back and not are_flags,
     )
 
 

@@ -1,6 +1,6 @@
 """A table or view, and its columns, as PostgreSQL's catalog describes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from psycopg import errors, sql
 
@@ -31,12 +31,13 @@ SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.oid, a.atttypmod, t.ty
        t.typcategory::text,
        -- A base type is an extension's, and its casts are part of its meaning.
        sqldi._is_junior(t.typowner) AND (t.typtype <> 'b' OR t.typelem <> 0),
-       sqldi._labels_of(t.oid),
+       sqldi._labels_of(t.oid), a.attcollation, e.typname, e.typcategory::text,
        coalesce(i.is_primary, false), i.is_primary IS NOT NULL,
        EXISTS (SELECT FROM pg_constraint
                WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
 FROM pg_attribute a
 JOIN pg_type t ON t.oid = sqldi._base_type(a.atttypid)
+LEFT JOIN pg_type e ON t.typcategory = 'A' AND e.oid = sqldi._base_type(t.typelem)
 CROSS JOIN LATERAL (
     SELECT bool_or(indisprimary) FROM pg_index
     WHERE indrelid = a.attrelid AND indisunique AND indisvalid AND indpred IS NULL
@@ -71,6 +72,7 @@ class SourceColumn:
     has_junior_type: bool
     # An enum's labels, in order.
     labels: list[str] | None
+    collation_oid: int
 
     @property
     def cell(self) -> sql.Composable:
@@ -95,20 +97,19 @@ def find_relation(connection: Connection, table: str) -> Relation:
 
 
 def describe_columns(connection: Connection, relation: Relation) -> dict[str, SourceColumn]:
-    rows = connection.execute(_COLUMNS, [relation.oid])
-    return {
-        name: SourceColumn(
-            ColumnFacts(
-                name, type_name, _family(base_type, category), SCALES.get(base_type), *keys
-            ),
-            type_oid,
-            modifier,
-            base_type,
-            junior,
-            labels,
+    columns = {}
+    for row in connection.execute(_COLUMNS, [relation.oid]):
+        name, type_name, type_oid, modifier, base_type, category, junior, labels = row[:8]
+        collation, element, element_category, *keys = row[8:]
+        facts = ColumnFacts(
+            name, type_name, _family(base_type, category), SCALES.get(base_type), *keys
         )
-        for name, type_name, type_oid, modifier, base_type, category, junior, labels, *keys in rows
-    }
+        if element is not None:
+            facts = replace(facts, element_family=_family(element, element_category))
+        columns[name] = SourceColumn(
+            facts, type_oid, modifier, base_type, junior, labels, collation
+        )
+    return columns
 
 
 def _family(base_type: str, category: str) -> Family:

@@ -9,10 +9,12 @@ from sqldi.errors import InputError
 from sqldi.model.kinds import Column
 from sqldi.pg.relation import SourceColumn
 from sqldi.pg.session import Connection, as_json
+from sqldi.source.spellings import Spellings
 
 _EXPRESSIONS = """
 SELECT format((sqldi._kind(model.kind)).sent_sql,
-              sqldi._reading_sql(model, c ->> 'cell', (c -> 'modifier')::integer))
+              sqldi._reading_sql(model, c ->> 'cell', (c -> 'modifier')::integer),
+              NULL, NULL, model.token_version)
 FROM jsonb_array_elements(%s) WITH ORDINALITY AS listed (c, place),
      jsonb_populate_record(NULL::sqldi._model_column, c) AS model
 ORDER BY place
@@ -21,17 +23,21 @@ ORDER BY place
 _NULL_VALUES = """
 SELECT value, is_valid, reading.token, reading.place
 FROM jsonb_populate_record(NULL::sqldi._model_column, %s) AS model, unnest(%s::text[]) AS value,
-     sqldi._can_hold(model.column_type, value) AS is_valid,
+     sqldi._can_hold((sqldi._of_one_label(model)).column_type, value) AS is_valid,
      sqldi._read_value(model, CASE WHEN is_valid THEN value END) AS reading
 """
 
 
 def cell_expressions(
-    connection: Connection, columns: Sequence[Column], sources: Mapping[str, SourceColumn]
+    connection: Connection,
+    columns: Sequence[Column],
+    sources: Mapping[str, SourceColumn],
+    spellings: Spellings,
 ) -> list[sql.Composable]:
     """Return the SQL for what training is sent of each column."""
-    described = as_json([_described(column, sources[column.name]) for column in columns])
-    return [sql.SQL(text) for (text,) in connection.execute(_EXPRESSIONS, [described])]
+    described = [_described(column, sources[column.name]) for column in columns]
+    spelled = [each | spellings.fields(each) for each in described]
+    return [sql.SQL(text) for (text,) in connection.execute(_EXPRESSIONS, [as_json(spelled)])]
 
 
 def null_cells(
@@ -65,4 +71,5 @@ def _described(column: Column, source: SourceColumn) -> dict[str, object]:
         "cell": source.cell.as_string(),
         "column_type": "pg_catalog.text" if source.has_junior_type else source.type_oid,
         "modifier": source.modifier,
+        "collation": source.collation_oid,
     }

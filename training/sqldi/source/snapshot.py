@@ -21,6 +21,7 @@ from sqldi.pg.session import Connection, fetch_row, training_session
 from sqldi.source.copy_out import stream_columns
 from sqldi.source.expressions import cell_expressions, null_cells
 from sqldi.source.rows import RowReader
+from sqldi.source.spellings import Spellings
 
 # The types that hold more digits than a double.
 _PRECISE_TYPES = ("int8", "numeric")
@@ -54,6 +55,7 @@ class Source:
         self.connection = connection
         self.relation = relation
         self.columns = describe_columns(connection, relation)
+        self._spellings = Spellings(connection, relation)
         query = "SELECT sqldi._activity(%(oid)s::oid), sqldi._describe_sources(%(oid)s::oid)"
         self.state = SourceState(*fetch_row(connection, query, {"oid": relation.oid}))
 
@@ -149,7 +151,7 @@ class Source:
         return RowReader(self.relation.identifier, columns, self._expressions(columns))
 
     def _expressions(self, columns: Sequence[Column]) -> list[sql.Composable]:
-        return cell_expressions(self.connection, columns, self.columns)
+        return cell_expressions(self.connection, columns, self.columns, self._spellings)
 
     def _select(self, expressions: Sequence[sql.Composable]) -> sql.Composed:
         return sql.SQL("SELECT {} FROM {}").format(

@@ -35,8 +35,13 @@ class TextColumn(Column):
             shape=(len(sent), len(words.dictionary)),
         )
         cells.sum_duplicates()
-        distinct = pa.DictionaryArray.from_arrays(cells.indices.astype(np.int32), words.dictionary)
+        tokens = self._unescaped(words.dictionary)
+        distinct = pa.DictionaryArray.from_arrays(cells.indices.astype(np.int32), tokens)
         return pa.LargeListArray.from_arrays(cells.indptr.astype(np.int64), distinct)
+
+    def _unescaped(self, tokens: pa.Array) -> pa.Array:
+        """A word has no blanks, so it is sent as it is."""
+        return tokens
 
     def own_shares(self, rows: Integers, concentration: float) -> Doubles:
         """A word keeps all of it, so that a phrase finds the rows that hold its words."""
