@@ -4,6 +4,7 @@ import numpy as np
 import psycopg
 import pytest
 
+from sqldi.engines.run import refresh
 from support.databases import fresh_database
 from support.models import column_of, plan_of, train_quickly, value_of
 
@@ -45,12 +46,35 @@ def products(server):
         ("我爱北京。猫", "我爱 爱北 北京 猫"),
         ("iPhone15を買った", "iphone15 を買 買っ った"),
         ("ที่นี่ดี", "ที่นี่ นี่ดี"),
-        ("무선 마우스", "무선 마우스"),
+        ("무선 마우스를 USB로 맛", "무 무선 마 마우 우스 스를 usb 로 맛"),
         ("كِتَاب جديد", "كِتَاب جديد"),
     ],
 )
 def test_words(products, phrase, words):
     assert value_of(products, "SELECT sqldi.words(%s)", [phrase]) == words.split()
+
+
+def test_a_korean_word_is_found_with_its_particles(db, dsn):
+    db.execute("""
+        CREATE TABLE reviews AS
+        SELECT i % 2 AS dept, (ARRAY['배터리가 오래갑니다', '맛이 좋습니다', '배터리는 튼튼합니다',
+                                     '맛도 괜찮습니다'])[i % 4 + 1] AS review
+        FROM generate_series(1, 40) AS i""")
+    train_quickly(dsn, "reviews", text=["review"])
+    ways = ["ai_similarity(review, %s)", "sqldi.similarity('reviews', 'review', review, %s)"]
+    for way in ways:
+        by_dept = f"SELECT avg({way}) FROM reviews GROUP BY dept ORDER BY dept"
+        for dept, noun in enumerate(["배터리", "맛"]):
+            scores = [score for (score,) in db.execute(by_dept, [noun])]
+            assert scores[dept] > scores[1 - dept] + 0.2
+
+    # The first token definition has whole words, and a refresh keeps to that.
+    db.execute("UPDATE sqldi._models SET token_version = 1")
+    assert refresh(dsn, "reviews").tokens["review"] == 8
+    for way in ways:
+        scored = f"SELECT count({way}) FROM reviews"
+        assert value_of(db, scored, ["배터리"]) == 0
+        assert value_of(db, scored, ["배터리가"]) == 40
 
 
 def test_a_word_counts_once_a_row(products):

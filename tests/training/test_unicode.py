@@ -1,4 +1,4 @@
-"""PostgreSQL 16 has no pg_c_utf8, yet must split a text into the same words as 18."""
+"""PostgreSQL 16 has no pg_c_utf8, and 17 an older one, yet both must give the same words as 18."""
 
 import pytest
 
@@ -29,9 +29,9 @@ def database_on(major):
         yield db
 
 
-@pytest.fixture(scope="module")
-def on_16():
-    yield from database_on(16)
+@pytest.fixture(scope="module", params=[16, 17])
+def older(request):
+    yield from database_on(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def on_18():
     yield from database_on(18)
 
 
-def test_every_character_gives_the_same_words(on_16, on_18):
+def test_every_character_gives_the_same_words(older, on_18):
     codes = [
         code
         for plane in PLANES
@@ -49,31 +49,31 @@ def test_every_character_gives_the_same_words(on_16, on_18):
     # U+0345 sorts after every other combining mark, so it shows which characters are such marks.
     pieces = [f"Q\u0345{chr(code)}q" for code in codes]
     phrases = [" ".join(pieces[start : start + 64]) for start in range(0, len(pieces), 64)]
-    answers = [db.execute(WORDS, [phrases]).fetchall() for db in (on_16, on_18)]
+    answers = [db.execute(WORDS, [phrases]).fetchall() for db in (older, on_18)]
     assert len(answers[0]) == len(phrases)
-    for phrase, words_on_16, words_on_18 in zip(phrases, *answers, strict=True):
-        assert words_on_16 == words_on_18, ascii(phrase)
+    for phrase, older_words, words_on_18 in zip(phrases, *answers, strict=True):
+        assert older_words == words_on_18, ascii(phrase)
 
 
-def test_a_character_that_16_cannot_normalize_is_refused(on_16):
+def test_a_character_that_the_server_cannot_normalize_is_refused(older):
     for code in TOO_NEW:
-        refusal = refusal_of(on_16, f"SELECT sqldi.words('a' || chr({code}))")
+        refusal = refusal_of(older, f"SELECT sqldi.words('a' || chr({code}))")
         assert refusal.sqlstate == "0A000"
         assert chr(code) in refusal.message_primary
         assert "PostgreSQL 18" in refusal.message_hint
 
 
-def test_a_model_from_18_gives_the_same_scores_on_16(on_16, on_18, tmp_path):
-    for db in on_16, on_18:
+def test_a_model_from_18_gives_the_same_scores_before_18(older, on_18, tmp_path):
+    for db in older, on_18:
         db.execute("""
             CREATE TABLE notes AS
             SELECT i % 3 AS topic, (ARRAY['«ÉTÉ» à Łódź', 'ΟΔΟΣ—Ёлка', 'İzmir。東京'])[i % 3 + 1]
                                    || ' №' || i % 7 AS note
             FROM generate_series(1, 200) AS i""")
     train_quickly(on_18.info.dsn, "notes", text=["note"])
-    for command, db in ("export", on_18), ("import", on_16):
+    for command, db in ("export", on_18), ("import", older):
         result = run_cli(command, "notes", tmp_path / "notes.sqldi", "--dsn", db.info.dsn)
         assert result.returncode == 0, result.stderr
     scores = "SELECT ai_similarity(note, 'Été, ЁЛКА!') FROM notes"
-    assert None not in column_of(on_16, scores)
-    assert column_of(on_16, scores) == column_of(on_18, scores)
+    assert None not in column_of(older, scores)
+    assert column_of(older, scores) == column_of(on_18, scores)
