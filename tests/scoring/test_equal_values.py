@@ -2,6 +2,7 @@
 
 import pytest
 
+from sqldi.engines.analysis import analyze
 from sqldi.engines.run import refresh
 from support.cli import run_cli
 from support.editions import connect, edition_database
@@ -39,6 +40,11 @@ def test_the_commonest_spelling_is_stored(visits):
     assert dict(visits.execute(SPELLINGS)) == {"Acme": 45, "Straße": 45, "Café": 45, "dune": 15}
     guests = column_of(visits, "SELECT value FROM sqldi.embeddings('visits', 'guest')")
     assert sorted(guests) == sorted(f"v{number}" for number in range(60))
+
+
+def test_an_analysis_counts_values_and_not_spellings(visits):
+    distinct = {c.name: c.distinct for c in analyze(visits.info.dsn, "visits").columns}
+    assert distinct == {"guest": 60, "shop": 5, "item": 12}
 
 
 def test_every_spelling_scores_alike(visits, edition):

@@ -203,7 +203,7 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
         column_report_damage(column, "Its catalog entry has an unknown kind.");
     column->kind->read_fields(column, row);
     if (!optional_field(row, "equality").isnull)
-        column->spellings = spellings_create(row);
+        column->spellings = spellings_create(column, row);
     return column;
 }
 

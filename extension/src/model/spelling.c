@@ -1,9 +1,9 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/pg_collation.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 
 #include "model/cache.h"
 #include "model/catalog.h"
@@ -15,14 +15,21 @@ typedef struct Spellings
 {
     Datum model;
     FmgrInfo find; /* sqldi._spelling */
+    Oid collation;
     Memo *found;
 } Spellings;
 
 Spellings *
-spellings_create(HeapTupleHeader model)
+spellings_create(const ModelColumn *column, HeapTupleHeader model)
 {
     Spellings *spellings = palloc0(sizeof(Spellings));
+    AttrNumber number = get_attnum(column->object, column->name);
+    Oid type;
+    int32 modifier;
 
+    if (number > 0)
+        get_atttypetypmodcoll(column->object, number, &type, &modifier, &spellings->collation);
+    spellings->found = memo_create(column->statement);
     spellings->model = datumCopy(PointerGetDatum(model), false, -1);
     fmgr_info(catalog_function("_spelling"), &spellings->find);
     return spellings;
@@ -60,18 +67,23 @@ stored_spelling(ModelColumn *column, Bytes token)
 
     if (spellings == NULL || token.data == NULL)
         return token;
-    if (spellings->found == NULL)
-        spellings->found = memo_create(column->statement);
 
     const Memoized *known = memo_find(spellings->found, token);
 
     if (known)
         return *known->token;
-    if ((column->kind->has_labels || column->label_set != NULL) && is_stored(column, token))
-        return token;
 
-    Bytes spelling = spelling_from_sql(spellings, token);
+    Bytes spelling = NO_BYTES;
 
+    /* These are shortcuts. A phrase is never stored whole, and can only be a null value. */
+    if (column->kind->has_labels || column->label_set != NULL)
+    {
+        if (is_stored(column, token))
+            return token;
+        spelling = vector_table_find_equal(column, token, spellings->collation);
+    }
+    if (spelling.data == NULL)
+        spelling = spelling_from_sql(spellings, token);
     if (memo_has_room(spellings->found, token, sizeof(Bytes) + spelling.length))
     {
         Bytes *kept = MemoryContextAlloc(memory, sizeof(Bytes));

@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -187,6 +188,58 @@ vector_table_find(ModelColumn *column, Bytes token, float *unit, int64 *rows)
     index_close(index, NoLock);
     table_close(table, NoLock);
     return found;
+}
+
+/* Replaces `best` with each equal token of the index that is to be preferred. */
+static void
+find_equal_in(const ModelColumn *column, Relation table, Relation index, Datum wanted,
+              StoredToken *best)
+{
+    IndexScanDesc scan = begin_index_scan(table, index, GetActiveSnapshot(), 1);
+    TupleTableSlot *row = table_slot_create(table, NULL);
+    Oid collation = index->rd_indcollation[0];
+    ScanKeyData key;
+
+    ScanKeyEntryInitialize(&key, 0, 1, HTEqualStrategyNumber, InvalidOid, collation, F_TEXTEQ,
+                           wanted);
+    index_rescan(scan, &key, 1, NULL, 0);
+    while (index_getnext_slot(scan, ForwardScanDirection, row))
+    {
+        Datum token = required(column, row, TOKEN);
+        int64 rows = DatumGetInt64(required(column, row, ROWS));
+
+        CHECK_FOR_INTERRUPTS();
+        if (DatumGetInt16(required(column, row, COLUMN_ID)) != column->id ||
+            !DatumGetBool(DirectFunctionCall2Coll(texteq, collation, token, wanted)))
+            continue;
+        if (best->token.data == NULL || rows > best->rows ||
+            (rows == best->rows && bytes_compare(bytes_of_varlena(token), best->token) < 0))
+            *best = (StoredToken){
+                .token = bytes_copy(bytes_of_varlena(token), CurrentMemoryContext), .rows = rows};
+    }
+    index_endscan(scan);
+    ExecDropSingleTupleTableSlot(row);
+}
+
+Bytes
+vector_table_find_equal(const ModelColumn *column, Bytes token, Oid collation)
+{
+    Relation table = open_table(column);
+    Datum wanted = PointerGetDatum(cstring_to_text_with_len(token.data, token.length));
+    StoredToken best = {0};
+
+    foreach_oid (id, RelationGetIndexList(table))
+    {
+        Relation index = index_open(id, AccessShareLock);
+
+        if (index->rd_rel->relam == HASH_AM_OID && index->rd_index->indisvalid &&
+            index->rd_index->indkey.values[0] == TOKEN && index->rd_opcintype[0] == TEXTOID &&
+            index->rd_indcollation[0] == collation)
+            find_equal_in(column, table, index, wanted, &best);
+        index_close(index, NoLock);
+    }
+    table_close(table, NoLock);
+    return best.token;
 }
 
 typedef struct Visit

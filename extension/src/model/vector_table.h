@@ -10,6 +10,12 @@
 /* Writes the token's unit vector and its rows. False if the column has no such token. */
 extern bool vector_table_find(ModelColumn *column, Bytes token, float *unit, int64 *rows);
 
+/*
+ * The commonest token that equals this one under the collation, by the index that
+ * sqldi._index_spellings makes. NO_BYTES if there is none, or no such index.
+ */
+extern Bytes vector_table_find_equal(const ModelColumn *column, Bytes token, Oid collation);
+
 typedef struct StoredToken
 {
     Bytes token;

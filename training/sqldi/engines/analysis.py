@@ -86,12 +86,15 @@ def _analyze(dsn: str, table: str, options: TrainOptions) -> TableProfile:
                 list(source.columns), SAMPLED_CHARACTERS, share
             ).items()
         }
-        distinct = _distinct_counts(source, texts, rows, share)
         trained = {
             c.name: planned_column(source, c.name, KINDS[c.kind], options)
             for c in choices
             if c.is_trained
         }
+        for name, labelled in trained.items():
+            if labelled.has_labels:
+                texts[name] = source.respelled(labelled, texts[name])
+        distinct = _distinct_counts(source, texts, rows, share)
         # Whatever has a scale gets a mean and a range, even if it is trained as a code.
         measured = {
             name: planned_column(source, name, NumericColumn, options)

@@ -23,6 +23,11 @@ JOIN pg_am am ON am.oid = c.relam
 JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
 WHERE i.indrelid = %s::oid AND am.amname = 'btree' AND i.indisvalid AND i.indpred IS NULL
 """
+# The ranked scan does not take these.
+_LOOSELY_COMPARED = """
+SELECT attname FROM pg_attribute JOIN pg_collation c ON c.oid = attcollation
+WHERE attrelid = %s::oid AND NOT collisdeterministic
+"""
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,13 @@ def suggest_indexes(
     if not (relation.is_stored or is_view) or not has_native_functions(connection):
         return []
 
-    indexed = {name for (name,) in connection.execute(_LEADING_COLUMNS, [relation.oid])}
+    passed_over = {
+        name
+        for query in (_LEADING_COLUMNS, _LOOSELY_COMPARED)
+        for (name,) in connection.execute(query, [relation.oid])
+    }
     lacking = sorted(
-        (name for name in tokens if name not in indexed), key=tokens.__getitem__, reverse=True
+        (name for name in tokens if name not in passed_over), key=tokens.__getitem__, reverse=True
     )
     labels = [name for name in lacking if KINDS[kinds[name]].has_labels]
     keys = [name for name in labels if KINDS[kinds[name]].is_key]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 from psycopg import sql
 
@@ -38,6 +39,11 @@ def cell_expressions(
     described = [_described(column, sources[column.name]) for column in columns]
     spelled = [each | spellings.fields(each) for each in described]
     return [sql.SQL(text) for (text,) in connection.execute(_EXPRESSIONS, [as_json(spelled)])]
+
+
+def other_spellings(column: Column, source: SourceColumn, spellings: Spellings) -> dict[str, str]:
+    """Return the stored spelling for each value of the column that is spelled otherwise."""
+    return cast(dict[str, str], spellings.fields(_described(column, source))["spellings"] or {})
 
 
 def null_cells(

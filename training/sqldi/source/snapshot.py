@@ -8,18 +8,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from psycopg import sql
 from psycopg.pq import TransactionStatus
 from psycopg.rows import TupleRow
 
-from sqldi.model.arrays import Batch, Tokens
+from sqldi.model.arrays import Batch, Tokens, as_tokens
 from sqldi.model.budget import Budget
 from sqldi.model.kinds import Column
 from sqldi.pg.reading import reading
 from sqldi.pg.relation import Relation, describe_columns
 from sqldi.pg.session import Connection, fetch_row, training_session
 from sqldi.source.copy_out import stream_columns
-from sqldi.source.expressions import cell_expressions, null_cells
+from sqldi.source.expressions import cell_expressions, null_cells, other_spellings
 from sqldi.source.rows import RowReader
 from sqldi.source.spellings import Spellings
 
@@ -108,6 +109,12 @@ class Source:
             name: pa.chunked_array([b[index] for b in batches], pa.large_string()).combine_chunks()
             for index, name in enumerate(names)
         }
+
+    def respelled(self, column: Column, texts: Tokens) -> Tokens:
+        """Give one spelling to those of a column's texts that it holds equal."""
+        usual = other_spellings(column, self.columns[column.name], self._spellings)
+        places = pc.index_in(texts, as_tokens(list(usual)))
+        return pc.coalesce(as_tokens(list(usual.values())).take(places), texts)
 
     def find_origin(self, name: str) -> Decimal | None:
         """Return the least value of a column whose values only differ beyond a double's digits."""
