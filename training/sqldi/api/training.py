@@ -65,18 +65,29 @@ class Trained:
     @property
     def index_advice(self) -> list[str]:
         """The lines that suggest `indexes`."""
-        lines = [
-            f"  {index.statement}  -- {index.values:,} values"
-            if index.statement
-            else f'  "{index.column}" ({index.values:,} values) is a view\'s column, so its base '
-            "table's column needs the index, if it has none."
-            for index in self.indexes
-        ]
-        reason = (
+        ranked = (
             "With a btree index on the scored column, ORDER BY score LIMIT n ranks the column's "
             "values and reads only the best ones' rows:"
         )
-        return [reason, *lines] if lines else []
+        probed = "With a btree index on the key, sqldi.most_similar passes over deleted rows:"
+        # A composite key has no ranked scan.
+        composite = {choice.name for choice in self.result.choices if choice.parts}
+        advice = []
+        for reason, lines in (
+            (ranked, [_index_line(each) for each in self.indexes if each.column not in composite]),
+            (probed, [_index_line(each) for each in self.indexes if each.column in composite]),
+        ):
+            advice += [reason, *lines] if lines else []
+        return advice
+
+
+def _index_line(index: IndexSuggestion) -> str:
+    if index.statement:
+        return f"  {index.statement}  -- {index.values:,} values"
+    return (
+        f'  "{index.column}" ({index.values:,} values) is a view\'s column, so its base '
+        "table's column needs the index, if it has none."
+    )
 
 
 def train(
@@ -120,7 +131,8 @@ def next_statement(session: Session, result: run.TrainResult) -> str:
 def _with_advice(dsn: str, result: run.TrainResult) -> Trained:
     with training_session(dsn) as connection:
         kinds = {choice.name: choice.kind for choice in result.choices}
-        indexes = suggest_indexes(connection, result.table, kinds, result.tokens)
+        parts = [part for choice in result.choices for part in choice.parts]
+        indexes = suggest_indexes(connection, result.table, kinds, result.tokens, parts)
     return Trained(result, result.notices(), indexes)
 
 
@@ -133,6 +145,6 @@ def _example_column(result: run.TrainResult) -> str:
             not KINDS[choice.kind].is_key,
         )
         for choice in result.choices
-        if choice.is_trained
+        if choice.is_trained and not choice.parts
     }
     return max(fitness, key=fitness.__getitem__)

@@ -25,9 +25,11 @@ def records_frame(kind: Any, records: Sequence[Any]) -> pd.DataFrame:
 
 
 def as_text(value: object) -> str:
-    """Write a value as PostgreSQL reads it."""
+    """Write a value as PostgreSQL reads it. A tuple is a composite key."""
     if isinstance(value, bytes):
         return f"\\x{value.hex()}"
+    if isinstance(value, tuple) and len(value) > 1:
+        return f"({','.join(_as_field(as_text(part)) for part in value)})"
     if pd.api.types.is_list_like(value):
         raise InputError(
             f"One value is needed here, not a {type(value).__name__}.",
@@ -36,6 +38,10 @@ def as_text(value: object) -> str:
     if pd.isna(value):
         raise InputError(f"{value!r} is a missing value, which has no score.")
     return str(value)
+
+
+def _as_field(text: str) -> str:
+    return text if text.isalnum() else '"' + text.replace("\\", "\\\\").replace('"', '""') + '"'
 
 
 def as_texts(values: object) -> list[str]:

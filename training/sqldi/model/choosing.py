@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from sqldi.model.columns import ColumnFacts, Family
 from sqldi.model.evidence import Evidence, is_named_as_identifier
 from sqldi.model.kinds import KINDS
-from sqldi.model.kinds.key import KeyColumn
+from sqldi.model.kinds.categorical import CategoricalColumn
+from sqldi.model.kinds.key import KeyColumn, key_name
 
 IGNORED = "ignored"
 
@@ -18,15 +19,34 @@ class Choice:
     # A name in KINDS, or IGNORED.
     kind: str
     reason: str
+    # The columns of a composite key.
+    parts: tuple[str, ...] = ()
 
     @property
     def is_trained(self) -> bool:
         return self.kind != IGNORED
 
 
+def primary_key_parts(columns: Sequence[ColumnFacts], given: Mapping[str, str]) -> tuple[str, ...]:
+    """Return a composite primary key, unless another key is given or a part is to be left out."""
+    places = {column.name: column.key_place for column in columns if column.key_place}
+    if KeyColumn.kind in given.values() or any(given.get(name) == IGNORED for name in places):
+        return ()
+    return tuple(sorted(places, key=places.__getitem__))
+
+
+def composite_choice(parts: Sequence[str], reason: str) -> Choice:
+    return Choice(key_name(parts), "record", KeyColumn.kind, reason, tuple(parts))
+
+
 def choose_kinds(
-    columns: Sequence[ColumnFacts], evidence: Mapping[str, Evidence], given: Mapping[str, str]
+    columns: Sequence[ColumnFacts],
+    evidence: Mapping[str, Evidence],
+    given: Mapping[str, str],
+    composite: Choice | None = None,
+    counter: str | None = None,
 ) -> list[Choice]:
+    """`counter` is the part of the composite key that only numbers rows, if it has one."""
     seen = {column.name: evidence.get(column.name, Evidence()) for column in columns}
     identifiers = [
         column
@@ -35,12 +55,18 @@ def choose_kinds(
         and _identifies_rows(column, seen[column.name], is_first=column is columns[0])
     ]
     key = next((name for name, kind in given.items() if kind == KeyColumn.kind), None)
-    if key is None and identifiers:
+    if composite is not None:
+        key = composite.name
+    elif key is None and identifiers:
         key = max(identifiers, key=_fitness_as_key).name
 
     def decide(column: ColumnFacts) -> tuple[str, str]:
         if column.name in given:
             return given[column.name], "as given"
+        if column.name == counter:
+            return IGNORED, "only numbers rows, as a part of the key"
+        if composite is not None and column.name in composite.parts:
+            return _kind_of_part(column, seen[column.name])
         if column.name == key:
             return KeyColumn.kind, "primary key" if column.is_primary_key else "unique identifier"
         if column in identifiers:
@@ -48,7 +74,17 @@ def choose_kinds(
             return IGNORED, f"unique, and {key} is the key"
         return _ordinary_kind(column, seen[column.name])
 
-    return [Choice(column.name, column.type_name, *decide(column)) for column in columns]
+    choices = [Choice(column.name, column.type_name, *decide(column)) for column in columns]
+    return choices if composite is None else [*choices, composite]
+
+
+def _kind_of_part(column: ColumnFacts, evidence: Evidence) -> tuple[str, str]:
+    if not column.is_foreign_key:
+        if evidence.is_unique and not evidence.is_prose:
+            return IGNORED, "unique, and a part of the key"
+        if evidence.is_whole:
+            return CategoricalColumn.kind, "repeats, as a part of the key"
+    return _ordinary_kind(column, evidence)
 
 
 def _identifies_rows(column: ColumnFacts, evidence: Evidence, *, is_first: bool) -> bool:

@@ -37,5 +37,7 @@ class ColumnFacts:
     is_primary_key: bool = False
     has_unique_index: bool = False
     is_foreign_key: bool = False
+    # Its place in a primary key of several columns, from 1.
+    key_place: int | None = None
     # None unless it is an array.
     element_family: Family | None = None

@@ -16,6 +16,7 @@ _NAME_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _IDENTIFIER_WORDS = {"id", "uuid", "guid", "key", "pk", "no", "nr", "nbr", "num", "number"}
 _CODE_WORDS = {"code", "cd", "fk", "ref", "sku", "zip", "type", "status", "category", "phone"}
 _RUN_TOGETHER_ENDINGS = ("code", "userid", "customerid", "productid", "orderid", "itemid")
+_COUNTER_WORDS = {"line", "lineno", "linenumber", "seq", "seqno", "sequence", "pos", "position"}
 
 # In fewer values than this, having no duplicate may well be chance.
 _ENOUGH_FOR_UNIQUE = 20
@@ -45,6 +46,19 @@ def is_named_as_identifier(name: str) -> bool:
 def is_named_as_code(name: str) -> bool:
     word = _last_word(name)
     return word in _IDENTIFIER_WORDS | _CODE_WORDS or word.endswith(_RUN_TOGETHER_ENDINGS)
+
+
+def is_named_as_counter(name: str) -> bool:
+    words = {word.lower() for word in _NAME_WORDS.findall(name)}
+    return words == {"id"} or (
+        bool(words & _COUNTER_WORDS) and words <= _COUNTER_WORDS | _IDENTIFIER_WORDS - {"id"}
+    )
+
+
+def names_another_thing(name: str, table: str) -> bool:
+    """In a table of orders, product_id does and order_id does not."""
+    *thing, last = [word.lower() for word in _NAME_WORDS.findall(name)] or [""]
+    return last == "id" and bool(thing) and thing[-1] not in table.lower()
 
 
 def examine_strings(name: str, sample: Tokens) -> Evidence:

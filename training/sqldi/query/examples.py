@@ -1,5 +1,7 @@
 """Statements that the user is shown. The server's format() quotes names only where needed."""
 
+from collections.abc import Sequence
+
 from psycopg import sql
 
 from sqldi.pg.reading import reading
@@ -36,8 +38,9 @@ def deploy_statement(connection: Connection, table: str, version: int) -> str:
     return _format(connection, "SELECT sqldi.deploy(%L, %s);", table, str(version))
 
 
-def index_statement(connection: Connection, table: str, column: str) -> str:
-    return _format(connection, "CREATE INDEX ON %s (%I);", table, column)
+def index_statement(connection: Connection, table: str, columns: Sequence[str]) -> str:
+    template = f"CREATE INDEX ON %s ({', '.join('%I' for _ in columns)});"
+    return _format(connection, template, table, *columns)
 
 
 def _format(connection: Connection, template: str, *arguments: str) -> str:

@@ -29,7 +29,8 @@ _MODEL_FIELDS = {
     "columns": list,
 }
 _ROW_FIELDS = ("token_version", "row_constant", "row_centroid")
-_COLUMN_FIELDS = {"name": str, "type": str, "kind": str}
+_PART_FIELDS = {"name": str, "type": str}
+_COLUMN_FIELDS = _PART_FIELDS | {"id": int, "kind": str}
 
 # The type to store, if the file's could have become the present one without loss.
 _LOSSLESS_TYPE = """
@@ -85,12 +86,19 @@ def _has_fields(value: object, fields: dict[str, Any]) -> bool:
     return isinstance(value, dict) and all(type(value.get(f)) is t for f, t in fields.items())
 
 
+def _is_column(value: Any) -> bool:
+    if not _has_fields(value, _COLUMN_FIELDS):
+        return False
+    parts = value.get("key_parts") or []
+    return isinstance(parts, list) and all(_has_fields(part, _PART_FIELDS) for part in parts)
+
+
 def _checked_options(file: ModelFile) -> TrainOptions:
     manifest = file.manifest
     if not (
         _has_fields(manifest, _MODEL_FIELDS)
         and manifest["columns"]
-        and all(_has_fields(column, _COLUMN_FIELDS) for column in manifest["columns"])
+        and all(_is_column(column) for column in manifest["columns"])
     ):
         raise damaged(file.path, "its manifest is incomplete")
     try:
@@ -126,18 +134,26 @@ def _matched_columns(
 ) -> list[dict[str, Any]]:
     """Return the file's columns, with this database's OID in place of each type's name."""
     present = describe_columns(connection, relation)
-    columns, faults = [], []
-    for column in file.manifest["columns"]:
+    faults = []
+
+    def matched(column: dict[str, Any]) -> dict[str, Any]:
+        """Return the fields that this table decides."""
+        if parts := column.get("key_parts"):
+            return {"key_parts": [matched(part | {"kind": column["kind"]}) for part in parts]}
         name, wanted = column["name"], column["type"]
         if name not in present:
             faults.append(f'it has no column "{name}"')
         elif type_oid := _stored_type(connection, column, present[name]):
-            columns.append(column | {"type": type_oid, "labels": present[name].labels})
+            return {"name": name, "type": type_oid, "labels": present[name].labels}
         else:
             faults.append(f'"{name}" is of type {present[name].base_type}, not {wanted}')
+        return {}
+
+    columns = [column | matched(column) for column in file.manifest["columns"]]
     if faults:
         raise InputError(
-            f"{relation.name} does not match the model in {file.path}: {'; '.join(faults)}.",
+            f"{relation.name} does not match the model in {file.path}: "
+            f"{'; '.join(dict.fromkeys(faults))}.",
             "Import into a table or a view that has the trained columns, by name and type.",
         )
     return columns
