@@ -13,7 +13,7 @@ from sqldi.pg.errors import own_errors
 from sqldi.query.examples import similarity_query
 from sqldi.store import catalog
 from support.editions import connect
-from support.models import train_quickly
+from support.models import train_quickly, value_of
 from support.training import CREATE_PURCHASES, Once
 
 # The owner's functions fail for anyone else, so a refusal cannot come after one has run.
@@ -26,9 +26,14 @@ CREATE FUNCTION on_row() RETURNS trigger LANGUAGE plpgsql
 CREATE FUNCTION quote_literal(varchar) RETURNS text RETURN mine()::text;
 CREATE FUNCTION mine(int) RETURNS int IMMUTABLE RETURN $1 + mine();
 CREATE DOMAIN checked AS int CHECK (mine() = 1);
+CREATE FUNCTION gap(int, int) RETURNS float8 IMMUTABLE RETURN $1 - $2 + mine();
+CREATE TYPE span AS RANGE (subtype = int, subtype_diff = gap);
 CREATE TYPE mood AS ENUM ('a', 'b')
 """
 TABLE = "CREATE TABLE source AS SELECT vendor, kind"
+KIND_OF_SOURCE = "SELECT type FROM pg_identify_object('pg_class'::regclass, 'source'::regclass, 0)"
+COLUMNS = "(vendor text, kind text)"
+OWN_KEY = "PARTITION BY LIST (mine(length(kind)))"
 RISKS = {
     "CREATE VIEW source AS SELECT vendor, kind, mine() FROM purchases": "calls public.mine",
     """CREATE VIEW inner_one AS SELECT * FROM purchases WHERE mine() = 1;
@@ -47,11 +52,31 @@ RISKS = {
         CREATE FUNCTION shown(mood) RETURNS text RETURN mine()::text;
         CREATE CAST (mood AS text) WITH FUNCTION shown(mood)""": "a cast",
     f"{TABLE}, '{{1}}'::checked[] FROM purchases": "the domain",
+    f"{TABLE}, span(1, 2) FROM purchases": "the range public.span calls public.gap",
+    f"{TABLE}, span_multirange(span(1, 2)) FROM purchases": "the range public.span",
+    f"{TABLE}, ARRAY[span(1, 2)] FROM purchases": "the range public.span",
+    """CREATE VIEW source AS SELECT vendor, kind FROM purchases
+       WHERE '[1,9)'::span @> length(id)""": "the range public.span",
+    f"CREATE TABLE source {COLUMNS} {OWN_KEY}": "a partition key above public.source",
+    f"""CREATE TABLE source {COLUMNS} PARTITION BY LIST (vendor);
+        CREATE TABLE below PARTITION OF source DEFAULT {OWN_KEY}""": "key above public.below",
+    f"""CREATE TABLE top {COLUMNS} {OWN_KEY};
+        CREATE TABLE middle PARTITION OF top FOR VALUES IN (5) PARTITION BY LIST (vendor);
+        CREATE TABLE source PARTITION OF middle DEFAULT""": "a partition key above public.source",
+    f"CREATE FOREIGN TABLE source {COLUMNS} SERVER nowhere": "source is a foreign table",
+    f"""CREATE TABLE source {COLUMNS} PARTITION BY LIST (kind);
+        CREATE FOREIGN TABLE far PARTITION OF source DEFAULT SERVER nowhere""": "far is a foreign",
+    f"""CREATE FOREIGN TABLE far {COLUMNS} SERVER nowhere;
+        CREATE VIEW source AS TABLE far""": "far is a foreign table",
 }
 
 
 @pytest.fixture
 def admin_dsn(people):
+    # This wrapper has no handler, so any read of its tables fails.
+    people.admin.execute("""
+        CREATE FOREIGN DATA WRAPPER unread; CREATE SERVER nowhere FOREIGN DATA WRAPPER unread;
+        GRANT USAGE ON FOREIGN SERVER nowhere TO PUBLIC""")
     people.owner.execute(SETUP)
     return people.admin.info.dsn
 
@@ -69,7 +94,21 @@ def test_what_would_run_the_owners_code_is_refused(people, admin_dsn):
             analyze(admin_dsn, "source")
         with refused(cause), own_errors():
             similarity_query(people.admin, "source", "vendor")
-        people.owner.execute(f"DROP {'VIEW' if 'VIEW' in statements else 'TABLE'} source CASCADE")
+        kind = value_of(people.owner, KIND_OF_SOURCE)
+        people.owner.execute(f"DROP {kind} source CASCADE")
+
+
+def test_a_virtual_column_is_checked_and_a_stored_one_is_only_read(people, admin_dsn):
+    people.owner.execute(f"""{TABLE} FROM purchases;
+        ALTER TABLE source ADD kept int GENERATED ALWAYS AS (mine(length(vendor))) STORED""")
+    assert train_quickly(admin_dsn, "source").version == 1
+    if people.owner.info.server_version >= 180000:
+        add = "ALTER TABLE source ADD {} GENERATED ALWAYS AS ({}) VIRTUAL"
+        people.owner.execute(add.format("loud text", "upper(kind)"))
+        assert train_quickly(admin_dsn, "source").version == 2
+        people.owner.execute(add.format("odd boolean", "JSON_EXISTS(jsonb '1', '$.a')"))
+        with refused("a column of public.source"):
+            train_quickly(admin_dsn, "source")
 
 
 def test_a_member_is_refused_too_and_the_owner_is_not(people, admin_dsn):
@@ -135,6 +174,8 @@ def test_a_cast_that_is_created_during_the_read_does_not_run(people, admin_dsn):
     [
         "CREATE TRIGGER t BEFORE INSERT ON {} FOR EACH ROW EXECUTE FUNCTION on_row()",
         "ALTER TABLE {} ADD CHECK (mine() = 1)",
+        "ALTER TABLE {} ADD extra int GENERATED ALWAYS AS (mine(column_id)) STORED",
+        "ALTER TABLE {} ADD extra int DEFAULT mine()",
     ],
 )
 def test_code_on_the_staged_vector_table(people, admin_dsn, monkeypatch, change):
