@@ -117,7 +117,7 @@ BEGIN
         WHERE object = target AND NOT o.is_stray AND c.relowner <> owner
           AND sqldi._may_dispose_of(c.oid) AND m.model_id NOT IN (TABLE sqldi._orphans)
     LOOP
-        PERFORM sqldi._update_right_to_store(owner);
+        PERFORM sqldi._prepare_to_store(owner);
         EXECUTE format('ALTER VIEW IF EXISTS %1$s OWNER TO %3$s; ALTER TABLE %2$s OWNER TO %3$s',
                        sqldi._view_of(stored.part_table), stored.part_table, owner);
         PERFORM sqldi._update_right_to_store(stored.former_owner);

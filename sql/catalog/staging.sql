@@ -101,14 +101,13 @@ BEGIN
     END IF;
     PERFORM sqldi._follow_names(source);
 
+    PERFORM sqldi._index_parts(model_id);
     FOR stored IN
         SELECT * FROM sqldi._part_tables(model_id) JOIN sqldi._parts USING (part)
         WHERE sqldi._owns(part_table)
     LOOP
-        EXECUTE format('CREATE INDEX ON %s (%s)', stored.part_table, stored.indexed);
         EXECUTE format('ANALYZE %s (%s)', stored.part_table, stored.analyzed);
     END LOOP;
-    PERFORM sqldi._index_spellings(model_id);
 
     UPDATE sqldi._owned_objects SET last_version = last_version + 1 WHERE object = source
     RETURNING last_version INTO new_version;

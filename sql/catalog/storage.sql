@@ -4,7 +4,8 @@
 -- that checks their rights. Row security would do as well, but pg_dump refuses such a table to
 -- anyone but its owner and a superuser.
 
--- Lets a role create in sqldi_models from when it has a model until it has nothing there.
+-- Lets a role create in sqldi_models from when it has a model until it has nothing there. Any role can
+-- hold up a grant on a schema with an uncommitted one, so the extension trains without: see creation.sql.
 CREATE OR REPLACE FUNCTION sqldi._update_right_to_store(role regrole) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
@@ -29,6 +30,34 @@ BEGIN
         -- Of two grants on one schema at once, the second would fail. This makes it wait.
         LOCK sqldi._orphans IN SHARE UPDATE EXCLUSIVE MODE;
         EXECUTE format(change, role);
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    -- A grant that stays must not keep a removed model stored.
+    IF has_model THEN
+        RAISE lock_not_available USING
+            MESSAGE = format('%s cannot be granted CREATE on the schema sqldi_models while another '
+                             'transaction has an uncommitted grant on it', role),
+            HINT = 'Try again when that has ended. pg_stat_activity lists the open transactions.';
+    END IF;
+END
+$$;
+
+-- A superuser needs no grant, and in an upgrade one would count as the extension's. It is not held to
+-- a tablespace's rights either, so the role that it acts for is checked here.
+CREATE OR REPLACE FUNCTION sqldi._prepare_to_store(role regrole) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user) THEN
+        PERFORM sqldi._update_right_to_store(role);
+    ELSIF EXISTS (
+        SELECT FROM pg_tablespace t, pg_database
+        WHERE spcname = current_setting('default_tablespace') AND datname = current_database()
+          AND t.oid <> dattablespace AND NOT has_tablespace_privilege(session_user, t.oid, 'CREATE'))
+    THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'permission denied for tablespace ' || current_setting('default_tablespace'),
+            HINT = 'Ask for CREATE on it, or reset default_tablespace.';
     END IF;
 END
 $$;
@@ -57,13 +86,28 @@ BEGIN
 END
 $$;
 
+-- Default privileges may have granted a new relation to roles that the model is not for.
+CREATE OR REPLACE FUNCTION sqldi._revoke_default_grants(relation regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    role text;
+BEGIN
+    FOR role IN
+        SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM pg_class, aclexplode(relacl) WHERE oid = relation AND grantee <> relowner
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', relation, role);
+    END LOOP;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION sqldi._guard_part(model_id uuid, stored regclass, owner regrole)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     guard text := sqldi._view_of(stored);
-    statement text;
 BEGIN
     -- The first test runs once, before any row is read. The second is never reached, but the planner
     -- tries it for an estimate, so EXPLAIN tells a stranger nothing of the statistics.
@@ -74,21 +118,14 @@ BEGIN
         guard, stored, model_id);
     EXECUTE format('ALTER TABLE %1$s OWNER TO %3$s; ALTER VIEW %2$s OWNER TO %3$s',
                    stored, guard, owner);
-    -- Default privileges may have granted either to roles that the model is not for.
-    FOR statement IN
-        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', c.oid::regclass,
-                               CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-        FROM pg_class c, aclexplode(relacl)
-        WHERE c.oid IN (stored, guard::regclass) AND grantee <> relowner
-    LOOP
-        EXECUTE statement;
-    END LOOP;
+    PERFORM sqldi._revoke_default_grants(stored), sqldi._revoke_default_grants(guard::regclass);
     EXECUTE format('GRANT SELECT ON %s TO PUBLIC', guard);
 END
 $$;
 
+-- This and the next may run as a superuser, so they check the role that logged in.
 CREATE OR REPLACE FUNCTION sqldi._stage_part(model_id uuid, part text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5s'
 AS $$
 DECLARE
     staged record;
@@ -98,11 +135,30 @@ BEGIN
            c.relowner::regrole AS owner
     INTO STRICT staged
     FROM sqldi._owned_models m JOIN pg_class c ON c.oid = m.object, sqldi._parts p
-    WHERE m.model_id = _stage_part.model_id AND m.version IS NULL AND p.part = _stage_part.part;
+    WHERE m.model_id = _stage_part.model_id AND m.version IS NULL AND p.part = _stage_part.part
+      AND pg_has_role(session_user, c.relowner, 'MEMBER');
 
-    PERFORM sqldi._update_right_to_store(staged.owner);
+    PERFORM sqldi._prepare_to_store(staged.owner);
     EXECUTE format('CREATE TABLE %s (%s)', staged.name, staged.definition);
     PERFORM sqldi._guard_part(model_id, staged.name::regclass, staged.owner);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._index_parts(model_id uuid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    stored record;
+BEGIN
+    FOR stored IN
+        SELECT part, part_table, indexed, relowner::regrole AS owner
+        FROM sqldi._part_tables(model_id) JOIN sqldi._parts USING (part)
+        JOIN pg_class ON oid = part_table WHERE sqldi._may_dispose_of(part_table)
+    LOOP
+        PERFORM sqldi._prepare_to_store(stored.owner);
+        EXECUTE format('CREATE INDEX ON %s (%s)', stored.part_table, stored.indexed);
+        PERFORM sqldi._index_spellings(model_id) WHERE stored.part = 'vectors';
+    END LOOP;
 END
 $$;
 
@@ -126,10 +182,7 @@ BEGIN
         BEGIN
             EXECUTE format('ALTER TABLE %1$s DISABLE ROW LEVEL SECURITY; '
                            'DROP POLICY IF EXISTS model_access ON %1$s', old.stored);
-            -- A superuser needs no grant, and in an upgrade one would count as the extension's.
-            IF NOT current_setting('is_superuser')::boolean THEN
-                PERFORM sqldi._update_right_to_store(old.owner);
-            END IF;
+            PERFORM sqldi._prepare_to_store(old.owner);
             PERFORM sqldi._guard_part(old.model_id, old.stored, old.owner);
         -- The table's owner may have altered it in any way, which must not stop the caller's work.
         EXCEPTION WHEN lock_not_available OR read_only_sql_transaction

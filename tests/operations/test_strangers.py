@@ -8,6 +8,7 @@ import psycopg
 import pytest
 
 from sqldi.engines.run import refresh
+from sqldi.errors import QueryError
 from support.answers import VECTOR_TABLES, retrain, scores_of
 from support.editions import connect
 from support.models import (
@@ -36,7 +37,7 @@ def dsn(people):
     return people.owner.info.dsn
 
 
-def test_only_a_role_with_a_model_may_create_beside_the_models(people, dsn):
+def test_only_a_role_with_a_model_may_create_beside_the_models(people, dsn, edition):
     stranger = people.reader
     stranger.execute("CREATE TEMPORARY TABLE mine (a int)")
     stranger.execute("SELECT sqldi._update_right_to_store(current_user::regrole)")
@@ -51,9 +52,57 @@ def test_only_a_role_with_a_model_may_create_beside_the_models(people, dsn):
     ]:
         assert refusal_of(stranger, statement).sqlstate == "42809"
 
-    assert value_of(stranger, MAY_CREATE, [people.owner.info.user])
+    assert value_of(stranger, MAY_CREATE, [people.owner.info.user]) == (edition == "portable")
     people.owner.execute("DROP TABLE orders; SELECT sqldi.follow_ddl()")
     assert not value_of(stranger, MAY_CREATE, [people.owner.info.user])
+
+
+@pytest.mark.parametrize(
+    "left_open",
+    [
+        """SELECT sqldi._stage_part(sqldi._stage_model('mine', 4, '{}'), 'vectors');
+           SELECT sqldi._update_right_to_store(current_user::regrole)""",
+        # This grants nothing, and yet PostgreSQL writes the schema's row.
+        "GRANT USAGE ON SCHEMA sqldi_models TO PUBLIC",
+    ],
+    ids=["staging", "grant"],
+)
+def test_an_uncommitted_grant_does_not_hang_a_first_training(people, edition, left_open):
+    stranger, dsn = people.reader, people.owner.info.dsn
+    people.admin.execute(f"GRANT CREATE ON SCHEMA public TO {stranger.info.user}")
+    people.admin.execute("ALTER FUNCTION sqldi._stage_part SET lock_timeout = '200ms'")
+    stranger.execute("CREATE TABLE mine (a int)")
+    with stranger.transaction():
+        stranger.execute(left_open)
+        if edition == "native":
+            create_orders(people.owner, dsn, dimensions=4)
+            assert refresh(dsn, "orders").version == 2
+        else:
+            with pytest.raises(QueryError, match="uncommitted grant"):
+                create_orders(people.owner, dsn, dimensions=4)
+    assert retrain(dsn, 5).version == (3 if edition == "native" else 1)
+    scores_of(people.owner)
+
+
+def test_an_uncommitted_grant_keeps_no_model_stored(people, dsn):
+    with people.reader.transaction():
+        people.reader.execute("GRANT USAGE ON SCHEMA sqldi_models TO PUBLIC")
+        assert retrain(dsn, 5).version == 2
+        people.owner.execute("SELECT sqldi.disable_ai_query('orders')")
+        assert value_of(people.owner, VECTOR_TABLES) == 0
+
+
+def test_a_part_is_made_only_for_its_owner_and_in_its_tablespaces(people, dsn):
+    model = value_of(people.owner, "SELECT sqldi._stage_model('orders', 4, '{}')")
+    stage = f"SELECT sqldi._stage_part('{model}', 'vectors')"
+    assert refusal_of(people.reader, stage).sqlstate == "P0002"
+    people.admin.execute("SET allow_in_place_tablespaces = on")
+    people.admin.execute("CREATE TABLESPACE closed LOCATION ''")
+    try:
+        refusal = refusal_of(people.owner, f"SET LOCAL default_tablespace = closed; {stage}")
+        assert refusal.message_primary == "permission denied for tablespace closed"
+    finally:
+        people.admin.execute("DROP TABLESPACE closed")
 
 
 def test_a_garbled_and_locked_model_stops_nobody_else(people, dsn):
@@ -192,7 +241,7 @@ def test_explain_does_not_tell_whether_a_guess_is_right(people, view, condition)
 )
 def test_a_deformed_vector_table_does_not_stop_a_superuser(people, dsn, damage):
     stranger = people.reader
-    people.admin.execute(f"GRANT CREATE ON SCHEMA public TO {stranger.info.user}")
+    people.admin.execute(f"GRANT CREATE ON SCHEMA public, sqldi_models TO {stranger.info.user}")
     stranger.execute("""
         CREATE TABLE mine (a int);
         SELECT sqldi._stage_part(sqldi._stage_model('mine', 4, '{}'), 'vectors');
