@@ -44,6 +44,7 @@ BEGIN
                            JOIN pg_class vectors ON vectors.oid = sqldi._vector_table(m.model_id)
                            WHERE vectors.relowner = source.relowner)
         FOR UPDATE SKIP LOCKED);
+    PERFORM sqldi._drop_unused_spares();
 END
 $$;
 

@@ -1,6 +1,16 @@
 -- The catalog's rows in a form that restores where some of their tables are missing. One regclass
 -- that names no table would fail the COPY of all the others.
 
+CREATE OR REPLACE FUNCTION sqldi._catalog_rows()
+RETURNS TABLE (catalog name, object regclass, fields jsonb)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT '_objects'::name, object, to_jsonb(o) FROM sqldi._objects o
+    UNION ALL SELECT '_models', object, to_jsonb(m) FROM sqldi._models m
+    UNION ALL SELECT '_columns', object, to_jsonb(c) FROM sqldi._columns c
+    UNION ALL SELECT '_jobs', object, to_jsonb(j) FROM sqldi._jobs j;
+END;
+
 -- Every row, under the names that its object and roles have now. Of an object that has been dropped
 -- or is left out, only the ids of its models remain.
 CREATE OR REPLACE FUNCTION sqldi._dumped_rows(without regclass[] DEFAULT '{}')
@@ -11,15 +21,11 @@ BEGIN ATOMIC
         WHEN EXISTS (SELECT FROM pg_class WHERE oid = stored.object)
             AND NOT EXISTS (SELECT FROM sqldi._objects o WHERE o.object = stored.object AND is_stray)
             AND object <> ALL (without)
-        THEN fields ELSE jsonb_build_object('model_id', fields -> 'model_id') END
-    FROM (
-        SELECT '_objects'::name, object, to_jsonb(o) - 'share_origins'
-            || jsonb_build_object('shared_with', sqldi._role_names(shared_roles))
-        FROM sqldi._objects o
-        UNION ALL SELECT '_models', object, to_jsonb(m) FROM sqldi._models m
-        UNION ALL SELECT '_columns', object, to_jsonb(c) FROM sqldi._columns c
-        UNION ALL SELECT '_jobs', object, to_jsonb(j) FROM sqldi._jobs j
-    ) AS stored (catalog, object, fields);
+        THEN fields - 'share_origins' || CASE catalog WHEN '_objects' THEN (
+            SELECT jsonb_build_object('shared_with', sqldi._role_names(shared_roles))
+            FROM sqldi._objects o WHERE o.object = stored.object) ELSE '{}' END
+        ELSE jsonb_build_object('model_id', fields -> 'model_id') END
+    FROM sqldi._catalog_rows() AS stored;
 END;
 
 CREATE OR REPLACE FUNCTION sqldi.dump_catalog(without regclass[] DEFAULT '{}')

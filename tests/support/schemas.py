@@ -5,6 +5,8 @@ WITH ours AS (
     SELECT classid, objid FROM pg_depend
     WHERE refclassid = 'pg_namespace'::regclass AND deptype = 'n'
       AND refobjid::regnamespace::text IN ('sqldi', 'sqldi_perf')
+      -- Like a vector table, a spare comes with a model.
+      AND objid NOT IN (SELECT oid FROM pg_class WHERE relname ~ '^_spare_[0-9a-f]{32}$')
     UNION
     SELECT classid, objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
     WHERE refclassid = 'pg_extension'::regclass AND extname LIKE 'sqldi%'

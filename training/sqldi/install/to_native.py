@@ -86,6 +86,7 @@ def switch_to_native(dsn: str) -> bool:
         _require_rights_and_files(connection)
         try:
             _freeze_catalog(connection)
+            _drop_spares(connection)
             redefinitions = connection.execute(_REDEFINITIONS, {"schema": "sqldi"}).fetchall()
             _create_extension(connection, home)
             _move_contents(connection)
@@ -113,6 +114,13 @@ def _freeze_catalog(connection: Connection) -> None:
     connection.execute(sql.SQL("LOCK TABLE {}").format(sql.SQL(", ").join(tables)))
     require_no_training(connection)
     connection.execute("SELECT sqldi.follow_ddl()")
+
+
+def _drop_spares(connection: Connection) -> None:
+    """The extension's dumps need none."""
+    connection.execute("DROP MATERIALIZED VIEW sqldi._end_of_restore")
+    for (spare,) in connection.execute("SELECT sqldi._spares()::text").fetchall():
+        connection.execute(f"DROP TABLE {spare}".encode())
 
 
 def _create_extension(connection: Connection, home: str) -> None:
