@@ -1,6 +1,17 @@
 -- Explains a score column by column. Apart from its last coordinate, a stored vector is a sum with
 -- one term for each column: the mean of that column's working vectors over the value's rows.
 
+-- A cell's text, with a note if the model has not learned all or some of its tokens.
+CREATE OR REPLACE FUNCTION sqldi._marked_new(spelling text, tokens bigint, new_tokens text[])
+RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN spelling || CASE
+    WHEN new_tokens IS NULL THEN ''
+    WHEN cardinality(new_tokens) = tokens THEN ' (new)'
+    ELSE ' (new: ' || array_to_string(new_tokens[:3], ', ')
+        || CASE WHEN cardinality(new_tokens) > 3 THEN ', ...)' ELSE ')' END
+END;
+
 -- For each column, the inner product of `probe` and that column's part of the value's vector, and
 -- what the column holds in the value's current rows: its one value, or its commonest tokens.
 CREATE OR REPLACE FUNCTION sqldi._column_parts(
@@ -14,18 +25,20 @@ DECLARE
     own_cell text := format('source.%I', column_name);
     shortcut text := 'true';
     cells text;
+    models sqldi._model_column[];
 BEGIN
     SELECT string_agg(format('(%s, %L, source.%I::text COLLATE "C", %s)',
                              c.column_id, c.column_name, c.column_name,
-                             sqldi._cell_tokens_sql(sqldi._resolve(c.object, c.column_name),
-                                                    format('source.%I', c.column_name))), ', ')
-               FILTER (WHERE NOT (sqldi._kind(c.kind)).is_key)
-    INTO cells
-    FROM sqldi._readable_columns c
-    WHERE (c.object, c.model_id) = (_column_parts.object, model.model_id)
-      AND c.column_name NOT IN (
-          SELECT lost.column_name FROM sqldi._lost_columns(_column_parts.object) AS lost
-          WHERE NOT is_renamed);
+                             sqldi._cell_tokens_sql(other, format('source.%I', c.column_name))), ', '),
+           array_agg(other)
+    INTO cells, models
+    FROM (SELECT * FROM sqldi._readable_columns c
+          WHERE (c.object, c.model_id) = (_column_parts.object, model.model_id)
+            AND NOT (sqldi._kind(c.kind)).is_key AND c.column_name NOT IN (
+                SELECT lost.column_name FROM sqldi._lost_columns(_column_parts.object) AS lost
+                WHERE NOT is_renamed)
+          OFFSET 0) AS c,
+         sqldi._resolve(c.object, c.column_name) AS other;
 
     IF NOT sqldi._may_read(object, model.model_id, '{}', '{}') THEN
         RAISE insufficient_privilege USING
@@ -61,27 +74,36 @@ BEGIN
                    CASE WHEN min(spelling) = max(spelling) AND count(spelling) = count(*)
                         THEN left(min(spelling), 200) END AS only_value
             FROM cell GROUP BY id, name
-        ), part AS (
-            SELECT id, token, seen.rows,
-                   (seen.weight - CASE id WHEN $1 THEN 1 - own_share ELSE 0 END)
-                       * @extschema:vector@.inner_product(working, $3) AS product
+        ), seen AS (
+            SELECT id, array_agg(token) AS tokens, array_agg(rows) AS counts,
+                   array_agg(weight) AS weights
             FROM (SELECT id, token, count(*) AS rows, sum(weight) AS weight
-                  FROM cell, unnest(tokens) AS token GROUP BY id, token) AS seen,
-                 LATERAL (SELECT working, own_share FROM %1$s stored
-                          WHERE column_id = id AND token_hash = hashtextextended(seen.token, 0)
-                            AND stored.token = seen.token LIMIT 1) AS stored
+                  FROM cell, unnest(tokens) AS token GROUP BY id, token) AS by_token
+            GROUP BY id
+        ), part AS (
+            SELECT id, token, added.rows, is_new,
+                   (weight - CASE id WHEN $1 THEN 1 - own_share ELSE 0 END)
+                       * @extschema:vector@.inner_product(working, $3) AS product
+            FROM seen, ROWS FROM (
+                unnest(counts), unnest(weights), sqldi._working_vectors(
+                    (SELECT other FROM unnest($6) AS other WHERE other.column_id = id), seen.tokens))
+                AS added (rows, weight)
         )
-        SELECT name, coalesce(sum(product), 0), coalesce(only_value, nullif(array_to_string(
-                   (array_agg(token || ' (' || round(100.0 * part.rows / whole.rows) || '%%)'
-                              ORDER BY part.rows DESC, token))[:3], ', '), '')) COLLATE "default"
+        SELECT name, coalesce(sum(product), 0), coalesce(
+                   sqldi._marked_new(only_value, count(token),
+                                     array_agg(token ORDER BY token) FILTER (WHERE is_new)),
+                   nullif(array_to_string((array_agg(
+                       token || CASE WHEN is_new THEN ' (new) (' ELSE ' (' END
+                           || round(100.0 * part.rows / whole.rows) || '%%)'
+                       ORDER BY part.rows DESC, token))[:3], ', '), '')) COLLATE "default"
         FROM whole LEFT JOIN part USING (id)
         GROUP BY name, only_value$query$,
-        sqldi._relabeled_vectors(model.model_id, model.vector_table), object,
+        sqldi._vectors_sql(model), object,
         sqldi._cell_tokens_sql(model, own_cell),
         coalesce(cells, '(0, NULL::text, NULL::text, NULL::text[])'),
         CASE WHEN cells IS NULL THEN 'false' ELSE shortcut END)
     USING model.column_id, sqldi._tokens_in(model, value), probe, kind.has_many_tokens,
-          greatest(model.source_rows, 1)::float8;
+          greatest(model.source_rows, 1)::float8, models;
 END
 $$;
 
@@ -134,12 +156,10 @@ COMMENT ON FUNCTION sqldi.explain_similarity(regclass, text, text, text, text) I
     'What each column contributes to a similarity. They add up to it';
 
 -- Each column's share of the squared lengths of all rows' vectors together.
-CREATE OR REPLACE FUNCTION sqldi._usual_shares(object regclass, column_name text)
+CREATE OR REPLACE FUNCTION sqldi._usual_shares(object regclass, model sqldi._model_column)
 RETURNS TABLE (source_column text, usual_share double precision)
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    model sqldi._model_column := sqldi._resolve(object, column_name);
 BEGIN
     RETURN QUERY EXECUTE format($query$
         SELECT column_name::text COLLATE "default", total / nullif(sum(total) OVER (), 0)
@@ -147,7 +167,10 @@ BEGIN
             SELECT coalesce(sum(v.rows * (
                 @extschema:vector@.inner_product(working, sqldi._without_constant(embedding))
                 + (1 - own_share) * @extschema:vector@.inner_product(working, working))), 0)
-            FROM %s v WHERE v.column_id = c.column_id AND working IS NOT NULL) AS sum (total)
+            FROM (SELECT s.rows, embedding, own_share, coalesce(working, sqldi._novel_vector(
+                             s.column_id, token, s.rows, c.novelty, c.source_rows, c.dimensions))
+                  FROM %s s WHERE s.column_id = c.column_id OFFSET 0)
+                AS v (rows, embedding, own_share, working)) AS sum (total)
         WHERE c.object = $1 AND c.model_id = $2 AND NOT (sqldi._kind(c.kind)).is_key$query$,
         sqldi._readable(model.vector_table))
     USING object, model.model_id;
@@ -160,14 +183,14 @@ RETURNS TABLE (
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 20 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    own @extschema:vector@.vector :=
-        sqldi._without_constant((sqldi._vectors_of(sqldi._resolve(object, column_name), value))[1]);
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+    own @extschema:vector@.vector := sqldi._without_constant((sqldi._vectors_of(model, value))[1]);
 BEGIN
     RETURN QUERY
     WITH part (name, fraction, usual, held) AS (
         SELECT name, product / nullif(@extschema:vector@.inner_product(own, own), 0), usual, held
         FROM sqldi._column_parts(object, column_name, value, own) AS part (name)
-        JOIN sqldi._usual_shares(object, column_name) AS all_rows (name, usual) USING (name)
+        JOIN sqldi._usual_shares(object, model) AS all_rows (name, usual) USING (name)
         WHERE own IS NOT NULL)
     TABLE part
     UNION ALL

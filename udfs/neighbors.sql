@@ -1,14 +1,13 @@
 -- Functions that return a column's vocabulary.
 
-CREATE OR REPLACE FUNCTION sqldi._portable_most_similar(
-    object regclass, column_name text, value text, k integer DEFAULT 10, among text DEFAULT NULL)
+-- The k values of a column that are nearest to a vector, without the tokens in `left_out`.
+CREATE OR REPLACE FUNCTION sqldi._nearest(
+    object regclass, column_name text, candidates sqldi._model_column,
+    query @extschema:vector@.vector, k integer, left_out text[])
 RETURNS TABLE (neighbor text, score double precision, rows bigint)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
-    model sqldi._model_column := sqldi._resolve(object, column_name);
-    candidates sqldi._model_column := sqldi._resolve(object, coalesce(among, column_name));
-    query @extschema:vector@.vector := (sqldi._vectors_of(model, value))[1];
     has_row text;
     taken bigint;
     passed bigint := 0;
@@ -22,8 +21,7 @@ BEGIN
     IF query IS NULL THEN
         RETURN;
     END IF;
-    has_row := sqldi._has_row_sql(
-        object, coalesce(among, column_name)::name, candidates, 'ranked.neighbor');
+    has_row := sqldi._has_row_sql(object, column_name::name, candidates, 'ranked.neighbor');
     -- Sorting the first few is much cheaper than sorting all, which is seldom needed.
     taken := k + CASE WHEN has_row IS NULL THEN 0 ELSE 1000 END::bigint;
     LOOP
@@ -35,15 +33,29 @@ BEGIN
                 ORDER BY score DESC NULLS LAST, token COLLATE "C"
                 LIMIT $5 OFFSET $6) AS ranked
             WHERE %s LIMIT $4$query$, sqldi._vectors_sql(candidates), coalesce(has_row, 'true'))
-        USING query, candidates.column_id,
-              CASE WHEN candidates.column_id = model.column_id THEN sqldi._tokens_in(model, value)
-                   ELSE '{}' END, k, taken, passed;
+        USING query, candidates.column_id, left_out, k, taken, passed;
         GET DIAGNOSTICS returned = ROW_COUNT;
         EXIT WHEN taken IS NULL OR returned = k OR taken >= candidates.tokens;
         k := k - returned;
         passed := taken;
         taken := NULL;
     END LOOP;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._portable_most_similar(
+    object regclass, column_name text, value text, k integer DEFAULT 10, among text DEFAULT NULL)
+RETURNS TABLE (neighbor text, score double precision, rows bigint)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+    candidates sqldi._model_column := sqldi._resolve(object, coalesce(among, column_name));
+BEGIN
+    RETURN QUERY SELECT * FROM sqldi._nearest(
+        object, coalesce(among, column_name), candidates, (sqldi._vectors_of(model, value))[1], k,
+        CASE WHEN candidates.column_id = model.column_id THEN sqldi._tokens_in(model, value)
+             ELSE '{}' END);
 END
 $$;
 COMMENT ON FUNCTION sqldi._portable_most_similar IS 'sqldi.most_similar in plain SQL';

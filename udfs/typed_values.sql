@@ -43,7 +43,7 @@ BEGIN
                      ('analogy', '{source1, source2}', '{target1, target2}'))
                 AS function (name, first, second)
         JOIN pg_proc ON pronamespace = 'sqldi'::regnamespace AND proname = name
-            AND NOT proargtypes::regtype[] && '{anycompatible, anyelement}'
+            AND NOT proargtypes::regtype[] && '{anycompatible, anyelement, jsonb}'
         CROSS JOIN LATERAL (
             SELECT jsonb_object_agg(parameter, type)
             FROM (VALUES (1, first, 'anycompatible'), (2, second, 'anycompatible'),
