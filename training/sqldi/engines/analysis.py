@@ -131,8 +131,14 @@ def _analyze(dsn: str, table: str, options: TrainOptions) -> TableProfile:
         vocabulary=sum(estimate.count for estimate in estimates),
         model_bytes=stored_bytes(estimates, options.dimensions),
         memory_bytes=training_bytes(options.budget(), values, occurrences, rows),
-        options=options.with_kinds({choice.name: choice.kind for choice in choices}),
+        options=_spelled_out(options, choices),
     )
+
+
+def _spelled_out(options: TrainOptions, choices: list[Choice]) -> TrainOptions:
+    parts = next((choice.parts for choice in choices if choice.parts), None)
+    kinds = {choice.name: choice.kind for choice in choices if not choice.parts}
+    return replace(options, key=parts).with_kinds(kinds)
 
 
 def _distinct_counts(

@@ -1,11 +1,13 @@
 """A table or view, and its columns, as PostgreSQL's catalog describes them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from psycopg import errors, sql
+from psycopg import errors, postgres, sql
 
 from sqldi.errors import InputError
 from sqldi.model.columns import ColumnFacts, Family, Scale
+from sqldi.model.kinds.key import key_name
 from sqldi.pg.session import Connection
 
 SCALES = {
@@ -19,6 +21,8 @@ SCALES = {
 }
 # pg_type.typcategory: boolean, enum, network address, "char", and numbers such as oid.
 _LABEL_CATEGORIES = "BEIZN"
+
+RECORD_OID = postgres.types["record"].oid
 
 _FIND = """
 SELECT c.oid, c.oid::regclass::text, n.nspname, c.relname, c.relkind::text
@@ -34,7 +38,9 @@ SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.oid, a.atttypmod, t.ty
        sqldi._labels_of(t.oid), a.attcollation, e.typname, e.typcategory::text,
        coalesce(i.is_primary, false), i.is_primary IS NOT NULL,
        EXISTS (SELECT FROM pg_constraint
-               WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey))
+               WHERE conrelid = a.attrelid AND contype = 'f' AND a.attnum = ANY (conkey)),
+       (SELECT array_position(conkey, a.attnum) FROM pg_constraint
+        WHERE conrelid = a.attrelid AND contype = 'p' AND cardinality(conkey) > 1)
 FROM pg_attribute a
 JOIN pg_type t ON t.oid = sqldi._base_type(a.atttypid)
 LEFT JOIN pg_type e ON t.typcategory = 'A' AND e.oid = sqldi._base_type(t.typelem)
@@ -73,12 +79,22 @@ class SourceColumn:
     # An enum's labels, in order.
     labels: list[str] | None
     collation_oid: int
+    # Only for the stand-in that `composite_column` makes.
+    parts: tuple["SourceColumn", ...] = field(default=(), kw_only=True)
 
     @property
     def cell(self) -> sql.Composable:
         """The SQL that reads the column. A junior role's type is read as text."""
+        if self.parts:
+            return sql.SQL("ROW({})").format(sql.SQL(", ").join(part.cell for part in self.parts))
         name = sql.Identifier(self.facts.name)
         return sql.SQL("sqldi._printed({})").format(name) if self.has_junior_type else name
+
+
+def composite_column(parts: Sequence[SourceColumn]) -> SourceColumn:
+    """Describe a composite key as one column, whose cell is a row."""
+    facts = ColumnFacts(key_name([part.facts.name for part in parts]), "record", Family.STRUCTURED)
+    return SourceColumn(facts, RECORD_OID, -1, "record", False, None, 0, parts=tuple(parts))
 
 
 def find_relation(connection: Connection, table: str) -> Relation:

@@ -72,10 +72,15 @@ def null_cells(
     )
 
 
+def _type_read(source: SourceColumn) -> int | str:
+    return "pg_catalog.text" if source.has_junior_type else source.type_oid
+
+
 def _described(column: Column, source: SourceColumn) -> dict[str, object]:
     return column.reading_fields() | {
         "cell": source.cell.as_string(),
-        "column_type": "pg_catalog.text" if source.has_junior_type else source.type_oid,
+        "column_type": _type_read(source),
+        "part_types": [_type_read(part) for part in source.parts] or None,
         "modifier": source.modifier,
         "collation": source.collation_oid,
     }

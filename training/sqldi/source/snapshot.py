@@ -13,11 +13,12 @@ from psycopg import sql
 from psycopg.pq import TransactionStatus
 from psycopg.rows import TupleRow
 
+from sqldi.errors import InputError
 from sqldi.model.arrays import Batch, Tokens, as_tokens
 from sqldi.model.budget import Budget
 from sqldi.model.kinds import Column
 from sqldi.pg.reading import reading
-from sqldi.pg.relation import Relation, describe_columns
+from sqldi.pg.relation import Relation, composite_column, describe_columns
 from sqldi.pg.session import Connection, fetch_row, training_session
 from sqldi.source.copy_out import stream_columns
 from sqldi.source.expressions import cell_expressions, null_cells, other_spellings
@@ -67,6 +68,15 @@ class Source:
             return int(self._fetch("SELECT count(*) FROM {relation}")[0])
         (plan,) = self._fetch("EXPLAIN (FORMAT json) SELECT FROM {relation}")
         return int(plan[0]["Plan"]["Plan Rows"])
+
+    def add_key(self, parts: Sequence[str]) -> None:
+        """Let a composite key be read like a column."""
+        key = composite_column([self.columns[name] for name in parts])
+        if self.columns.setdefault(key.facts.name, key) != key:
+            raise InputError(
+                f'The key of {self.relation.name} has the name of its column "{key.facts.name}".',
+                "Rename that column.",
+            )
 
     def has_rows(self) -> bool:
         return bool(self._fetch("SELECT EXISTS (SELECT FROM {relation})")[0])
