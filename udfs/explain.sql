@@ -82,7 +82,8 @@ BEGIN
             GROUP BY id
         ), part AS (
             SELECT id, token, added.rows, is_new,
-                   (weight - CASE id WHEN $1 THEN 1 - own_share ELSE 0 END)
+                   (weight - coalesce((SELECT (1 - own_share) * wanted.weight
+                                       FROM wanted WHERE id = $1 AND wanted.token = added.token), 0))
                        * @extschema:vector@.inner_product(working, $3) AS product
             FROM seen, ROWS FROM (
                 unnest(counts), unnest(weights), sqldi._working_vectors(
@@ -102,7 +103,8 @@ BEGIN
         sqldi._cell_tokens_sql(model, own_cell),
         coalesce(cells, '(0, NULL::text, NULL::text, NULL::text[])'),
         CASE WHEN cells IS NULL THEN 'false' ELSE shortcut END)
-    USING model.column_id, sqldi._tokens_in(model, value), probe, kind.has_many_tokens,
+    USING model.column_id, sqldi._tokens_in(model, value),
+          probe, kind.has_many_tokens OR cardinality(sqldi._tokens_in(model, value)) > 1,
           greatest(model.source_rows, 1)::float8, models;
 END
 $$;

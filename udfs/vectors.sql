@@ -33,6 +33,7 @@ DECLARE
     kind record := sqldi._kind(model.kind);
     tokens text[] := '{}';
     value text;
+    own text[];
     vectors @extschema:vector@.vector[];
 BEGIN
     IF kind.has_many_tokens THEN
@@ -40,9 +41,16 @@ BEGIN
     END IF;
     FOREACH value IN ARRAY inputs LOOP
         -- A label is spared the dynamic query of _tokens_in. No null value has a vector.
-        tokens := tokens || CASE WHEN kind.has_labels AND model.equality IS NULL
-                                 THEN sqldi._token_of(value, model.column_type)
-                                 ELSE (sqldi._tokens_in(model, value))[1] END;
+        own := CASE WHEN kind.has_labels AND model.equality IS NULL
+                    THEN ARRAY[sqldi._token_of(value, model.column_type)]
+                    ELSE sqldi._tokens_in(model, value) END;
+        -- A timestamp, or a number that lies far out, is the sum of its tokens, as a phrase is.
+        IF cardinality(own) > 1 THEN
+            RETURN CASE WHEN cardinality(inputs) = 1 THEN ARRAY[sqldi._phrase_vector(model, value)]
+                        ELSE ARRAY(SELECT (sqldi._vectors_of(model, one))[1]
+                                   FROM unnest(inputs) AS one) END;
+        END IF;
+        tokens := tokens || own[1];
     END LOOP;
     EXECUTE format($query$
         SELECT ARRAY(

@@ -82,7 +82,7 @@ SELECT m.object, m.model_id, c.column_id, c.column_name, c.kind, c.column_type, 
        m.version, m.dimensions, m.token_version, m.source_rows,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
        c.label_tokens, c.labels, c.label_ids, m.row_constant, m.row_centroid, c.novelty,
-       c.fill_share
+       c.fill_share, c.day_start, c.near_bounds, c.week_tokens
 FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
 CROSS JOIN LATERAL (

@@ -14,7 +14,7 @@ CREATE OR REPLACE FUNCTION sqldi._kind(
     OUT has_many_tokens boolean, -- A value's vector is a weighted sum over its tokens.
     OUT has_elements boolean,    -- A cell is read as an array of labels: see sets.sql.
     OUT sent_sql text,           -- What training is sent for the cell.
-    OUT tokens_sql text)         -- Its distinct tokens. %2$s and %3$s are the buckets and their cuts.
+    OUT tokens_sql text)         -- Its distinct tokens. %2$s is the buckets, and %3$s what places a cell.
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
@@ -30,8 +30,7 @@ BEGIN
         tokens_sql := 'pg_catalog.array_remove(ARRAY[%1$s], NULL)';
     WHEN 'numeric' THEN
         has_positions := true;
-        tokens_sql := 'pg_catalog.array_remove(ARRAY[(%2$s::pg_catalog.text[])'
-                      '[pg_catalog.width_bucket(%1$s, %3$s::pg_catalog.float8[]) + 1]], NULL)';
+        tokens_sql := 'sqldi._position_tokens(%1$s, %2$s, %3$s)';
     WHEN 'text' THEN
         has_many_tokens := true;
         sent_sql := 'NULLIF(pg_catalog.array_to_string(sqldi._words(%1$s, %4$s), '' ''), '''')';
@@ -113,7 +112,10 @@ SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
 AS $$
 BEGIN
     RETURN format((sqldi._kind(model.kind)).tokens_sql, sqldi._reading_sql(model, cell),
-                  quote_nullable(model.bucket_tokens), quote_nullable(model.cuts), model.token_version)
+                  quote_nullable(model.bucket_tokens),
+                  format('%L, %L, %L, %L', model.cuts, model.day_start, model.near_bounds,
+                         model.week_tokens),
+                  model.token_version)
         || ' COLLATE "C"';
 END
 $$;
@@ -132,8 +134,9 @@ BEGIN
     END IF;
     reading := sqldi._read_value(model, value);
     EXECUTE 'SELECT ' || format(kind.tokens_sql, CASE WHEN kind.has_positions THEN '$2' ELSE '$1' END,
-                                '$3', '$4', model.token_version)
-        INTO tokens USING reading.token, reading.place, model.bucket_tokens, model.cuts;
+                                '$3', '$4, $5, $6, $7', model.token_version)
+        INTO tokens USING reading.token, reading.place, model.bucket_tokens, model.cuts,
+                          model.day_start, model.near_bounds, model.week_tokens;
     RETURN tokens;
 END
 $$;

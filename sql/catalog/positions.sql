@@ -69,3 +69,30 @@ BEGIN
     RETURN result;
 END
 $$;
+
+-- Puts a time of day into the 24 hours from day_start. Any other column has no day_start.
+CREATE OR REPLACE FUNCTION sqldi._on_clock(place double precision, day_start double precision)
+RETURNS double precision
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN day_start IS NULL THEN place
+    ELSE round((place - floor(place / 86400) * 86400) * 1e6) / 1e6
+         + CASE WHEN place - floor(place / 86400) * 86400 < day_start THEN 86400 ELSE 0 END
+END;
+
+-- A position's bucket, then a timestamp's hour and weekday, then a mark if it is far from all that
+-- training saw. The arguments are described in sql/steps/0.2.0/numbers.sql.
+CREATE OR REPLACE FUNCTION sqldi._position_tokens(
+    place double precision, bucket_tokens text[], cuts double precision[],
+    day_start double precision, near_bounds double precision[], week_tokens text[])
+RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT array_remove(ARRAY[
+        bucket_tokens[width_bucket(turned, cuts) + 1], week_tokens[hour + 1], week_tokens[hour + 169],
+        CASE WHEN passed % 2 = 0 THEN '(outlying range ' || passed / 2 + 1 || ')' END], NULL)
+    FROM (VALUES (sqldi._on_clock(place, day_start),
+                  CASE WHEN week_tokens IS NOT NULL
+                       THEN (floor(place / 3600)::bigint % 168 + 168) % 168 END)) AS cell (turned, hour),
+         LATERAL (VALUES (width_bucket(turned, near_bounds))) AS bounds (passed);
+END;

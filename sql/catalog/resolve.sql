@@ -197,6 +197,6 @@ BEGIN
             trained.null_tokens, cell_type, old_tokens, new_tokens, trained.token_version,
             trained.row_constant, trained.row_centroid, trained.novelty, trained.fill_share,
             sqldi._equality(trained.kind, trained.column_type, collation_id, trained.token_version),
-            NULL::jsonb);
+            NULL::jsonb, trained.day_start, trained.near_bounds, trained.week_tokens);
 END
 $$;

@@ -10,6 +10,7 @@ from sqldi.model.columns import Scale
 from sqldi.model.histogram import MAX_CELLS, Histogram, decades
 from sqldi.model.kinds.numeric import NumericColumn
 from sqldi.model.labels import bucket_labels
+from sqldi.model.spacing import Spacing
 
 LARGEST = np.finfo(np.float64).max
 SAMPLES = {
@@ -45,7 +46,7 @@ def histogram_of(*parts):
 def test_buckets_describe_the_positions_that_fall_in_them(positions, by_decade):
     buckets = cluster(histogram_of(positions), by_decade=by_decade)
 
-    assert 1 <= len(buckets.rows) <= (40 if by_decade else 20)
+    assert 1 <= len(buckets.rows) <= 40
     assert np.isfinite(buckets.cuts).all()
     assert (buckets.highs[:-1] < buckets.cuts).all()
     assert (buckets.cuts <= buckets.lows[1:]).all()
@@ -55,6 +56,27 @@ def test_buckets_describe_the_positions_that_fall_in_them(positions, by_decade):
         assert (inside.min(), inside.max(), len(inside)) == expected
     labels = bucket_labels(NumericColumn("x"), buckets)
     assert len(set(labels)) == len(buckets.rows)
+
+
+@pytest.mark.parametrize("target", [2, 20, 300])
+@pytest.mark.filterwarnings("error")
+def test_all_that_was_seen_is_near_and_distances_are_finite(positions, target):
+    buckets = cluster(histogram_of(positions), by_decade=True, target=target)
+    spacing = Spacing(buckets, Scale.NUMBER, has_natural_zero=True)
+
+    bounds = spacing.near_bounds()
+    assert len(buckets.rows) <= 2 * target
+    assert np.isfinite(bounds).all()
+    assert (bounds[1:] > bounds[:-1]).all()
+    assert (np.searchsorted(bounds, positions, side="right") % 2 == 1).all()
+    if len(buckets.rows) > 1:
+        assert np.isfinite([*spacing.steps(), *spacing.extremeness()]).all()
+
+
+def test_a_thin_tail_has_several_buckets_to_a_decade():
+    positions = np.random.default_rng(0).lognormal(3.5, 1.5, 60_000)
+    buckets = cluster(histogram_of(positions), by_decade=True)
+    assert len(set(buckets.locate(np.array([1000, 3100, 9711])))) == 3
 
 
 def test_histogram_is_bounded_and_ignores_order_and_batching(positions):

@@ -63,6 +63,9 @@ own_type_position(Oid type, Datum value, double *position)
         case DATEOID:
             *position = ((double) DatumGetDateADT(value) + DAYS_FROM_1970_TO_2000) * SECS_PER_DAY;
             return !DATE_NOT_FINITE(DatumGetDateADT(value));
+        case TIMEOID:
+            *position = DatumGetTimeADT(value) / 1000000.0;
+            return true;
         case TIMESTAMPOID:
         case TIMESTAMPTZOID:
             return timestamp_position(DatumGetTimestamp(value), position);
@@ -84,26 +87,86 @@ position_shortcut(const ModelColumn *column, Oid type, Datum value, double *posi
     return false;
 }
 
+/* The number of bounds at or below the position, as width_bucket gives it. */
+static int
+bounds_passed(const double *bounds, int count, double position)
+{
+    int low = 0;
+    int high = count;
+
+    while (low < high)
+    {
+        int middle = low + (high - low) / 2;
+
+        if (position < bounds[middle])
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* Computes sqldi._on_clock. */
+static double
+on_clock(const Buckets *buckets, double position)
+{
+    if (buckets->day_start.isnull)
+        return position;
+
+    double in_day = position - floor(position / SECS_PER_DAY) * SECS_PER_DAY;
+
+    return rint(in_day * 1e6) / 1e6 +
+           (in_day < DatumGetFloat8(buckets->day_start.value) ? SECS_PER_DAY : 0);
+}
+
 Bytes
 bucket_at(const Buckets *buckets, double position)
 {
-    int low = 0;
-    int high = buckets->count - 1;
-
     if (buckets->count == 0 || !isfinite(position))
         return NO_BYTES;
     for (int i = 0; i < buckets->null_position_count; i++)
         if (position == buckets->null_positions[i])
             return NO_BYTES;
 
-    while (low < high)
-    {
-        int middle = low + (high - low) / 2;
+    int place = bounds_passed(buckets->cuts, buckets->count - 1, on_clock(buckets, position));
 
-        if (position < buckets->cuts[middle])
-            high = middle;
-        else
-            low = middle + 1;
+    return buckets->tokens[place];
+}
+
+static void
+insert_in_order(Words *tokens, Bytes token)
+{
+    int place = tokens->count++;
+
+    for (; place > 0 && bytes_compare(tokens->words[place - 1], token) > 0; place--)
+        tokens->words[place] = tokens->words[place - 1];
+    tokens->words[place] = token;
+}
+
+Words
+tokens_at(const Buckets *buckets, double position)
+{
+    Bytes bucket = bucket_at(buckets, position);
+
+    if (bucket.data == NULL)
+        return (Words){0};
+
+    Words tokens = {0, palloc_array(Bytes, 2 + buckets->week_token_count / WEEK_HOURS)};
+
+    insert_in_order(&tokens, bucket);
+    if (buckets->week_token_count > 0)
+    {
+        int hour = (int) fmod(floor(position / SECS_PER_HOUR), WEEK_HOURS);
+
+        for (int i = (hour + WEEK_HOURS) % WEEK_HOURS; i < buckets->week_token_count;
+             i += WEEK_HOURS)
+            insert_in_order(&tokens, buckets->week_tokens[i]);
     }
-    return buckets->tokens[low];
+
+    int passed =
+        bounds_passed(buckets->near_bounds, buckets->near_bound_count, on_clock(buckets, position));
+
+    if (buckets->near_bound_count > 0 && passed % 2 == 0)
+        insert_in_order(&tokens, bytes_of_string(psprintf("(outlying range %d)", passed / 2 + 1)));
+    return tokens;
 }

@@ -93,11 +93,9 @@ static void
 read_phrases(ModelColumn *column, HeapTupleHeader row)
 {
     Phrases *phrases = palloc(sizeof(Phrases));
-    NullableDatum source_rows = optional_field(row, "source_rows");
 
     fmgr_info(catalog_function("_words"), &phrases->split);
     phrases->token_version = DatumGetInt32(field(row, "token_version"));
-    phrases->source_rows = source_rows.isnull ? 0 : DatumGetInt64(source_rows.value);
     phrases->nulls = strings_field(column, row, "null_tokens", &phrases->null_count);
     column->phrases = phrases;
 }
@@ -126,6 +124,13 @@ read_buckets(ModelColumn *column, HeapTupleHeader row)
     buckets->origin = optional_field(row, "origin");
     if (!buckets->origin.isnull)
         buckets->origin.value = datumCopy(buckets->origin.value, false, -1);
+
+    buckets->day_start = optional_field(row, "day_start");
+    buckets->near_bounds = (double *) ARR_DATA_PTR(
+        array_field(column, row, "near_bounds", FLOAT8OID, &buckets->near_bound_count));
+    buckets->week_tokens = strings_field(column, row, "week_tokens", &buckets->week_token_count);
+    if (buckets->week_token_count % WEEK_HOURS != 0 || buckets->week_token_count > 2 * WEEK_HOURS)
+        column_report_damage(column, "Its catalog entry has malformed week_tokens.");
     column->buckets = buckets;
 }
 
@@ -184,6 +189,7 @@ static ModelColumn *
 read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader row)
 {
     ModelColumn *column = palloc0(sizeof(ModelColumn));
+    NullableDatum source_rows = optional_field(row, "source_rows");
 
     column->statement = statement;
     column->object = object;
@@ -194,6 +200,7 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
     column->id = DatumGetInt16(field(row, "column_id"));
     column->type = DatumGetObjectId(field(row, "column_type"));
     column->token_count = DatumGetInt64(field(row, "tokens"));
+    column->source_rows = source_rows.isnull ? 0 : DatumGetInt64(source_rows.value);
     if (column->dimensions < 1 || column->dimensions > MAX_DIMENSIONS || column->token_count < 0)
         column_report_damage(column, "Its catalog entry has impossible sizes.");
 

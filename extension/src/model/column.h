@@ -8,6 +8,8 @@
 #include "model/bytes.h"
 #include "model/statement.h"
 
+#define WEEK_HOURS 168
+
 typedef struct Buckets
 {
     int count;
@@ -16,13 +18,19 @@ typedef struct Buckets
     int null_position_count;
     double *null_positions;
     NullableDatum origin;
+
+    /* These are described in sql/steps/0.2.0/numbers.sql. */
+    NullableDatum day_start;
+    int near_bound_count;
+    double *near_bounds;
+    int week_token_count; /* a multiple of WEEK_HOURS, and at most twice that */
+    Bytes *week_tokens;
 } Buckets;
 
 typedef struct Phrases
 {
     FmgrInfo split; /* sqldi._words */
     int32 token_version;
-    int64 source_rows;
     int null_count;
     Bytes *nulls;
 } Phrases;
@@ -68,6 +76,7 @@ typedef struct ModelColumn
     const ColumnKind *kind;
     Oid type;
     int64 token_count;
+    int64 source_rows;
     float *centroid;             /* a unit vector, or NULL if the column has no tokens */
     Buckets *buckets;            /* NULL unless the column is numeric */
     Phrases *phrases;            /* NULL unless it is text or a set */

@@ -72,5 +72,5 @@ words_contain(Words words, Bytes word)
 float
 word_weight(const ModelColumn *column, int64 rows)
 {
-    return (float) log1p((double) Max(column->phrases->source_rows, 1) / Max(rows, 1));
+    return (float) log1p((double) Max(column->source_rows, 1) / Max(rows, 1));
 }

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "compatibility.h"
+#include "model/buckets.h"
 #include "model/cache.h"
 #include "model/catalog.h"
 #include "model/reader.h"
@@ -46,7 +47,10 @@ find_or_create(ModelColumn *column, Oid type, ValueReader *elements)
     }
     reader->vectors_by_value = memo_create(statement);
     if (!column->kind->has_labels)
+    {
         reader->vectors_by_token = memo_create(statement);
+        reader->weighted_by_token = memo_create(statement);
+    }
     statement->readers = lappend(statement->readers, reader);
     MemoryContextSwitchTo(caller);
     return reader;
@@ -97,12 +101,12 @@ stored_vector(ModelColumn *column, Bytes token, float *scratch, int64 *rows)
     return resident_vector(column->resident, slot);
 }
 
-/* Returns the token's unit vector. A word's vector is multiplied by the word's weight. */
+/* Returns the token's unit vector. One of several is multiplied by its weight. */
 static const float *
-token_vector(ValueReader *reader, Bytes token, float *scratch)
+token_vector(ValueReader *reader, Bytes token, bool is_weighted, float *scratch)
 {
     ModelColumn *column = reader->column;
-    Memo *by_token = reader->vectors_by_token;
+    Memo *by_token = is_weighted ? reader->weighted_by_token : reader->vectors_by_token;
     const Memoized *known = by_token ? memo_find(by_token, token) : NULL;
     int64 rows;
 
@@ -111,7 +115,7 @@ token_vector(ValueReader *reader, Bytes token, float *scratch)
 
     const float *vector = stored_vector(column, token, scratch, &rows);
 
-    if (vector != NULL && column->kind->split)
+    if (vector != NULL && is_weighted)
     {
         float weight = word_weight(column, rows);
 
@@ -125,10 +129,9 @@ token_vector(ValueReader *reader, Bytes token, float *scratch)
 }
 
 static const float *
-phrase_vector(ValueReader *reader, Datum value, float *scratch)
+phrase_vector(ValueReader *reader, Words phrase, float *scratch)
 {
     int dimensions = reader->column->dimensions;
-    Words phrase = reader_tokens(reader, value);
     float sum[MAX_DIMENSIONS];
 
     memset(sum, 0, dimensions * sizeof(float));
@@ -136,7 +139,7 @@ phrase_vector(ValueReader *reader, Datum value, float *scratch)
     {
         CHECK_FOR_INTERRUPTS();
 
-        const float *word = token_vector(reader, phrase.words[i], scratch);
+        const float *word = token_vector(reader, phrase.words[i], true, scratch);
 
         for (int j = 0; word != NULL && j < dimensions; j++)
             sum[j] += word[j];
@@ -201,6 +204,9 @@ list_vector(ValueReader *reader, Datum value, float *mean)
 Words
 reader_tokens(ValueReader *reader, Datum value)
 {
+    if (reader->column->buckets)
+        return tokens_at(reader->column->buckets, tokenizer_position(reader->tokenizer, value));
+
     Bytes token = tokenizer_token(reader->tokenizer, value);
 
     if (token.data == NULL)
@@ -219,12 +225,18 @@ reader_vector(ValueReader *reader, Datum value, float *scratch)
 {
     if (reader->elements)
         return list_vector(reader, value, scratch);
-    if (reader->column->kind->split)
-        return phrase_vector(reader, value, scratch);
+    if (!reader->column->kind->has_labels)
+    {
+        Words tokens = reader_tokens(reader, value);
+
+        return tokens.count == 1 && reader->column->buckets
+                   ? token_vector(reader, tokens.words[0], false, scratch)
+                   : phrase_vector(reader, tokens, scratch);
+    }
 
     Bytes token = tokenizer_token(reader->tokenizer, value);
 
-    return token.data ? token_vector(reader, token, scratch) : NULL;
+    return token.data ? token_vector(reader, token, false, scratch) : NULL;
 }
 
 const float *

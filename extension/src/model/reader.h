@@ -24,7 +24,8 @@ typedef struct ValueReader
     bool has_cheap_tokens;
 
     Memo *vectors_by_value;
-    Memo *vectors_by_token; /* for buckets and words, which many values share */
+    Memo *vectors_by_token;  /* for buckets, which many values share */
+    Memo *weighted_by_token; /* the same times their weights, for values of several tokens */
 } ValueReader;
 
 /* A statement has one reader for each column and type. */

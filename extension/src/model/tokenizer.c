@@ -3,6 +3,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/float.h"
 #include "utils/lsyscache.h"
 
 #include "model/buckets.h"
@@ -134,20 +135,23 @@ converted_token(Tokenizer *tokenizer, Datum value)
     return bytes_or_none(convert_as_text(tokenizer, value));
 }
 
-static Bytes
-bucket_token(Tokenizer *tokenizer, Datum value)
+double
+tokenizer_position(Tokenizer *tokenizer, Datum value)
 {
     double position;
 
-    if (!position_shortcut(tokenizer->column, tokenizer->type, value, &position))
-    {
-        NullableDatum converted = convert_as_text(tokenizer, value);
+    if (position_shortcut(tokenizer->column, tokenizer->type, value, &position))
+        return position;
 
-        if (converted.isnull)
-            return NO_BYTES;
-        position = DatumGetFloat8(converted.value);
-    }
-    return bucket_at(tokenizer->column->buckets, position);
+    NullableDatum converted = convert_as_text(tokenizer, value);
+
+    return converted.isnull ? get_float8_nan() : DatumGetFloat8(converted.value);
+}
+
+static Bytes
+bucket_token(Tokenizer *tokenizer, Datum value)
+{
+    return bucket_at(tokenizer->column->buckets, tokenizer_position(tokenizer, value));
 }
 
 static Bytes

@@ -20,4 +20,7 @@ extern bool tokenizer_is_cheap(const Tokenizer *tokenizer);
 /* Returns NO_BYTES if the value has no token. The result is valid until the next call or row. */
 extern Bytes tokenizer_token(Tokenizer *tokenizer, Datum value);
 
+/* For a numeric column. Returns NaN if the value has no position. */
+extern double tokenizer_position(Tokenizer *tokenizer, Datum value);
+
 #endif

@@ -19,6 +19,7 @@ from sqldi.model.working import (
     apply_weights,
     only_tokens,
     start_vectors,
+    stress_odd_tokens,
     weigh_and_smooth,
     whiten,
 )
@@ -52,7 +53,8 @@ def learn(
         tracker.begin(Phase.FOLD)
         weigh_and_smooth(vectors, vocabulary, rng)
         rows = sampled(sample, _WHITENING_ROWS / max(sample.shape[0], 1), rng)
-        return Working(numbers, apply_weights(whiten(vectors, rows), vocabulary))
+        vectors = stress_odd_tokens(whiten(vectors, rows), vocabulary, rows)
+        return Working(numbers, apply_weights(vectors, vocabulary))
 
 
 def _factorize(

@@ -1,16 +1,19 @@
 """Base-10 clustering: positions are grouped by decade, and each decade is split by k-means."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from sqldi.model.arrays import Doubles, Integers
-from sqldi.model.histogram import Histogram, decades, run_starts
+from sqldi.model.histogram import Histogram, Ruler, decades, run_starts
 
 TARGET_BUCKETS = 20
 _KMEANS_ITERATIONS = 20
+# The length on the ruler past which a bucket is split, by default and however few are asked for.
+_WIDEST = 1.0
+_WIDEST_OF_FEW = 3.0
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,28 @@ class Buckets:
     lows: Doubles
     highs: Doubles
     rows: Integers
+    # These three are described in sql/steps/0.2.0/numbers.sql. A refresh keeps them.
+    day_start: float | None = None
+    near_bounds: tuple[float, ...] = ()
+    week_tokens: tuple[str, ...] = ()
+    # Only where the buckets were just cut.
+    ruler: Ruler | None = None
 
     def locate(self, positions: Doubles) -> Integers:
         """The same as SQL's width_bucket, which scoring uses."""
         return np.searchsorted(self.cuts, positions, side="right")
 
 
-def cluster(histogram: Histogram, *, by_decade: bool) -> Buckets:
-    if len(histogram.rows) <= TARGET_BUCKETS:
+def cluster(histogram: Histogram, *, by_decade: bool, target: int = TARGET_BUCKETS) -> Buckets:
+    ruler = Ruler.of(histogram.lows, histogram.rows) if len(histogram.rows) else None
+    if ruler is None or len(histogram.rows) <= target:
         lows, highs, rows = histogram.lows, histogram.highs, histogram.rows
     else:
-        starts = _bucket_starts(histogram, by_decade)
+        starts = _split_wide(_bucket_starts(histogram, by_decade, target), histogram, ruler, target)
         lows = histogram.lows[starts]
         highs = np.maximum.reduceat(histogram.highs, starts)
         rows = np.add.reduceat(histogram.rows, starts)
-    return Buckets(_cuts_between(highs[:-1], lows[1:]), lows, highs, rows)
+    return Buckets(_cuts_between(highs[:-1], lows[1:]), lows, highs, rows, ruler=ruler)
 
 
 def refilled(earlier: Buckets, lows: Doubles, highs: Doubles, rows: Integers) -> Buckets:
@@ -53,7 +63,8 @@ def refilled(earlier: Buckets, lows: Doubles, highs: Doubles, rows: Integers) ->
     for index in np.flatnonzero((rows[:-1] == 0) | (rows[1:] == 0)):
         cuts[index] = _roundest_between(below[index], above[index])
     # Beside a bucket that was empty before, the cut is round already.
-    return Buckets(np.where(np.isnan(cuts), earlier.cuts, cuts), lows, highs, rows)
+    cuts = np.where(np.isnan(cuts), earlier.cuts, cuts)
+    return replace(earlier, cuts=cuts, lows=lows, highs=highs, rows=rows)
 
 
 def _roundest_between(low: float, high: float) -> float:
@@ -64,26 +75,39 @@ def _roundest_between(low: float, high: float) -> float:
     )
 
 
-def _bucket_starts(histogram: Histogram, by_decade: bool) -> Integers:
+def _bucket_starts(histogram: Histogram, by_decade: bool, target: int) -> Integers:
     rows = histogram.rows
     centres = np.clip(histogram.lows / 2 + histogram.highs / 2, histogram.lows, histogram.highs)
-    groups = _decade_starts(histogram).tolist() if by_decade else [0]
+    groups = _decade_starts(histogram, target).tolist() if by_decade else [0]
     starts = []
     for first, end in pairwise([*groups, len(rows)]):
         share = rows[first:end].sum() / rows.sum()
-        wanted = max(1, round(TARGET_BUCKETS * share))
+        wanted = max(1, round(target * share))
         starts.append(first + _kmeans_starts(centres[first:end], rows[first:end], wanted))
     return np.concatenate(starts)
 
 
-def _decade_starts(histogram: Histogram) -> Integers:
+def _split_wide(starts: Integers, histogram: Histogram, ruler: Ruler, target: int) -> Integers:
+    """Halve the widest buckets. A tail has few rows, so its share of the buckets is too small."""
+    marks = ruler.read(histogram.lows)
+    while len(starts) < 2 * target:
+        firsts, lasts = marks[starts], marks[np.r_[starts[1:], len(marks)] - 1]
+        widest = int((lasts - firsts).argmax())
+        if lasts[widest] - firsts[widest] <= min(_WIDEST * TARGET_BUCKETS / target, _WIDEST_OF_FEW):
+            break
+        middle = (firsts[widest] + lasts[widest]) / 2
+        starts = np.insert(starts, widest + 1, np.searchsorted(marks, middle))
+    return starts
+
+
+def _decade_starts(histogram: Histogram, target: int) -> Integers:
     """Find the decades, merging the sparsest neighbours of one sign until few enough are left.
 
-    Rounding its share up gains a group at most one bucket, so TARGET_BUCKETS groups never make
+    Rounding its share up gains a group at most one bucket, so `target` groups never make
     more than twice that many buckets.
     """
     starts = run_starts(decades(histogram.lows))
-    while len(starts) > TARGET_BUCKETS:
+    while len(starts) > target:
         rows = np.add.reduceat(histogram.rows, starts)
         same_sign = np.diff(np.sign(histogram.lows[starts])) == 0
         merged_rows = np.where(same_sign, rows[:-1] + rows[1:], np.inf)

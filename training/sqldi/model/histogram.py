@@ -1,5 +1,8 @@
 """A bounded summary of a numeric column that does not depend on the order of its rows."""
 
+import math
+from copy import copy
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -24,6 +27,36 @@ def run_starts(labels: Integers) -> Integers:
     return np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
 
 
+@dataclass(frozen=True)
+class Ruler:
+    """Measures positions evenly among most rows, and by their logarithm further out."""
+
+    middle: float
+    unit: float
+
+    @classmethod
+    def of(cls, positions: Doubles, rows: Integers) -> Self:
+        shares = np.cumsum(rows) / rows.sum()
+        quantiles = positions[np.searchsorted(shares, [0.01, 0.1, 0.5, 0.9, 0.99])]
+        least, low, middle, high, most = quantiles.tolist()
+        # Where most rows hold one value, the others must give the unit.
+        return cls(middle, high / 2 - low / 2 or most / 2 - least / 2 or abs(middle) or 1.0)
+
+    @np.errstate(over="ignore")
+    def read(self, positions: Doubles) -> Doubles:
+        units = (positions / 2 - self.middle / 2) / self.unit * 2
+        marks: Doubles = np.arcsinh(np.nan_to_num(units))
+        return marks
+
+    @np.errstate(over="ignore")
+    def span(self, positions: Doubles, length: float) -> Doubles:
+        """Return how far one gets from each position by going a length on the ruler, up or down."""
+        halves = positions / 2 - self.middle / 2
+        along = np.hypot(halves, self.unit / 2) * math.sinh(length)
+        spans: Doubles = 2 * np.abs(along + halves * (math.cosh(length) - 1))
+        return spans
+
+
 class Histogram:
     """Cells in ascending order, each with its extremes and its rows.
 
@@ -45,6 +78,14 @@ class Histogram:
     def merge(self, other: Self) -> None:
         self._dropped_bits = max(self._dropped_bits, other._dropped_bits)
         self._absorb(other.lows, other.highs, other.rows)
+
+    def turned(self, start: float, period: float) -> Self:
+        """Return a copy in which the cells below `start` have moved up by a period."""
+        moved, turned = int(np.searchsorted(self.lows, start)), copy(self)
+        turned.lows = np.r_[self.lows[moved:], self.lows[:moved] + period]
+        turned.highs = np.r_[self.highs[moved:], self.highs[:moved] + period]
+        turned.rows = np.roll(self.rows, -moved)
+        return turned
 
     def _absorb(self, lows: Doubles, highs: Doubles, rows: Integers) -> None:
         if not len(rows):

@@ -8,8 +8,8 @@ import numpy as np
 from sqldi.model.buckets import Buckets
 from sqldi.model.columns import Scale
 from sqldi.model.kinds.base import Column
+from sqldi.model.week import DAY
 
-_DAY = 86400
 _EXACT = Context(prec=MAX_PREC)
 
 
@@ -53,7 +53,7 @@ def _bare(_column: Column, position: float) -> str:
 def _moment(scale: Scale, seconds: int, microseconds: int) -> str:
     if scale is Scale.INTERVAL and seconds < 0:
         return "-" + _moment(scale, *divmod(-seconds * 10**6 - microseconds, 10**6))
-    days, in_day = divmod(seconds, _DAY)
+    days, in_day = divmod(seconds, DAY)
     clock = f"{in_day // 3600:02}:{in_day // 60 % 60:02}:{in_day % 60:02}"
     if microseconds:
         clock += f".{microseconds:06}".rstrip("0")

@@ -73,4 +73,4 @@ def _novelty(
     # Rows that are all alike have no length.
     length = row_length if row_length > NEGLIGIBLE_LENGTH else 1.0
     like_a_row = length * np.sqrt(entry.column.weight * surprise) / _rarity(1, source_rows)
-    return float(np.float32(np.hypot(like_the_rarest, like_a_row)))
+    return float(np.float32(np.hypot(like_the_rarest, entry.column.novel_oddness * like_a_row)))

@@ -83,6 +83,12 @@ class ColumnVocabulary:
         numbers = places + self.span.start
         return np.where(places == ABSENT, ABSENT, numbers) if values.null_count else numbers
 
+    def encode_all(self, values: pa.Array) -> list[Integers]:
+        """Return that, and the same for each further token that a value may have."""
+        further = self.column.further_places(values, self.counted)
+        shifted = (np.where(each == ABSENT, ABSENT, each + self.span.start) for each in further)
+        return [self.encode(values), *shifted]
+
 
 class Vocabulary:
     """Tokens are numbered by column and then by value, so the order of rows does not matter."""
@@ -152,9 +158,8 @@ class Vocabulary:
     def _token_matrix(self, batch: Batch) -> TokenMatrix:
         cells = list(zip(self.columns, batch.values, strict=True))
         single = [(entry, values) for entry, values in cells if not has_lists(values)]
-        numbers = np.empty((len(single), len(batch)), np.int32)
-        for line, (entry, values) in zip(numbers, single, strict=True):
-            line[:] = entry.encode(values)
+        lines = [line for entry, values in single for line in entry.encode_all(values)]
+        numbers = np.array(lines, np.int32).reshape(len(lines), len(batch))
         present = numbers.T != ABSENT
         rows = token_matrix(numbers.T[present], present.sum(axis=1), len(self))
 

@@ -15,6 +15,7 @@ _IDENTITY_AT_ONE_ROW = 0.5
 # Full whitening, -0.5, would lift noise as high as structure.
 _WHITENING_EXPONENT = -0.3
 _WHITENING_FLOOR = 0.001
+_LONG_ROW_QUANTILE = 0.9
 _ROWS_AT_ONCE = 4096
 _NOVEL_AT_ONCE = 8192
 
@@ -95,7 +96,7 @@ def weigh_and_smooth(vectors: Vectors, vocabulary: Vocabulary, rng: np.random.Ge
     vectors += identities
     _scale_to(vectors, np.sqrt(np.log1p(vocabulary.source_rows / rows)))
     for entry in vocabulary.columns:
-        entry.column.smooth(vectors[entry.span], entry.rows)
+        entry.column.smooth(vectors[entry.span], entry.counted)
     _centre(vectors, vocabulary, rows)
 
 
@@ -110,6 +111,22 @@ def whiten(vectors: Vectors, rows: TokenMatrix) -> Vectors:
     gains = (variances + _WHITENING_FLOOR * variances.mean() + 1e-12) ** _WHITENING_EXPONENT
     whitened: Vectors = vectors @ ((axes * gains) @ axes.T).astype(np.float32)
     return whitened
+
+
+def stress_odd_tokens(vectors: Vectors, vocabulary: Vocabulary, rows: TokenMatrix) -> Vectors:
+    """Lengthen them until they outweigh the rest of a row, however wide the table is. In place."""
+    row_length = None
+    for entry in vocabulary.columns:
+        oddness = entry.column.oddness(entry.counted)
+        if oddness is None or not oddness.any():
+            continue
+        if row_length is None:
+            some = rows[:: rows.shape[0] // _ROWS_AT_ONCE + 1] @ vectors
+            row_length = np.quantile(np.linalg.norm(some, axis=1), _LONG_ROW_QUANTILE)
+        own = vectors[entry.span]
+        _scale_to(own, np.hypot(np.linalg.norm(own, axis=1), oddness * row_length))
+        own -= (entry.rows / entry.rows.sum()).astype(np.float32) @ own
+    return vectors
 
 
 def apply_weights(vectors: Vectors, vocabulary: Vocabulary) -> Vectors:

@@ -25,13 +25,14 @@ _ADD_COLUMNS = """
 INSERT INTO sqldi._owned_columns (
     object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
     cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens,
-    novelty, fill_share, labels, label_tokens, label_type)
+    novelty, fill_share, day_start, near_bounds, week_tokens, labels, label_tokens, label_type)
 SELECT %s::oid, %s, c.*, labels, CASE WHEN labels IS NOT NULL THEN type END
 FROM jsonb_to_recordset(%s) AS c (
     id smallint, name name, kind text, type oid, tokens bigint, rows bigint, centroid float8[],
     origin numeric, cuts float8[], bucket_tokens text[], bucket_lows float8[],
     bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[],
-    novelty real, fill_share float8, labels text[])
+    novelty real, fill_share float8, day_start float8, near_bounds float8[], week_tokens text[],
+    labels text[])
 """
 _DESCRIBE = """
 UPDATE sqldi._owned_models m

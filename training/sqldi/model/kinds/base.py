@@ -33,6 +33,8 @@ class Column:
     has_labels: ClassVar[bool] = True
     # Whether its tokens are a few ranges of values, in order. All of those are always learned.
     has_buckets: ClassVar[bool] = False
+    # The factor on how far a token that training never saw outweighs a usual row.
+    novel_oddness: ClassVar[float] = 1.0
     # What a message calls its tokens.
     token_noun: ClassVar[str] = "values"
 
@@ -91,8 +93,16 @@ class Column:
         found: Integers = np.append(places, ABSENT)[encoded.indices.fill_null(-1).to_numpy()]
         return found
 
-    def smooth(self, vectors: Vectors, rows: Integers) -> None:
+    def further_places(self, values: pa.Array, counted: Counted) -> list[Integers]:
+        """Return the same for each further token that a single value may have."""
+        return []
+
+    def smooth(self, vectors: Vectors, counted: Counted) -> None:
         """Make the working vectors of tokens alike that are known to be near. In place."""
+
+    def oddness(self, counted: Counted) -> Doubles | None:
+        """Return how odd each token is by its value alone, in lengths of a long row's vector."""
+        return None
 
     def own_shares(self, rows: Integers, concentration: float) -> Doubles:
         """Return how much of its own working vector each token's stored vector keeps.
