@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeAlias
 
 import numpy as np
 from psycopg import sql
@@ -11,11 +12,15 @@ from psycopg import sql
 from sqldi.api.session import Session
 from sqldi.api.values import Params, Table, whole_number
 from sqldi.errors import InputError
+from sqldi.model.arrays import Doubles
 from sqldi.pg.session import read_only, require_catalog
-from sqldi.query import describing, ranking
+from sqldi.query import describing, new_rows, ranking
 from sqldi.query.deployed import Deployed, TrainedColumn, bound_condition, find_deployed
-from sqldi.query.ranking import Ranked, look_up
+from sqldi.query.ranking import Known, Ranked, look_up
 from sqldi.spelling import option
+
+NewRow: TypeAlias = new_rows.NewRow
+Given: TypeAlias = str | NewRow
 
 _SIMILARITY_PARTS = ("source_column", "contribution", "a_values", "b_values")
 _COMMONALITY_PARTS = ("source_column", "share", "usual_share", "row_values")
@@ -35,8 +40,9 @@ class ModelSummary:
 class Values:
     """The values of one column that have a row which passes a condition. `values_of` makes it.
 
-    A value is given as the text that PostgreSQL would read. An answer has a row for each value:
-    the value, its `score`, its number of `rows`, and what is typical of them in the other columns.
+    A value is given as the text that PostgreSQL would read, and a row may stand in its place. An
+    answer has a row for each value: the value, its `score`, its number of `rows`, and what is
+    typical of them in the other columns.
     """
 
     model: Deployed
@@ -47,27 +53,30 @@ class Values:
     def readable_columns(self) -> list[str]:
         return list(self.model.source_columns)
 
-    def most_similar(self, text: str, k: int, among: str | None = None) -> Table:
+    def most_similar(self, given: Given, k: int, among: str | None = None) -> Table:
         k, candidates = whole_number("k", k, least=0), self._among(among)
-        (known,) = look_up(self.model, self.column, [text])
-        if self.condition is None:
-            best = ranking.nearest(self.model, known, candidates.column, k)
+        (known,) = self._known([given])
+        if self.condition is None and (isinstance(given, str) or candidates.column.kind.is_key):
+            if isinstance(given, str):
+                best = ranking.nearest(self.model, known, candidates.column, k)
+            else:
+                best = [Ranked(*found) for found in new_rows.nearest_keys(self.model, given, k)]
             # This quick way may name values whose rows have gone. If so, rank by the rows.
             if (answer := candidates._answer(best))["rows"].all():
                 return answer
         return candidates._best(ranking.similarity(known, candidates.column), k)
 
-    def cluster(self, texts: Sequence[str], k: int) -> Table:
-        if not texts:
+    def cluster(self, given: Sequence[Given], k: int) -> Table:
+        if not given:
             raise InputError("A cluster needs at least one value.")
-        return self._best(ranking.cluster(look_up(self.model, self.column, texts)), k)
+        return self._best(ranking.cluster(self._known(given)), k)
 
     def analogy(
-        self, source1: str, target1: str, source2: str, k: int, among: str | None = None
+        self, source1: Given, target1: Given, source2: Given, k: int, among: str | None = None
     ) -> Table:
-        first, second = look_up(self.model, self.column, [source1, source2])
+        first, second = self._known([source1, source2])
         targets = self._among(among)
-        (target,) = look_up(self.model, targets.column, [target1])
+        (target,) = targets._known([target1])
         return targets._best(ranking.analogy(first, target, second), k)
 
     def outliers(self, k: int, min_rows: int = 1) -> Table:
@@ -108,6 +117,16 @@ class Values:
         cells = [(value, *row[2:]) for value, row in zip(values, found, strict=True)]
         return [row[1] for row in found], Table.of_rows([self.column.name, *names], cells)
 
+    def _known(self, given: Sequence[Given]) -> list[Known]:
+        texts = [each for each in given if isinstance(each, str)]
+        values = iter(look_up(self.model, self.column, texts))
+        return [
+            next(values)
+            if isinstance(each, str)
+            else Known(self.column, None, [], new_rows.vector_of(self.model, each))
+            for each in given
+        ]
+
     def _among(self, name: str | None) -> "Values":
         return self if name is None else Values(self.model, self.model.column(name), self.condition)
 
@@ -132,6 +151,18 @@ def values_of(
     """Yield a column's values, by default the key's. In the block, model and rows do not change."""
     with _deployed(session, table) as model:
         yield Values(model, model.column(column), _condition(model, where, params))
+
+
+def commonality_of_rows(session: Session, table: str, rows: Sequence[NewRow]) -> Doubles:
+    with _deployed(session, table) as model:
+        return new_rows.commonalities(model, rows)
+
+
+def explain_row(session: Session, table: str, row: NewRow) -> tuple[Table, float]:
+    """Return the parts and the score of a row's commonality."""
+    with _deployed(session, table) as model:
+        parts, score = new_rows.explanation(model, row)
+        return Table.of_rows(_COMMONALITY_PARTS, parts), score
 
 
 def summarize(session: Session, table: str) -> ModelSummary:

@@ -1,18 +1,19 @@
 """The questions that a model answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from sqldi.api.questions import Values, summarize, values_of
+from sqldi.api.questions import Values, commonality_of_rows, explain_row, summarize, values_of
 from sqldi.api.values import Params
 from sqldi.errors import InputError, SqldiError
 from sqldi.explore.display import Card, ShownAsCard, progress_bar
 from sqldi.explore.extras import needing
 from sqldi.explore.frames import as_params, as_text, as_texts, to_frame
+from sqldi.explore.new_rows import all_as_given, as_given, as_rows, is_row
 from sqldi.explore.session import PythonSession, as_options
 from sqldi.options import RunOptions
 
@@ -29,6 +30,9 @@ class Model(ShownAsCard):
     An answer has a row per value: the value, its `score`, its number of `rows`, and the table's
     other columns. Where a value has several rows, these hold the median of a numeric column and
     the commonest value of any other.
+
+    In `most_similar`, `cluster`, `analogy` and `explain`, a new row may stand for a value. It is a
+    dict or a Series, labelled by the table's columns.
     """
 
     def __init__(self, session: PythonSession, table: str) -> None:
@@ -61,8 +65,10 @@ class Model(ShownAsCard):
         params: Params = None,
     ) -> pd.DataFrame:
         """Return the k values most like this one, from its column or from the column `among`."""
+        if is_row(value):
+            column = column or among
         with self._values(column, where, params) as values:
-            return to_frame(values.most_similar(as_text(value), k, among))
+            return to_frame(values.most_similar(as_given(value), k, among))
 
     def cluster(
         self,
@@ -75,7 +81,7 @@ class Model(ShownAsCard):
     ) -> pd.DataFrame:
         """Return the k other values that best belong with these."""
         with self._values(column, where, params) as candidates:
-            return to_frame(candidates.cluster(as_texts(values), k))
+            return to_frame(candidates.cluster(all_as_given(values), k))
 
     def analogy(
         self,
@@ -93,7 +99,7 @@ class Model(ShownAsCard):
 
         The sources are values of `column`, and the targets of `among`, which defaults to it.
         """
-        given = as_text(source1), as_text(target1), as_text(source2)
+        given = as_given(source1), as_given(target1), as_given(source2)
         with self._values(column, where, params) as values:
             return to_frame(values.analogy(*given, k, among))
 
@@ -110,6 +116,16 @@ class Model(ShownAsCard):
         with self._values(column, where, params) as values:
             return to_frame(values.outliers(k, min_rows))
 
+    def commonality(self, rows: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.Series | float:
+        """Score rows that need not be in the table. Low means outlier; an empty row gets NaN.
+
+        A DataFrame gives a Series with its index, by one query. A dict or a Series gives a number.
+        """
+        scores = commonality_of_rows(self._session, self._table, as_rows(rows))
+        if isinstance(rows, pd.DataFrame):
+            return pd.Series(scores, index=rows.index, name="score")
+        return float(scores[0])
+
     def explain(
         self, a: object, b: object = None, *, column: str | None = None, among: str | None = None
     ) -> pd.DataFrame:
@@ -118,8 +134,13 @@ class Model(ShownAsCard):
         With two, the contributions add up to their similarity; `among` names b's column if it is
         another. With one, the shares add up to 1. `attrs["score"]` holds the score.
         """
-        with self._values(column) as values:
-            parts, score = values.explain(as_text(a), None if b is None else as_text(b), among)
+        if not (is_row(a) or is_row(b)):
+            with self._values(column) as values:
+                parts, score = values.explain(as_text(a), None if b is None else as_text(b), among)
+        elif b is None and column is None and among is None:
+            parts, score = explain_row(self._session, self._table, as_rows(a)[0])
+        else:
+            raise InputError("A row is explained by itself.", "Leave out the other arguments.")
         answer = to_frame(parts)
         answer.attrs["score"] = score
         return answer
@@ -241,7 +262,7 @@ class Model(ShownAsCard):
             from sqldi.explore import plots
         parts = self.explain(a, b, column=column, among=among)
         if b is None:
-            return plots.commonality_bars(parts, str(a))
+            return plots.commonality_bars(parts, "the row" if is_row(a) else str(a))
         return plots.similarity_bars(parts, str(a), str(b))
 
     def plot_buckets(self, column: str) -> "Figure":

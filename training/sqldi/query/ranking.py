@@ -39,10 +39,10 @@ ORDER BY 2 {order} NULLS LAST, value COLLATE "C" LIMIT {k}
 
 @dataclass(frozen=True)
 class Known:
-    """A value that the model can score."""
+    """A value that the model can score, or a row, which has no text or tokens of its own."""
 
     column: TrainedColumn
-    text: str
+    text: str | None
     tokens: list[str]
     vector: Doubles
 
@@ -140,7 +140,8 @@ def rank(
     shared = {"k": k + len(own), "order": sql.SQL("ASC" if question.lowest_first else "DESC")}
     source = model.source_columns.get(column.name)
     is_plain = column.kind.has_labels and source and source.facts.family is not Family.STRUCTURED
-    if is_plain and min_rows == 1 and (schema := _native_schema(model, column)):
+    has_row = any(value.text is None for value in question.given)
+    if is_plain and not has_row and min_rows == 1 and (schema := _native_schema(model, column)):
         name = sql.Identifier(column.name)
         query = _OVER_ROWS.format(
             token=model.reading_sql(column),

@@ -1,0 +1,65 @@
+"""Converting dicts, Series and DataFrames to rows that a model can score."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sqldi.api.questions import Given, NewRow
+from sqldi.errors import InputError
+from sqldi.explore.frames import as_text, as_texts
+
+
+def is_row(value: object) -> bool:
+    """A Series that is not labelled by names is a column, and so holds values."""
+    if isinstance(value, pd.Series):
+        return not value.empty and all(isinstance(name, str) for name in value.index)
+    return isinstance(value, Mapping)
+
+
+def as_given(value: Any) -> Given:
+    return as_rows(value)[0] if is_row(value) else as_text(value)
+
+
+def all_as_given(values: object) -> Sequence[Given]:
+    if isinstance(values, list | tuple):
+        return [as_given(value) for value in values]
+    return as_rows(values) if isinstance(values, Mapping) else as_texts(values)
+
+
+def as_rows(rows: Any) -> list[NewRow]:
+    cells: Iterable[Iterable[object]]
+    if isinstance(rows, pd.DataFrame):
+        labels, cells = list(rows.columns), rows.itertuples(index=False, name=None)
+    elif is_row(rows):
+        labels, cells = list(rows.keys()), [[cell for _, cell in rows.items()]]
+    else:
+        raise InputError(
+            f"Rows are needed here, not a {type(rows).__name__}.",
+            "Give a DataFrame, or one row as a dict or a Series, labelled by the table's columns.",
+        )
+    names = [str(label) for label in labels]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"A row has two columns named {repeated[0]!r}.", "Leave one of them out.")
+    return [dict(zip(names, map(_as_json, row), strict=True)) for row in cells]
+
+
+def _as_json(cell: Any) -> Any:
+    if isinstance(cell, str | int):
+        return cell
+    if isinstance(cell, Mapping):
+        return {str(name): _as_json(item) for name, item in cell.items()}
+    if pd.api.types.is_list_like(cell):
+        return [_as_json(item) for item in cell]
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, timedelta | np.timedelta64):
+        return str(pd.Timedelta(cell))
+    if isinstance(cell, np.bool_ | np.integer):
+        return cell.item()
+    if isinstance(cell, float | np.floating) and math.isfinite(cell):
+        return float(str(cell))
+    return as_text(cell)
