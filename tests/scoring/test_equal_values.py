@@ -1,12 +1,14 @@
 """Values that their column holds equal are one value."""
 
 import pytest
+from psycopg.types.json import Jsonb
 
 from sqldi.engines.analysis import analyze
 from sqldi.engines.run import refresh
 from support.cli import run_cli
+from support.dumps import dump_of, restored
 from support.editions import connect, edition_database
-from support.models import column_of, plan_of, train_quickly, value_of
+from support.models import column_of, plan_of, refusal_of, train_quickly, value_of
 
 COLLATION = """
 CREATE COLLATION "100% loose" (provider = icu, locale = 'und-u-ks-level1', deterministic = false)
@@ -63,6 +65,18 @@ def test_every_spelling_scores_alike(visits, edition):
         assert value_of(visits, unscored, ["acne"]) == 180
 
 
+def test_a_row_scores_alike_in_every_spelling(visits, edition):
+    ways = ["sqldi.commonality('visits', to_jsonb(visit))"]
+    for way in ways:
+        query = f"SELECT {way} FROM jsonb_populate_record(NULL::visits, %s) AS visit"
+        known, null, new = (
+            {value_of(visits, query, [Jsonb({"shop": shop, "item": "item00"})]) for shop in shops}
+            for shops in (["Straße", "STRASSE", "strasse"], ["n/A", None], ["Zoë", "ZOE"])
+        )
+        assert len(known) == len(null) == len(new) == 1
+        assert len(known | null | new) == 3
+
+
 def test_neighbors_leave_out_the_value_in_any_spelling(visits):
     neighbors = "SELECT neighbor FROM sqldi.most_similar('visits', 'shop', 'aCmE')"
     assert sorted(column_of(visits, neighbors)) == ["Café", "Straße", "dune"]
@@ -103,6 +117,20 @@ def test_an_imported_model_knows_every_spelling(visits, db, dsn, tmp_path):
         assert result.returncode == 0, result.stderr
     scores = "SELECT sqldi.similarity('visits', 'shop', shop, 'acme') FROM visits"
     assert column_of(db, scores) == column_of(visits, scores)
+
+
+def test_a_restored_model_knows_every_spelling(visits, edition_server):
+    scores = "SELECT sqldi.similarity('visits', 'shop', shop, 'acme') FROM visits"
+    with restored(edition_server, dump_of(edition_server, visits.info.dsn)) as (copy, _):
+        assert column_of(copy, scores) == column_of(visits, scores)
+
+
+def test_a_shared_model_knows_every_spelling(people, edition_dsn):
+    create_visits(people.owner, f"{edition_dsn} user={people.owner.info.user}")
+    score = "SELECT sqldi.similarity('visits', 'shop', 'acme', 'ACME')"
+    assert refusal_of(people.reader, score).sqlstate == "42501"
+    people.owner.execute("SELECT sqldi.share('visits', %s)", [people.reader.info.user])
+    assert value_of(people.reader, score) == pytest.approx(1)
 
 
 def test_the_first_token_definition_keeps_spellings_apart(db, dsn):

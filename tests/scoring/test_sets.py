@@ -2,6 +2,7 @@
 
 import pytest
 
+import sqldi
 from sqldi.engines.analysis import analyze
 from sqldi.engines.run import refresh
 from sqldi.errors import InputError
@@ -78,6 +79,22 @@ def test_neighbors_are_the_other_labels(posts):
     assert len(column_of(posts, neighbors)) == 4
 
 
+def test_python_takes_a_set_or_one_label(posts):
+    with sqldi.connect(posts.info.dsn) as database:
+        model = database.model("posts")
+        assert model.most_similar({"sql", '"rust"'}, column="tags")["tags"][0] == "c"
+        assert len(model.most_similar("salt, pepper", column="tags")) == 5
+
+
+def test_an_unchanged_row_scores_as_its_key(posts, edition):
+    ways = ["sqldi.commonality('posts', to_jsonb(posts))"]
+    keys = column_of(posts, "SELECT sqldi.commonality('posts', 'id', id) FROM posts LIMIT 20")
+    for way in ways:
+        assert column_of(posts, f"SELECT {way} FROM posts LIMIT 20") == pytest.approx(
+            keys, abs=1e-4
+        )
+
+
 def test_an_explanation_adds_up(posts, similarity):
     query = "SELECT * FROM sqldi.explain_similarity('posts', 'tags', '{pie,c}', 'sql')"
     parts = {name: share for name, share, *_ in posts.execute(query)}
@@ -93,6 +110,14 @@ def test_options_overrule_the_choice(db, dsn, run_cli):
     db.execute("INSERT INTO posts (id, scores) VALUES (0, '{99}')")
     tokens = refresh(dsn, "posts").tokens
     assert (tokens["scores"], tokens["group_ids"]) == (8, 21)
+
+
+def test_a_superuser_trains_another_roles_arrays_alike(people, edition_dsn):
+    people.owner.execute(POSTS)
+    train_quickly(f"{edition_dsn} user=postgres", "posts")
+    labels = "SELECT value FROM sqldi.embeddings('posts', %s) ORDER BY 1"
+    assert column_of(people.owner, labels, ["moods"]) == ["calm", "glad"]
+    assert column_of(people.owner, labels, ["group_ids"]) == list("0123456")
 
 
 def test_a_set_must_be_an_array(posts):

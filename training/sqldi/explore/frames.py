@@ -25,15 +25,19 @@ def records_frame(kind: Any, records: Sequence[Any]) -> pd.DataFrame:
 
 
 def as_text(value: object) -> str:
-    """Write a value as PostgreSQL reads it. A tuple is a composite key."""
+    """Write a value as PostgreSQL reads it. A tuple is a composite key, and a set an array."""
     if isinstance(value, bytes):
         return f"\\x{value.hex()}"
     if isinstance(value, tuple) and len(value) > 1:
         return f"({','.join(_as_field(as_text(part)) for part in value)})"
+    if isinstance(value, set | frozenset):
+        labels = (as_text(label).replace("\\", "\\\\").replace('"', '\\"') for label in value)
+        return "{" + ",".join(f'"{label}"' for label in sorted(labels)) + "}"
     if pd.api.types.is_list_like(value):
         raise InputError(
             f"One value is needed here, not a {type(value).__name__}.",
-            "For what is like several values together, use cluster().",
+            "For what is like several values together, use cluster(). "
+            "For a set column, give a set of labels.",
         )
     if pd.isna(value):
         raise InputError(f"{value!r} is a missing value, which has no score.")
