@@ -3,7 +3,8 @@
 -- dropped with its version. A version need not have every part.
 
 -- A part's table must have the column column_id, which is above 0.
-CREATE OR REPLACE VIEW sqldi._parts (part, name_suffix, definition, fields, indexed, analyzed) AS
+CREATE OR REPLACE VIEW sqldi._parts (
+    part, name_suffix, definition, fields, indexed, analyzed, is_for_owner) AS
 VALUES (
     'vectors', '',
     -- The hash is a column, not an index expression, so that the index serves its view too.
@@ -19,7 +20,15 @@ VALUES (
     -- In the order of a model file, which must not change.
     '{column_id, rows, token, embedding, working, own_share}'::name[],
     'column_id, token_hash',
-    'column_id, token_hash, rows');
+    'column_id, token_hash, rows', false
+), (
+    -- The working vectors of the values that a refresh did not find. A digest would confirm a guess
+    -- at a deleted value, so only the owner may read it.
+    'dormant', '_dormant',
+    $$column_id smallint NOT NULL,
+      digest    uuid NOT NULL,
+      working   @extschema:vector@.vector(%2$s) NOT NULL$$,
+    '{column_id, digest, working}', 'column_id', 'column_id', true);
 CALL pg_temp.grant_once('SELECT', 'sqldi._parts');
 
 CREATE OR REPLACE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name

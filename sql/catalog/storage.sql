@@ -119,7 +119,11 @@ BEGIN
     EXECUTE format('ALTER TABLE %1$s OWNER TO %3$s; ALTER VIEW %2$s OWNER TO %3$s',
                    stored, guard, owner);
     PERFORM sqldi._revoke_default_grants(stored), sqldi._revoke_default_grants(guard::regclass);
-    EXECUTE format('GRANT SELECT ON %s TO PUBLIC', guard);
+    IF (SELECT NOT is_for_owner FROM sqldi._part_tables(model_id) JOIN sqldi._parts USING (part)
+        WHERE part_table = stored)
+    THEN
+        EXECUTE format('GRANT SELECT ON %s TO PUBLIC', guard);
+    END IF;
 END
 $$;
 

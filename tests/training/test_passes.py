@@ -142,7 +142,13 @@ def dense_model(table):
             own = np.minimum(0.25 + 2.25 / (rows + 2) + 10 * ((rows / rows.sum()) ** 2).sum(), 1)
             means -= (1 - own[:, None]) * e[block]
         constant = 0.4 * np.sqrt((means**2).sum(axis=1).mean())
-        stored = np.c_[means, constant * (fill @ member) / rows]
+        last = (fill @ member) / rows
+        if name in ("shop", "item"):
+            scatter = np.array([(x @ e)[m > 0].var(axis=0).sum() for m in member.T]) * rows
+            usual = scatter.sum() / (rows - 1).sum()
+            factors = rows / (rows + 1) / np.maximum((scatter / usual + 1) / rows, 0.9) ** 1.5
+            last *= factors / np.average(factors, weights=rows * last)
+        stored = np.c_[means, constant * last]
         vectors |= {(name, v): vector for v, vector in zip(values[name], stored, strict=True)}
         centroids[name] = np.average(stored, axis=0, weights=member.sum(axis=0))
     return vectors, centroids

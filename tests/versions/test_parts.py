@@ -16,7 +16,7 @@ PAIRS = [(1, "a", 3), (2, "b", 4)]
 ADD_PART = """
 CREATE OR REPLACE VIEW sqldi._parts AS {} UNION ALL
 VALUES ('pairs', '_pairs', 'column_id smallint NOT NULL, token text, rows bigint',
-        '{{column_id, token, rows}}'::name[], 'column_id', 'rows')
+        '{{column_id, token, rows}}'::name[], 'column_id', 'rows', false)
 """
 ADD_COLUMN = """
 INSERT INTO sqldi._owned_columns (

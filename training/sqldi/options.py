@@ -155,6 +155,8 @@ class TrainOptions(RunOptions):
             option: [name for name in kinds if kinds[name] == kind]
             for option, kind in _KIND_OPTIONS.items()
         }
+        changes["weights"] = {n: w for n, w in self.weights.items() if kinds.get(n) != "ignored"}
+        changes["buckets"] = {n: b for n, b in self.buckets.items() if kinds.get(n) != "ignored"}
         return replace(self, key=next((n for n in kinds if kinds[n] == "key"), None), **changes)
 
     def overridden_by(self, given: Mapping[str, Any]) -> "TrainOptions":

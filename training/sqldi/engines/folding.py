@@ -1,17 +1,19 @@
 """From working vectors to the vectors that are stored, for as many tokens at a time as fit."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeAlias
+
+import numpy as np
 
 from sqldi.engines.engine import Collected, Dataset, OnProgress, PartitionedVectors
 from sqldi.engines.progress import Tracker
 from sqldi.engines.spill import Spill
-from sqldi.model.arrays import Encoded
+from sqldi.model.arrays import Doubles, Encoded
 from sqldi.model.budget import Budget
 from sqldi.model.counts import Counted
-from sqldi.model.fold import ColumnTotals, Folded, TokenFold, TokenSums
+from sqldi.model.fold import ColumnTotals, Folded, TokenFold, TokenSums, typicality
 from sqldi.model.keys import KeyCounts, fold_keys, partition_count, partition_keys
 from sqldi.model.kinds import Column
 from sqldi.model.novel import with_novel_vectors
@@ -59,6 +61,7 @@ def fold(
     ids = {column: column_id for column_id, column in enumerate(columns, 1)}
     working, novelties = with_novel_vectors(working, vocabulary, ids)
     totals = [ColumnTotals() for _ in vocabulary.columns]
+    scatter, fill = np.zeros((2, len(vocabulary)))
     groups = list(_grouped_pieces(vocabulary, budget.folded_tokens))
     for done, pieces in enumerate(groups):
         span = slice(pieces[0][2].start, pieces[-1][2].stop)
@@ -70,6 +73,7 @@ def fold(
         for index, entry, piece in pieces:
             folded = sums.folded(entry, piece, working)
             totals[index] += ColumnTotals.of(folded)
+            scatter[piece], fill[piece] = sums.scatter(piece, folded.rows), folded.fill
             spill.append(folded, index)
         del sums
 
@@ -78,7 +82,7 @@ def fold(
             ids[entry.column],
             entry.column,
             totals[index],
-            spill.read(index),
+            _with_typicality(spill.read(index), entry, scatter[entry.span], fill[entry.span]),
             entry.counted,
             row_fields={
                 "novelty": novelties[entry.column],
@@ -107,6 +111,15 @@ def empty_model(columns: Sequence[Column], vocabulary: Vocabulary) -> FoldedMode
         for column_id, column in enumerate(columns, 1)
     ]
     return FoldedModel(empty, ColumnTotals())
+
+
+def _with_typicality(
+    pieces: Iterable[Folded], entry: ColumnVocabulary, scatter: Doubles, fill: Doubles
+) -> Iterator[Folded]:
+    if entry.column.has_labels and entry.column.token_version > 1:
+        fill = fill * typicality(entry.rows, scatter, fill)
+    for number, piece in enumerate(pieces):
+        yield replace(piece, fill=fill[number * _PIECE_TOKENS : (number + 1) * _PIECE_TOKENS])
 
 
 def _folded_key(

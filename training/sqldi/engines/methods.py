@@ -8,16 +8,20 @@ from sqldi.engines.engine import Collected, Dataset
 from sqldi.engines.learning import learn
 from sqldi.engines.plan import Plan, make_plan, plan_refresh
 from sqldi.engines.progress import Phase, Tracker
-from sqldi.model.arrays import Encoded, find_tokens
+from sqldi.model.arrays import Encoded
+from sqldi.model.dormant import Dormant, carry_over
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
 from sqldi.options import TrainOptions
 from sqldi.source.snapshot import Source
+from sqldi.store.dormant import read_dormant
 from sqldi.store.stored_model import StoredModel
 
 
 class Method(Protocol):
     options: TrainOptions
+    # What `working` has found no use for, by the name of its column.
+    dormant: dict[str, Dormant]
 
     @property
     def base(self) -> StoredModel | None:
@@ -34,6 +38,7 @@ class Training:
 
     def __init__(self, options: TrainOptions) -> None:
         options.require_trainable()
+        self.dormant: dict[str, Dormant] = {}
         self.options = options
 
     def plan(self, source: Source) -> Plan:
@@ -46,6 +51,7 @@ class Training:
 class Refreshing:
     def __init__(self, base: StoredModel, options: TrainOptions) -> None:
         self.base = base
+        self.dormant: dict[str, Dormant] = {}
         self.options = options
 
     def plan(self, source: Source) -> Plan:
@@ -55,12 +61,14 @@ class Refreshing:
         rows.map(_row_count).add_up(Collected[int], tracker.advance)
         tracker.begin(Phase.FOLD)
         numbers, vectors = [], []
+        earlier = read_dormant(self.base)
         for entry in vocabulary.columns:
-            tokens, stored = self.base.working_vectors(entry.column.name)
-            places = find_tokens(tokens, entry.counted.former_tokens or entry.tokens)
-            still_present = np.argsort(places)[np.count_nonzero(places < 0) :]
-            numbers.append(places[still_present] + entry.span.start)
-            vectors.append(stored[still_present])
+            name, tokens = entry.column.name, entry.counted.former_tokens or entry.tokens
+            places, kept, left = carry_over(tokens, *self.base.working_vectors(name), earlier[name])
+            numbers.append(places + entry.span.start)
+            vectors.append(kept)
+            if len(left.digests):
+                self.dormant[name] = left
         return Working(np.concatenate(numbers), np.concatenate(vectors))
 
 

@@ -33,7 +33,9 @@ from sqldi.store.catalog import (
     model_fields,
     staged_model,
 )
+from sqldi.store.dormant import DORMANT, copy_dormant
 from sqldi.store.jobs import Job, record_start, take_up
+from sqldi.store.parts import VECTORS
 from sqldi.store.queue import Claim
 from sqldi.store.stored_model import current_model
 from sqldi.store.vectors import copy_vectors
@@ -201,8 +203,12 @@ def _run(
             unlearned = len(vocabulary) - len(working.numbers)
 
         tracker.begin(Phase.WRITE)
-        with staged_model(connection, relation, options, writer=writer) as model:
+        parts = [VECTORS, DORMANT] if method.dormant else [VECTORS]
+        with staged_model(connection, relation, options, parts, writer) as model:
             _write(model, folded, source.columns, engine, tracker)
+            for each in folded.columns:
+                if kept := method.dormant.get(each.column.name):
+                    copy_dormant(writer, model.parts[DORMANT], each.column_id, kept)
             version = model.publish(counts.rows, *source.state, method.base, deploy=options.deploy)
             job.succeed(writer, tracker.phase_seconds(), version)
         lock.close()

@@ -17,6 +17,8 @@ from sqldi.spelling import option
 _CONSTANT_SHARE = 0.4
 # A whitened row has a length of about 1 or more, so a mean this short is only rounding error.
 _NEGLIGIBLE_LENGTH = 1e-5
+_LEAST_DISAGREEMENT = 0.9
+_DISAGREEMENT_EXPONENT = 1.5
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,12 @@ class Folded:
 
 @dataclass(frozen=True)
 class TokenSums:
-    """For some tokens, the sums of the vectors and of the fill of their rows in one batch."""
+    """For some tokens, sums over their rows in one batch."""
 
     numbers: Integers
     vectors: Vectors
     fill: Doubles
+    squared_lengths: Doubles
 
     @classmethod
     def of(cls, rows: Encoded, working: Working, span: slice) -> "TokenSums":
@@ -59,7 +62,9 @@ class TokenSums:
         is_present[rows.tokens.indices] = True
         numbers = np.flatnonzero(is_present[span]) + span.start
         summing = only_tokens(rows.tokens, numbers).T
-        return cls(numbers, summing @ working.of_rows(rows.tokens), summing @ rows.fill)
+        vectors = working.of_rows(rows.tokens)
+        squared_lengths = np.einsum("ij,ij->i", vectors, vectors).astype(np.float64)
+        return cls(numbers, summing @ vectors, summing @ rows.fill, summing @ squared_lengths)
 
 
 class TokenFold:
@@ -69,14 +74,25 @@ class TokenFold:
         self._start = span.start
         self._vectors = np.zeros((span.stop - span.start, dimensions))
         self._fill = np.zeros(len(self._vectors))
+        self._squared_lengths = np.zeros(len(self._vectors))
 
     def add(self, part: TokenSums) -> None:
         self._vectors[part.numbers - self._start] += part.vectors
         self._fill[part.numbers - self._start] += part.fill
+        self._squared_lengths[part.numbers - self._start] += part.squared_lengths
 
     def merge(self, other: "TokenFold") -> None:
         self._vectors += other._vectors
         self._fill += other._fill
+        self._squared_lengths += other._squared_lengths
+
+    def scatter(self, span: slice, rows: Integers) -> Doubles:
+        """Return the sum of the squared distances of each token's rows from their mean."""
+        in_sums = slice(span.start - self._start, span.stop - self._start)
+        of_means = np.einsum("ij,ij->i", *[self._vectors[in_sums]] * 2) / np.maximum(rows, 1)
+        scatter: Doubles = self._squared_lengths[in_sums] - of_means
+        # What is left of equal rows is rounding error.
+        return np.where(scatter > _NEGLIGIBLE_LENGTH * of_means, scatter, 0)
 
     def folded(self, column: ColumnVocabulary, span: slice, working: Working) -> Folded:
         """`span` is any part of the column, but all of it if its tokens are buckets."""
@@ -98,6 +114,19 @@ class TokenFold:
         # A copy, because a slice would be pickled with all of its column's bytes.
         tokens = pa.concat_arrays([column.tokens[in_column]])
         return Folded(tokens, rows, means.astype(np.float32), fill, working, own_shares)
+
+
+def typicality(rows: Integers, scatter: Doubles, fill: Doubles) -> Doubles:
+    """Return factors for the last coordinates of a column's labels, which keep their centroid.
+
+    One odd row hardly moves a mean, so a label also counts as unusual if its rows disagree more
+    than the other labels' do, or are few.
+    """
+    usual = scatter.sum() / max((rows - 1).sum(), 1) + _NEGLIGIBLE_LENGTH
+    disagreement = np.maximum((scatter + usual) / rows / usual, _LEAST_DISAGREEMENT)
+    factors: Doubles = rows / (rows + 1) * disagreement**-_DISAGREEMENT_EXPONENT
+    total = rows @ (fill * factors)
+    return factors * (rows @ fill / total) if total else factors
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ SELECT part, c.relname, CASE part WHEN 'vectors' THEN sqldi._relabeled_vectors(%
 FROM sqldi._part_tables(%(id)s) JOIN sqldi._parts p USING (part)
 JOIN pg_class c ON c.oid = part_table
 WHERE c.relowner = (SELECT relowner FROM pg_class WHERE oid = sqldi._vector_table(%(id)s))
+  AND (NOT is_for_owner OR sqldi._owns(part_table))
 """
 
 
