@@ -109,6 +109,16 @@ def test_a_ranking_has_the_rows_of_every_spelling(db, dsn):
     assert sorted(column_of(db, best)) == ["ACME"] * 15 + ["Acme"] * 30
 
 
+def test_a_refresh_follows_a_value_to_another_spelling(db, dsn):
+    create_visits(db, dsn)
+    score = "SELECT sqldi.similarity('visits', 'shop', 'Acme', 'Café')"
+    before = value_of(db, score)
+    db.execute("UPDATE visits SET shop = 'acme' WHERE shop = 'Acme'")
+    assert refresh(dsn, "visits").unlearned_tokens == 0
+    assert set(dict(db.execute(SPELLINGS))) == {"acme", "Straße", "Café", "dune"}
+    assert value_of(db, score) == pytest.approx(before, abs=1e-5)
+
+
 def test_an_imported_model_knows_every_spelling(visits, db, dsn, tmp_path):
     db.execute(COLLATION)
     db.execute(VISITS)

@@ -15,6 +15,7 @@ from sqldi.model.working import Working
 from sqldi.options import TrainOptions
 from sqldi.source.snapshot import Source
 from sqldi.store.dormant import read_dormant
+from sqldi.store.respelling import respelled
 from sqldi.store.stored_model import StoredModel
 
 
@@ -64,7 +65,9 @@ class Refreshing:
         earlier = read_dormant(self.base)
         for entry in vocabulary.columns:
             name, tokens = entry.column.name, entry.counted.former_tokens or entry.tokens
-            places, kept, left = carry_over(tokens, *self.base.working_vectors(name), earlier[name])
+            stored, learned = self.base.working_vectors(name)
+            stored = respelled(self.base, name, stored, tokens)
+            places, kept, left = carry_over(tokens, stored, learned, earlier[name])
             numbers.append(places + entry.span.start)
             vectors.append(kept)
             if len(left.digests):
