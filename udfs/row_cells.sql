@@ -22,7 +22,28 @@ BEGIN
 END
 $$;
 
--- Refuses a field that its column cannot hold. `fields` is {"cell": value} for each row that has one.
+-- A row's value as {"cell": value}, ready to be read as this type. NULL if the row has none.
+CREATE OR REPLACE FUNCTION sqldi._as_field(value jsonb, base_type regtype) RETURNS jsonb
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- JSON does not tell 5.0 from 5, nor an array of JSON arrays from one of two dimensions.
+    IF jsonb_typeof(value) = 'number' AND base_type = ANY ('{int2, int4, int8}'::regtype[]) THEN
+        value := to_jsonb(trim_scale(value::numeric));
+    ELSIF jsonb_typeof(value) = 'array' AND base_type = ANY ('{json[], jsonb[]}'::regtype[]) THEN
+        value := to_jsonb(ARRAY(
+            SELECT nullif(element, 'null') FROM jsonb_array_elements(value) AS element)::text);
+    ELSIF jsonb_typeof(value) = 'object' AND base_type::text LIKE '%.hstore' THEN
+        value := to_jsonb(array_to_string(ARRAY(
+            SELECT format('"%s"=>%s', regexp_replace(key, E'["\\\\]', E'\\\\\\&', 'g'), coalesce(
+                '"' || regexp_replace(pair.value, E'["\\\\]', E'\\\\\\&', 'g') || '"', 'NULL'))
+            FROM jsonb_each_text(_as_field.value) AS pair), ','));
+    END IF;
+    RETURN CASE WHEN value <> 'null' THEN jsonb_build_object('cell', value) END;
+END
+$$;
+
+-- Refuses a field that its column cannot hold.
 -- This asks ahead of the reading, whose errors name no column and cannot be caught in a parallel plan.
 CREATE OR REPLACE FUNCTION sqldi._require_cells(
     object regclass, column_name name, type_name text, base_type regtype, fields jsonb[])
@@ -47,7 +68,7 @@ BEGIN
                     HINT = format('Give one value of type %s, or leave the field out.', base_type);
             END IF;
             -- A flat array is spelled as SQL does. Anything deeper is checked as it is read.
-            CONTINUE WHEN shape = 'object' OR base_type = ANY ('{json[], jsonb[]}'::regtype[])
+            CONTINUE WHEN shape = 'object'
                 OR field @? 'strict $.cell[*] ? (@.type() == "array" || @.type() == "object")';
             spelling := ARRAY(SELECT jsonb_array_elements_text(field -> 'cell'));
         ELSE
@@ -153,13 +174,8 @@ BEGIN
     LOOP
         column_name := attribute.listed;
         model := CASE WHEN attribute.is_trained THEN sqldi._resolve(object, column_name) END;
-        -- JSON does not tell 5.0 from 5.
-        fields := ARRAY(
-            SELECT CASE WHEN jsonb_typeof(field) = 'number'
-                             AND attribute.base_type = ANY ('{int2, int4, int8}'::regtype[])
-                            THEN jsonb_build_object('cell', trim_scale(field::numeric))
-                        WHEN field <> 'null' THEN jsonb_build_object('cell', field) END
-            FROM unnest(given) AS one, jsonb_object_field(one, attribute.name) AS field);
+        fields := ARRAY(SELECT sqldi._as_field(one -> attribute.name::text, attribute.base_type)
+                        FROM unnest(given) AS one);
         CONTINUE WHEN NOT attribute.is_trained AND array_remove(fields, NULL) = '{}';
         PERFORM sqldi._require_cells(
             object, attribute.name, attribute.type_name, attribute.base_type, fields);

@@ -17,10 +17,12 @@ STRANGERS = [
     {"id": "new2", "vendor": "zenith", "broker": "li", "kind": "books", "code": 8, "amount": 52},
 ]
 TYPED = """
+CREATE EXTENSION hstore;
 CREATE TYPE mood AS ENUM ('calm', 'cross', 'glad');
 CREATE TYPE pair AS (a int, b text);
 CREATE DOMAIN positive AS numeric(6, 2) NOT NULL CHECK (VALUE > 0);
 CREATE DOMAIN short_list AS int[] CHECK (cardinality(VALUE) < 3);
+CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE typed AS
 SELECT i AS id, (i % 5)::int2 AS small, 9007199254740993 + i % 7 AS big,
        ('{0.1, NaN, Infinity, -0, 1e30}'::float4[])[1 + i % 5] AS single,
@@ -39,7 +41,12 @@ SELECT i AS id, (i % 5)::int2 AS small, 9007199254740993 + i % 7 AS big,
        ROW(i % 2, 'a b')::pair AS pair, int4range(0, 1 + i % 3) AS span,
        'Word' || i % 5 || ' and word' || i % 7 AS note, nullif(i % 4, 0) AS sparse,
        (ARRAY['n/a', 'yes', 'no'])[1 + i % 3] AS answer,
-       ARRAY['t' || i % 2, 't' || i % 5] AS tags, point(i, i) AS untrained
+       ARRAY['t' || i % 2, 't' || i % 5] AS tags, point(i, i) AS untrained,
+       ARRAY['[1]', format('[2,%s]', i % 2), NULL]::json[] AS documents,
+       ARRAY[[i % 2, 1], [2, 3]] AS grid, (i % 4)::bit(3) AS bits, inet '10.0.0.1' + i % 3 AS host,
+       (ARRAY['Acme', 'ACME', 'Bolt'])[1 + i % 3] COLLATE caseless AS firm,
+       timetz '10:00+02' + i % 3 * interval '1 hour' AS zoned, ARRAY[i % 2, 1]::vector AS spot,
+       hstore(ARRAY['a"', 'b' || chr(92)], ARRAY[NULL, i % 2 || ', x']) AS pairs
 FROM generate_series(1, 40) AS i
 """
 TYPED_KINDS = {
@@ -49,12 +56,13 @@ TYPED_KINDS = {
     "categorical": [
         *("small", "single", "fee", "wait", "batch", "day", "flag", "mood", "padded", "brief"),
         *("uuid", "bytes", "document", "tree", "list", "shifted", "few", "pair", "span"),
-        *("sparse", "answer"),
+        "pairs",
+        *("sparse", "answer", "documents", "grid", "bits", "host", "firm", "zoned", "spot"),
     ],
     "set": ["tags"],
     "weights": {"mood": 3, "note": 0.5, "flag": 0},
     "ignore": ["untrained"],
-    "null_values": ["n/a"],
+    "column_null_values": {"answer": ["n/a"]},
 }
 
 
@@ -165,7 +173,7 @@ def test_an_unchanged_row_is_explained_as_its_key(db):
         for call in ("to_jsonb(t)", "'id', id")
     )
     assert as_row.keys() == as_key.keys()
-    for name in as_key.keys() - {"document", "shifted"}:
+    for name in as_key.keys() - {"document", "documents", "shifted"}:
         assert as_row[name] == pytest.approx(as_key[name], abs=1e-4), name
 
 
