@@ -53,7 +53,9 @@ def database(address):
 
 
 def test_the_recipes(database):
-    statements = "".join(code_blocks(DOCS / "recipes.md", "sql")).split(";\n")[:-1]
+    # tests/manual/test_flagging.py runs the trigger.
+    blocks = [block for block in code_blocks(DOCS / "recipes.md", "sql") if "TRIGGER" not in block]
+    statements = "".join(blocks).split(";\n")[:-1]
     answers = [database.sql(statement) for statement in statements]
     assert not any(answer.empty for answer in answers)
     alike, _, at_risk, duplicates, _, _, unlike_its_vendor, analogy, _ = answers
