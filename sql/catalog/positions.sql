@@ -90,7 +90,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 BEGIN ATOMIC
     SELECT array_remove(ARRAY[
         bucket_tokens[width_bucket(turned, cuts) + 1], week_tokens[hour + 1], week_tokens[hour + 169],
-        CASE WHEN passed % 2 = 0 THEN '(outlying range ' || passed / 2 + 1 || ')' END], NULL)
+        CASE WHEN passed % 2 = 0 THEN 'outlying range ' || passed / 2 + 1 END], NULL)
     FROM (VALUES (sqldi._on_clock(place, day_start),
                   CASE WHEN week_tokens IS NOT NULL
                        THEN (floor(place / 3600)::bigint % 168 + 168) % 168 END)) AS cell (turned, hour),

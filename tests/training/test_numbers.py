@@ -3,6 +3,9 @@
 import pytest
 
 from sqldi.engines.run import refresh
+from sqldi.pg.relation import find_relation
+from sqldi.store.exporting import export_model
+from sqldi.store.importing import import_model
 from support.databases import fresh_database
 from support.editions import connect
 from support.models import column_of, train_quickly, value_of
@@ -150,6 +153,30 @@ def test_a_timestamp_is_like_those_of_its_hour_and_weekday_and_says_why(payments
     parts = dict(payments.execute(parts, ["2024-08-05 09:30+10"]))
     assert "(changed rows)" not in parts
     assert sum(parts.values()) == pytest.approx(alike, abs=1e-4)
+
+
+def test_a_model_file_keeps_the_further_tokens(db, dsn, tmp_path):
+    clock = """ALTER TABLE payments ADD clock time;
+               UPDATE payments SET clock = paid AT TIME ZONE 'UTC';"""
+    train_payments(db, dsn, clock)
+    cells = [*ODD, ("clock", "'00:30'")]
+    before = [tokens_of(db, *cell) for cell in cells]
+    table = find_relation(db, "payments")
+    export_model(db, table, tmp_path / "model", 1)
+    assert import_model(db, table, tmp_path / "model") == 2
+    assert [tokens_of(db, *cell) for cell in cells] == before
+
+
+def test_an_emptied_bucket_stands_for_a_bucket_and_not_for_an_hour(db, dsn):
+    train_payments(db, dsn)
+    db.execute("DELETE FROM payments WHERE paid > '2024-07-01'")
+    refresh(dsn, "payments")
+    last_two = """
+        SELECT DISTINCT ON (b.rows > 0) embedding::text
+        FROM sqldi.buckets b JOIN sqldi.embeddings('payments', 'paid') ON value = token
+        WHERE deployed AND column_name = 'paid' ORDER BY b.rows > 0, bucket DESC"""
+    emptied, filled = column_of(db, last_two)
+    assert emptied == filled
 
 
 def test_a_timestamp_carries_only_what_varies(db, dsn):

@@ -45,7 +45,8 @@ def test_new_keys_and_values_score_and_a_new_value_sets_its_row_apart(db, dsn):
 
     for _ in range(2):
         result = refresh(dsn, "purchases")
-        assert result.unlearned_tokens == 1
+        # The new vendor, and the range that the huge amount is in.
+        assert result.unlearned_tokens == 2
         assert column_of(db, BUCKETS) == buckets
         vectors = stored_vectors(db, result)
         late, twin = vectors["id", "late"][:-1], vectors["id", "twin"][:-1]

@@ -167,6 +167,6 @@ tokens_at(const Buckets *buckets, double position)
         bounds_passed(buckets->near_bounds, buckets->near_bound_count, on_clock(buckets, position));
 
     if (buckets->near_bound_count > 0 && passed % 2 == 0)
-        insert_in_order(&tokens, bytes_of_string(psprintf("(outlying range %d)", passed / 2 + 1)));
+        insert_in_order(&tokens, bytes_of_string(psprintf("outlying range %d", passed / 2 + 1)));
     return tokens;
 }

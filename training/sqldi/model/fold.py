@@ -108,8 +108,9 @@ class TokenFold:
         means -= (1 - own_shares[:, None]) * working.of_tokens(len(rows))
         if not rows.all():
             # A refresh can find a bucket empty. It then stands for the nearest one that is not.
-            filled = np.flatnonzero(rows)
-            nearest = filled[np.abs(np.arange(len(rows))[:, None] - filled).argmin(axis=1)]
+            assert column.counted.buckets is not None
+            filled, nearest = np.flatnonzero(column.counted.buckets.rows), np.arange(len(rows))
+            nearest[rows == 0] = filled[np.abs(nearest[rows == 0, None] - filled).argmin(axis=1)]
             means, fill = means[nearest], fill[nearest]
         # A copy, because a slice would be pickled with all of its column's bytes.
         tokens = pa.concat_arrays([column.tokens[in_column]])

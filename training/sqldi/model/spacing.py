@@ -46,13 +46,16 @@ class Spacing:
         """Return the distance from each bucket to the next: 1 for close neighbours, else more."""
         lows, highs = self._ruler.read(self.buckets.lows), self._ruler.read(self.buckets.highs)
         gaps, distances = lows[1:] - highs[:-1], np.diff(lows + highs) / 2
-        usual = np.median(gaps)
+        # Only the part of a gap counts that is wider than usual, so even values have even steps.
+        widths = np.maximum(self.buckets.lows[1:] / 2 - self.buckets.highs[:-1] / 2, _ABOVE_ZERO)
+        usual = gaps * (np.minimum(np.median(widths), widths) / widths)
+        gaps, distances = gaps - usual, distances - usual
         if self.scale is Scale.TIME:
             # The last step closes the circle.
-            gap = (self.buckets.lows[0] + DAY - self.buckets.highs[-1]) / self._ruler.unit
+            width = self.buckets.lows[0] + DAY - self.buckets.highs[-1]
+            gap = max(width - 2 * np.median(widths), 0) / self._ruler.unit
             gaps, distances = np.append(gaps, gap), np.append(distances, gap)
-        by_gap = 1 + np.maximum(gaps - usual, 0) / _GAP_PER_STEP
-        steps: Doubles = np.maximum(by_gap, (distances - usual) / _DISTANCE_PER_STEP)
+        steps: Doubles = np.maximum(1 + gaps / _GAP_PER_STEP, distances / _DISTANCE_PER_STEP)
         return steps
 
     @np.errstate(all="ignore")

@@ -22,7 +22,7 @@ SELECT to_jsonb(model) FROM (
                 SELECT column_id AS id, column_name AS name, kind, t.typname AS type, tokens, rows,
                        centroid::float8[], origin::text, cuts, bucket_tokens, bucket_lows,
                        bucket_highs, bucket_rows, null_positions, labels IS NOT NULL AS is_enum,
-                       novelty::float8, fill_share,
+                       novelty::float8, fill_share, day_start, near_bounds, week_tokens,
                        sqldi._relabel_all(null_tokens, old_tokens, new_tokens) AS null_tokens
                 FROM sqldi._readable_columns c
                 LEFT JOIN pg_attribute ON (attrelid, attnum) = (c.object::oid, column_number)

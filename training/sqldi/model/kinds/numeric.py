@@ -208,7 +208,7 @@ def _positions(values: pa.Array, buckets: Buckets) -> Doubles:
 def _further_tokens(buckets: Buckets) -> list[str]:
     """Return all that a cell may have besides its bucket. Those of the week come several times."""
     far = range(1, len(buckets.near_bounds) // 2 + 2)
-    return [*buckets.week_tokens, *(f"(outlying range {number})" for number in far)]
+    return [*buckets.week_tokens, *(f"outlying range {number}" for number in far)]
 
 
 def _further_numbers(positions: Doubles, buckets: Buckets) -> list[Integers]:
