@@ -22,7 +22,8 @@ AS $$
 DECLARE
     model sqldi._model_column := sqldi._resolve(object, column_name);
     kind record := sqldi._kind(model.kind);
-    own_cell text := format('source.%I', column_name);
+    own_cell text := sqldi._cell_sql(model, column_name);
+    indexed_types CONSTANT regtype[] := '{text, varchar, bpchar, int2, int4, int8, numeric, uuid, date}';
     shortcut text := 'true';
     cells text;
     models sqldi._model_column[];
@@ -47,11 +48,15 @@ BEGIN
             HINT = 'It takes SELECT on every trained column, and no row security.';
     END IF;
     -- This condition is redundant, but lets the query use an index on the column.
-    IF kind.has_labels AND model.column_type
-        = ANY ('{text, varchar, bpchar, int2, int4, int8, numeric, uuid, date}'::regtype[])
-    THEN
+    IF kind.has_labels AND model.column_type = ANY (indexed_types) THEN
         shortcut := format('%s = %L::%s', own_cell, (sqldi._tokens_in(model, value))[1],
                            format_type(model.column_type, -1));
+    ELSIF model.part_names IS NOT NULL THEN
+        SELECT coalesce(string_agg(format('source.%I = %L::%s', name, field, format_type(type, -1)),
+                                   ' AND '), 'true') INTO shortcut
+        FROM unnest(model.part_names, model.part_types,
+                    sqldi._row_fields((sqldi._tokens_in(model, value))[1])) AS part (name, type, field)
+        WHERE type = ANY (indexed_types);
     END IF;
 
     RETURN QUERY EXECUTE format($query$

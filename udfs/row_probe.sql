@@ -1,8 +1,9 @@
 -- Whether a trained value still has a row. extension/src/functions/row_probe.c does the same in C.
 
 -- The equality operator by which a btree index finds the column's values. NULL unless the table has
--- such an index, and so does each of its partitions and children.
-CREATE OR REPLACE FUNCTION sqldi._indexed_equality(object regclass, column_name name, type regtype)
+-- such an index that begins with the `leaders`, in any order, and so does each partition and child.
+CREATE OR REPLACE FUNCTION sqldi._indexed_equality(
+    object regclass, column_name name, type regtype, leaders name[])
 RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
@@ -28,11 +29,15 @@ BEGIN
         SELECT FROM member, LATERAL (SELECT * FROM pg_class WHERE oid = id OFFSET 0) AS c
         WHERE relkind <> 'p' AND NOT pg_is_other_temp_schema(relnamespace) AND NOT EXISTS (
             SELECT FROM pg_index
-            JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
-            JOIN pg_opclass class ON class.oid = indclass[0]
+            CROSS JOIN generate_series(0, cardinality(leaders) - 1) AS place
+            JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[place])
+            JOIN pg_opclass class ON class.oid = indclass[place]
             JOIN pg_amop ON amopfamily = class.opcfamily
             WHERE indrelid = id AND attname = column_name AND indisvalid AND indpred IS NULL
-              AND indcollation[0] = attcollation AND amopopr = equality.oid
+              AND indnkeyatts >= cardinality(leaders) AND leaders <@ ARRAY(
+                  SELECT a.attname FROM pg_attribute a WHERE a.attrelid = indrelid
+                     AND a.attnum = ANY (indkey[0:cardinality(leaders) - 1]))
+              AND indcollation[place] = attcollation AND amopopr = equality.oid
               AND (class.opcmethod, class.opcintype) = (equality.opcmethod, equality.opcintype)
               AND relispopulated AND (relpersistence = 'p' OR NOT pg_is_in_recovery())
             OFFSET 0))
@@ -51,26 +56,44 @@ RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    cell_type regtype := coalesce(model.cell_type, model.column_type);
+    names name[] := coalesce(model.part_names::name[], ARRAY[column_name]);
+    part record;
     equality text;
+    checks text[];
+    conditions text[];
+    ordering text[];
 BEGIN
-    -- A token of these types, read as a value, is equal to every value that has the token.
-    PERFORM FROM pg_class c, pg_type t
-    WHERE c.oid = object AND t.oid = cell_type AND (sqldi._kind(model.kind)).has_labels
-      AND (typcategory IN ('S', 'E') OR cell_type = ANY (
-          '{int2, int4, int8, numeric, float4, float8, uuid, bool, date, time, timestamp,
-            timestamptz, interval, inet, bytea}'::regtype[]))
-      AND has_schema_privilege(typnamespace, 'USAGE') AND has_schema_privilege(relnamespace, 'USAGE')
-      AND has_column_privilege(object, column_name::text, 'SELECT') AND NOT row_security_active(object);
-    IF FOUND THEN
-        equality := sqldi._indexed_equality(object, column_name, cell_type);
-    END IF;
+    FOR part IN
+        SELECT name, type, coalesce(model.cell_type, type) AS cell_type,
+               CASE WHEN model.part_names IS NULL THEN token ELSE format('key.fields[%s]', place) END AS text
+        FROM unnest(names, coalesce(model.part_types, ARRAY[model.column_type]))
+            WITH ORDINALITY AS listed (name, type, place)
+    LOOP
+        -- A token of these types, read as a value, is equal to every value that has the token.
+        PERFORM FROM pg_class c, pg_type t
+        WHERE c.oid = object AND t.oid = part.cell_type AND (sqldi._kind(model.kind)).has_labels
+          AND (typcategory IN ('S', 'E') OR part.cell_type = ANY (
+              '{int2, int4, int8, numeric, float4, float8, uuid, bool, date, time, timestamp,
+                timestamptz, interval, inet, bytea}'::regtype[]))
+          AND has_schema_privilege(typnamespace, 'USAGE') AND has_schema_privilege(relnamespace, 'USAGE')
+          AND has_column_privilege(object, part.name::text, 'SELECT') AND NOT row_security_active(object);
+        equality := CASE WHEN FOUND
+                         THEN sqldi._indexed_equality(object, part.name, part.cell_type, names) END;
+        IF equality IS NULL THEN
+            RETURN NULL;
+        END IF;
+        checks := checks || format('pg_input_is_valid(%s, %L)', part.text, format_type(part.type, -1));
+        conditions := conditions || format(
+            'source.%I %s ANY (ARRAY[%s::%s::%s])', part.name, equality, part.text,
+            format_type(part.type, -1), format_type(part.cell_type, -1));
+        ordering := ordering || format('source.%I', part.name);
+    END LOOP;
     -- ANY and ORDER BY keep the planner from a table scan, which a deleted value would run to its end.
-    RETURN CASE WHEN equality IS NOT NULL THEN format(
-        'CASE WHEN pg_input_is_valid(%1$s, %2$L) THEN ('
-        'SELECT true FROM %3$s AS source WHERE source.%4$I %5$s ANY (ARRAY[%1$s::%2$s::%6$s]) '
-        'ORDER BY source.%4$I LIMIT 1) END',
-        token, format_type(model.column_type, -1), object, column_name, equality,
-        format_type(cell_type, -1)) END;
+    RETURN format(
+        CASE WHEN model.part_names IS NULL THEN '%s'
+             ELSE '(SELECT %s FROM sqldi._row_fields(%s) AS key (fields))' END,
+        format('CASE WHEN %s THEN (SELECT true FROM %s AS source WHERE %s ORDER BY %s LIMIT 1) END',
+               array_to_string(checks, ' AND '), object, array_to_string(conditions, ' AND '),
+               array_to_string(ordering, ', ')), token);
 END
 $$;

@@ -41,7 +41,7 @@ BEGIN
     END IF;
     FOREACH value IN ARRAY inputs LOOP
         -- A label is spared the dynamic query of _tokens_in. No null value has a vector.
-        own := CASE WHEN kind.has_labels AND model.equality IS NULL
+        own := CASE WHEN kind.has_labels AND model.equality IS NULL AND model.part_types IS NULL
                     THEN ARRAY[sqldi._token_of(value, model.column_type)]
                     ELSE sqldi._tokens_in(model, value) END;
         -- A timestamp, or a number that lies far out, is the sum of its tokens, as a phrase is.

@@ -54,6 +54,19 @@ BEGIN
 END
 $$;
 
+-- A name, or a list of the names between its commas, unless the whole of it is a column's name.
+CREATE OR REPLACE FUNCTION sqldi._key_option(object regclass, key_column text) RETURNS jsonb
+LANGUAGE sql STABLE
+RETURN (
+    WITH stored (names) AS (
+        SELECT ARRAY(SELECT column_name::text FROM sqldi._live_columns(object)))
+    SELECT CASE WHEN count(*) > 1 THEN jsonb_agg(name ORDER BY place) ELSE to_jsonb(min(name)) END
+    FROM (SELECT CASE WHEN part = ANY (names) THEN part ELSE btrim(part) END, min(place)
+          FROM stored, unnest(CASE WHEN key_column = ANY (names || ''::text) THEN ARRAY[key_column]
+                                   ELSE string_to_array(key_column, ',') END)
+              WITH ORDINALITY AS given (part, place)
+          GROUP BY 1) AS parts (name, place));
+
 CREATE OR REPLACE FUNCTION sqldi._check_column_kinds(object regclass, kinds jsonb) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -192,7 +205,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     kinds jsonb := jsonb_build_object(
-        'key', key_column, 'categorical', categorical_columns, 'numeric', numeric_columns,
+        'key', sqldi._key_option(object, key_column), 'categorical', categorical_columns, 'numeric', numeric_columns,
         'text', text_columns, 'set', set_columns, 'ignore', ignored_columns);
     options jsonb := kinds || jsonb_build_object(
         'null_values', null_values, 'column_null_values', column_null_values,
@@ -202,6 +215,11 @@ DECLARE
 BEGIN
     PERFORM sqldi._require_trainable(object);
     PERFORM sqldi._require_unpublished();
+    -- A part of a composite key may have a kind of its own too.
+    IF jsonb_typeof(kinds -> 'key') = 'array' THEN
+        PERFORM sqldi._column_type(object, jsonb_array_elements_text(kinds -> 'key'));
+        kinds := kinds - 'key';
+    END IF;
     PERFORM sqldi._check_column_kinds(object, kinds);
     PERFORM sqldi._check_null_values(object, null_values, column_null_values);
     PERFORM sqldi._check_column_numbers(object, 'weights', weights, 0, 100, false);

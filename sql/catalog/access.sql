@@ -75,19 +75,29 @@ WHERE m.version IS NOT NULL AND NOT o.is_stray
 
 -- A version that is not deployed may hold values that have since been deleted, so it is the owner's.
 -- OFFSET keeps the caller's comparisons away from the rows that the check hides: see _owns.
+-- A composite key is one row here: see composite_keys.sql.
 CREATE OR REPLACE VIEW sqldi._readable_columns WITH (security_barrier) AS
-SELECT m.object, m.model_id, c.column_id, c.column_name, c.kind, c.column_type, c.tokens, c.rows,
+SELECT m.object, m.model_id, c.column_id,
+       CASE WHEN c.key_place IS NULL THEN c.column_name ELSE (
+           SELECT ('(' || string_agg(column_name, ', ' ORDER BY key_place) || ')')::name
+           FROM sqldi._columns
+           WHERE (object, model_id) = (m.object, m.model_id) AND key_place IS NOT NULL)
+       END AS column_name,
+       c.kind, CASE WHEN c.key_place IS NULL THEN c.column_type ELSE 'record' END AS column_type,
+       c.tokens, c.rows,
        c.centroid, c.origin, c.cuts, c.bucket_tokens, c.bucket_lows, c.bucket_highs, c.bucket_rows,
-       c.null_positions, c.null_tokens, c.neighbors, c.is_dropped, c.column_number,
+       c.null_positions, c.null_tokens, c.neighbors, c.is_dropped,
+       CASE WHEN c.key_place IS NULL THEN c.column_number END AS column_number,
        m.version, m.dimensions, m.token_version, m.source_rows,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
        c.label_tokens, c.labels, c.label_ids, m.row_constant, m.row_centroid, c.novelty,
-       c.fill_share, c.day_start, c.near_bounds, c.week_tokens
+       c.fill_share, c.day_start, c.near_bounds, c.week_tokens,
+       c.key_place IS NOT NULL AS is_composite
 FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
 CROSS JOIN LATERAL (
     SELECT * FROM sqldi._columns
-    WHERE (object, model_id) = (m.object, m.model_id)
+    WHERE (object, model_id) = (m.object, m.model_id) AND coalesce(key_place, 1) = 1
       AND (m.model_id = o.deployed_model OR sqldi._owns(m.object))
       AND sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources)
     OFFSET 0) AS c

@@ -62,6 +62,8 @@ BEGIN
     IF (sqldi._kind(model.kind)).has_positions THEN
         place := sqldi._position_of(value, model.column_type, model.origin);
         place := CASE WHEN place = ANY (model.null_positions) THEN NULL ELSE place END;
+    ELSIF model.part_types IS NOT NULL THEN
+        token := sqldi._key_token(value, model.part_names, model.part_types);
     ELSE
         token := sqldi._spelling(model, sqldi._token_of(value, model.column_type));
         token := CASE WHEN token COLLATE "C" = ANY (model.null_tokens) THEN NULL ELSE token END;
@@ -88,6 +90,8 @@ BEGIN
         END LOOP;
     ELSIF (sqldi._kind(model.kind)).has_elements THEN
         reading := sqldi._labels_sql(model, cell);
+    ELSIF model.part_types IS NOT NULL THEN
+        reading := sqldi._key_token_sql(cell, model.part_types) || ' COLLATE "C"';
     ELSE
         reading := sqldi._token_sql(cell, coalesce(model.cell_type, model.column_type));
         IF model.cell_type IS NOT NULL THEN

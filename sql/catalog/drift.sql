@@ -24,6 +24,10 @@ CREATE OR REPLACE FUNCTION sqldi._renamed_options(options jsonb, names jsonb) RE
 LANGUAGE sql IMMUTABLE
 RETURN (
     SELECT jsonb_object_agg(key, CASE
+        WHEN key = 'key' AND jsonb_typeof(value) = 'array' THEN (
+            SELECT jsonb_agg(names -> old ORDER BY place)
+            FROM jsonb_array_elements_text(value) WITH ORDINALITY AS listed (old, place)
+            HAVING bool_and(names ->> old IS NOT NULL))
         WHEN key = 'key' THEN names -> (value #>> '{}')
         WHEN key IN ('categorical', 'numeric', 'text', 'set', 'ignore') THEN (
             SELECT coalesce(jsonb_agg(names -> old ORDER BY place), '[]')

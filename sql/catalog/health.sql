@@ -18,7 +18,11 @@ BEGIN ATOMIC
     LEFT JOIN pg_attribute ON attrelid = target AND attnum = c.column_number AND NOT attisdropped
     CROSS JOIN sqldi._is_lossless(c.kind, c.column_type, atttypid, c.labels) AS is_lossless
     WHERE c.object = target AND c.is_deployed AND NOT (is_lossless AND attname = c.column_name)
-    ORDER BY c.column_id;
+      AND NOT c.is_composite
+    UNION ALL
+    SELECT key_name, NOT bool_or(is_lost) AND bool_or(present_name <> column_name)
+    FROM sqldi._readable_key_parts WHERE object = target AND is_deployed GROUP BY key_name
+    HAVING bool_or(is_lost OR is_changed OR present_name <> column_name);
 END;
 
 -- `status` is the first that applies of missing, broken, failed, stale and ok. A model is stale past

@@ -23,17 +23,13 @@ RETURN EXISTS (
     SELECT FROM sqldi._objects o JOIN pg_class c ON c.oid = o.object
     WHERE o.object = _has_model.object AND deployed_model IS NOT NULL AND NOT is_stray);
 
-CREATE OR REPLACE FUNCTION sqldi._refuse_changed_column(
-    object regclass, column_name text, number smallint)
+CREATE OR REPLACE FUNCTION sqldi._refuse_lost_column(
+    object regclass, column_name text, is_renamed boolean)
 RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM FROM sqldi._live_columns(_refuse_changed_column.object) AS live,
-                 sqldi._readable_columns c
-    WHERE c.object = _refuse_changed_column.object AND c.is_deployed AND c.column_number = number
-      AND live.column_number = number AND live.column_name <> c.column_name;
-    IF FOUND THEN
+    IF is_renamed THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('column "%s" of %s has been renamed since it was trained',
                              column_name, object),
@@ -43,6 +39,20 @@ BEGIN
         MESSAGE = format('column "%s" of %s has been dropped or changed since it was trained',
                          column_name, object),
         HINT = sqldi._train_hint(object);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._refuse_changed_column(
+    object regclass, column_name text, number smallint)
+RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM sqldi._refuse_lost_column(object, column_name, EXISTS (
+        SELECT FROM sqldi._live_columns(_refuse_changed_column.object) AS live,
+                    sqldi._readable_columns c
+        WHERE c.object = _refuse_changed_column.object AND c.is_deployed AND c.column_number = number
+          AND live.column_number = number AND live.column_name <> c.column_name));
 END
 $$;
 
@@ -84,6 +94,7 @@ BEGIN
     IF FOUND THEN
         PERFORM sqldi._refuse_changed_column(object, column_name, renamed);
     END IF;
+    PERFORM sqldi._refuse_if_part(object, column_name);
     RAISE undefined_column USING
         MESSAGE = format('column "%s" is not in the model of %s', column_name, object),
         DETAIL = format('The trained columns are %s.', trained),
@@ -117,6 +128,28 @@ BEGIN
 END
 $$;
 
+-- The query was parsed with the columns' present names, while the catalog is read as of the
+-- transaction's snapshot. After a rename the two would mean different columns.
+CREATE OR REPLACE FUNCTION sqldi._require_current_column(
+    object regclass, column_name name, number smallint, type regtype, labels text[])
+RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF (pg_identify_object_as_address('pg_class'::regclass, object, number)).object_names[3]
+        IS DISTINCT FROM column_name::text COLLATE "C"
+    THEN
+        RAISE serialization_failure USING
+            MESSAGE = format('column "%s" of %s has changed since this transaction began',
+                             column_name, object),
+            HINT = 'Retry the transaction.';
+    END IF;
+    IF labels IS NOT NULL THEN
+        PERFORM sqldi._require_current_labels(type);
+    END IF;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION sqldi._resolve(object regclass, column_name text)
 RETURNS sqldi._model_column
 LANGUAGE plpgsql STABLE PARALLEL SAFE
@@ -131,6 +164,9 @@ DECLARE
     vector_table regclass;
     old_tokens text[];
     new_tokens text[];
+    key_name name;
+    part_names text[];
+    part_types regtype[];
 BEGIN
     IF sqldi._has_unchecked_library() THEN
         PERFORM sqldi._refuse_library();
@@ -139,6 +175,10 @@ BEGIN
     WHERE c.object = _resolve.object AND c.column_name = _resolve.column_name::name COLLATE "C"
       AND c.is_deployed;
     IF NOT FOUND THEN
+        key_name := sqldi._key_named(object, column_name);
+        IF key_name IS NOT NULL THEN
+            RETURN sqldi._resolve(object, key_name::text);
+        END IF;
         PERFORM sqldi._refuse_column(object, column_name);
     END IF;
 
@@ -151,7 +191,9 @@ BEGIN
 
     SELECT atttypid, attcollation INTO current_type, collation_id FROM pg_attribute
     WHERE attrelid = object AND attname = trained.column_name AND attnum = trained.column_number;
-    IF current_type IS DISTINCT FROM trained.column_type THEN
+    IF trained.is_composite THEN
+        SELECT * INTO part_names, part_types FROM sqldi._key_parts(object, trained.model_id);
+    ELSIF current_type IS DISTINCT FROM trained.column_type THEN
         IF NOT sqldi._is_lossless(trained.kind, trained.column_type, current_type, trained.labels) THEN
             PERFORM sqldi._refuse_changed_column(object, column_name, trained.column_number);
         END IF;
@@ -166,20 +208,11 @@ BEGIN
         END IF;
     END IF;
 
-    -- The query was parsed with the columns' present names, while the catalog is read as of the
-    -- transaction's snapshot. After a rename the two would mean different columns.
-    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-        IF (pg_identify_object_as_address('pg_class'::regclass, object, trained.column_number))
-            .object_names[3] IS DISTINCT FROM trained.column_name::text COLLATE "C"
-        THEN
-            RAISE serialization_failure USING
-                MESSAGE = format('column "%s" of %s has changed since this transaction began',
-                                 column_name, object),
-                HINT = 'Retry the transaction.';
-        END IF;
-        IF trained.labels IS NOT NULL THEN
-            PERFORM sqldi._require_current_labels(trained.column_type);
-        END IF;
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
+        AND NOT trained.is_composite
+    THEN
+        PERFORM sqldi._require_current_column(
+            object, trained.column_name, trained.column_number, trained.column_type, trained.labels);
     END IF;
 
     -- Anyone can create a table in sqldi_models, so its name alone proves nothing.
@@ -197,6 +230,7 @@ BEGIN
             trained.null_tokens, cell_type, old_tokens, new_tokens, trained.token_version,
             trained.row_constant, trained.row_centroid, trained.novelty, trained.fill_share,
             sqldi._equality(trained.kind, trained.column_type, collation_id, trained.token_version),
-            NULL::jsonb, trained.day_start, trained.near_bounds, trained.week_tokens);
+            NULL::jsonb, trained.day_start, trained.near_bounds, trained.week_tokens,
+            part_names, part_types);
 END
 $$;

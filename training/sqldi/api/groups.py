@@ -85,7 +85,7 @@ def _groups(values: Values, tokens: Sequence[str], same: Sequence[str]) -> NDArr
         )
     if not same:
         return np.zeros(len(tokens), np.int64)
-    if column.name not in model.source_columns:
+    if not model.may_read(column):
         raise InputError(f"same needs the right to read the column {column.name}.")
     _, rows = typical_rows(model, column, tokens, values.condition, same)
     numbers: dict[tuple[object, ...], int] = {}

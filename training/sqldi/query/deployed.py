@@ -1,7 +1,7 @@
 """A table's deployed model, as one snapshot shows it, and the source rows behind its values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from difflib import get_close_matches
 from typing import Any
@@ -21,8 +21,13 @@ SELECT version, trained_at, source_rows FROM sqldi.models WHERE object = $1::oid
 _COLUMNS = """
 SELECT column_name, kind, format_type(coalesce(sqldi._base_type(atttypid), column_type), -1),
        format_type(sqldi._reading_type(kind, column_type, atttypid), -1),
-       tokens, rows, NOT sqldi._is_lossless(kind, column_type, atttypid, labels)
-FROM sqldi._readable_columns
+       tokens, rows,
+       coalesce(key.is_lost, NOT sqldi._is_lossless(kind, column_type, atttypid, labels)), key.parts
+FROM sqldi._readable_columns c
+LEFT JOIN LATERAL (
+    SELECT bool_or(is_lost), array_agg(p.column_name::text ORDER BY key_place)
+    FROM sqldi._readable_key_parts p
+    WHERE (p.object, p.model_id) = (c.object, c.model_id)) AS key (is_lost, parts) ON is_composite
 LEFT JOIN pg_attribute ON (attrelid, attnum) = (object::oid, column_number) AND NOT attisdropped
 WHERE object = $1::oid AND is_deployed ORDER BY column_id
 """
@@ -31,8 +36,13 @@ SELECT name FROM unnest($2::text[]) AS name WHERE has_column_privilege($1::oid, 
 """
 _TOKENS_SQL = """
 SELECT sqldi._reading_sql(model, cell), sqldi._cell_tokens_sql(model, cell)
-FROM sqldi._resolve($1::oid, $2) AS model, format('source.%I', $2::text) AS cell
+FROM sqldi._resolve($1::oid, $2) AS model, sqldi._cell_sql(model, $2) AS cell
 """
+# Splitting keys is slow, so this lets an index find only a few. For more, all rows are read.
+_PART_IS_LISTED = sql.SQL(
+    "(cardinality($1::text[]) > 100 OR {name} = ANY (ARRAY("
+    "SELECT (sqldi._row_fields(key))[{place}]::{type} FROM unnest($1::text[]) AS key)))"
+)
 # Values of these types are equal when their tokens are, so an index can find a token's rows.
 _INDEXED_TYPES = {"text", "varchar", "bpchar", "int2", "int4", "int8", "numeric", "uuid", "date"}
 
@@ -48,6 +58,12 @@ class TrainedColumn:
     rows: int
     # Whether it has been dropped or changed, and no longer scores.
     is_lost: bool
+    # The columns of a composite key.
+    parts: Sequence[str] | None = field(compare=False)
+
+    @property
+    def source_names(self) -> Sequence[str]:
+        return self.parts or [self.name]
 
 
 @dataclass(frozen=True)
@@ -68,6 +84,13 @@ class Deployed:
     def usable_columns(self) -> list[TrainedColumn]:
         return [column for column in self.columns.values() if not column.is_lost]
 
+    def may_read(self, column: TrainedColumn) -> bool:
+        return all(name in self.source_columns for name in column.source_names)
+
+    def row_names(self, column: TrainedColumn) -> list[str]:
+        """Return the columns of the rows that `rows_sql` gives."""
+        return list(dict.fromkeys([*column.source_names, *self.source_columns]))
+
     def column(self, name: str | None) -> TrainedColumn:
         """Find a trained column. None means the key."""
         listed = f"The trained columns are {', '.join(self.columns)}."
@@ -78,6 +101,9 @@ class Deployed:
                 f"The model of {self.relation.name} has no key, so say which column you mean.",
                 f"Name it, as in {option('column', next(iter(self.columns)))}. {listed}",
             )
+        if isinstance(name, str) and name not in self.columns and "," in name and "\0" not in name:
+            query = "SELECT sqldi._key_named($1::oid, $2)"
+            name = self.query(query, self.relation.oid, name)[0][0] or name
         if not isinstance(name, str) or name not in self.columns:
             guess = get_close_matches(str(name).lower(), self.columns, 1)
             raise InputError(
@@ -109,11 +135,20 @@ class Deployed:
                     sql.Identifier(column.name), sql.SQL(column.type_name)
                 )
             )
+        conditions += [
+            _PART_IS_LISTED.format(
+                name=sql.Identifier(name), place=place, type=sql.Identifier(part.base_type)
+            )
+            for place, name in enumerate(column.parts or (), 1)
+            if only_listed
+            and (part := self.source_columns.get(name))
+            and part.base_type in _INDEXED_TYPES
+        ]
         return sql.SQL(
             "(SELECT {names} FROM {table} WHERE {conditions}) AS source "
             'JOIN LATERAL (SELECT {token} COLLATE "C") AS own (token) ON {listed}'
         ).format(
-            names=sql.SQL(", ").join(map(sql.Identifier, {column.name: 0, **self.source_columns})),
+            names=sql.SQL(", ").join(map(sql.Identifier, self.row_names(column))),
             table=self.relation.identifier,
             conditions=sql.SQL(" AND ").join(conditions),
             token=sql.SQL("({})").format(self.reading_sql(column))
@@ -127,7 +162,7 @@ class Deployed:
 
         Without a condition, every token passes for a caller who may not read the column.
         """
-        if condition is None and column.name not in self.source_columns:
+        if condition is None and not self.may_read(column):
             return sql.Composed([sql.SQL("true")])
         return sql.SQL('value COLLATE "C" IN (SELECT own.token FROM {})').format(
             self.rows_sql(column, condition)

@@ -80,7 +80,7 @@ def typed_values(model: Deployed, column: TrainedColumn, tokens: Sequence[str]) 
     source = model.source_columns.get(column.name)
     if not column.kind.has_labels or (source and source.facts.family is Family.STRUCTURED):
         return list(tokens)
-    if source and source.labels:
+    if column.parts or (source and source.labels):
         return list(tokens)
     cast = f"token::{column.reading_type}::{column.type_name}"
     typed = sql.SQL(_MONEY if column.type_name == "money" else cast)
@@ -98,7 +98,7 @@ def typical_rows(
     only: Sequence[str] = (),
 ) -> tuple[list[str], Rows]:
     """Return the other columns' names, and each token with its row count and typical cells."""
-    if column.name not in model.source_columns:
+    if not model.may_read(column):
         query = "SELECT value, rows FROM sqldi.embeddings($1::oid, $2) WHERE value = ANY ($3)"
         return [], model.query(query, model.relation.oid, column.name, list(tokens))
     names = list(only) or [name for name in model.source_columns if name != column.name]
@@ -137,7 +137,7 @@ def segment_traits(
         for other in model.usable_columns
         if other != column and not other.kind.is_key and other.name in model.source_columns
     ]
-    if not cells or column.name not in model.source_columns:
+    if not cells or not model.may_read(column):
         return []
     query = _TRAITS.format(rows=model.rows_sql(column, condition), cells=joined(cells))
     return [Trait(*row) for row in model.query(query, *members)]

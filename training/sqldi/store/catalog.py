@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from itertools import count
 from typing import Any
 from uuid import UUID
 
@@ -25,14 +26,15 @@ _ADD_COLUMNS = """
 INSERT INTO sqldi._owned_columns (
     object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
     cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens,
-    novelty, fill_share, day_start, near_bounds, week_tokens, labels, label_tokens, label_type)
+    novelty, fill_share, day_start, near_bounds, week_tokens, key_place,
+    labels, label_tokens, label_type)
 SELECT %s::oid, %s, c.*, labels, CASE WHEN labels IS NOT NULL THEN type END
 FROM jsonb_to_recordset(%s) AS c (
     id smallint, name name, kind text, type oid, tokens bigint, rows bigint, centroid float8[],
     origin numeric, cuts float8[], bucket_tokens text[], bucket_lows float8[],
     bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[],
     novelty real, fill_share float8, day_start float8, near_bounds float8[], week_tokens text[],
-    labels text[])
+    key_place smallint, labels text[])
 """
 _DESCRIBE = """
 UPDATE sqldi._owned_models m
@@ -44,11 +46,13 @@ WHERE m.model_id = %s
 # A refreshed version lists the columns that it lacks, without tokens, so that it counts as broken.
 _ADD_LOST_COLUMNS = """
 INSERT INTO sqldi._owned_columns (
-    object, model_id, column_id, column_name, kind, column_type, tokens, rows, is_dropped)
+    object, model_id, column_id, column_name, kind, column_type, tokens, rows, is_dropped,
+    key_place)
 SELECT object, %(id)s, row_number() OVER (ORDER BY column_id) + (
            SELECT max(column_id) FROM sqldi._owned_columns WHERE model_id = %(id)s),
-       column_name, kind, column_type, 0, 0, true
-FROM sqldi._owned_columns WHERE model_id = %(base)s AND column_id = ANY (%(lost)s)
+       column_name, kind, column_type, 0, 0, true, key_place
+FROM sqldi._owned_columns
+WHERE model_id = %(base)s AND (column_id = ANY (%(lost)s) OR key_place > 1 AND %(has_key)s)
 """
 
 _THIS_TRANSACTION = """
@@ -107,11 +111,24 @@ def column_fields(
         **column.reading_fields(),
         "type": source.type_oid,
         "labels": source.labels,
+        "key_parts": [
+            {"name": part.facts.name, "type": part.type_oid, "labels": part.labels}
+            for part in source.parts
+        ],
         "tokens": totals.tokens,
         "rows": totals.rows,
         "centroid": None if centroid is None else centroid.tolist(),
         **({} if counted is None else column.stored_fields(counted)),
     }
+
+
+def _catalog_rows(columns: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A composite key has a row for each part. The first has its vectors."""
+    spare_ids = count(max(column["id"] for column in columns) + 1)
+    for column in columns:
+        for place, part in enumerate(column.get("key_parts") or [{}], 1):
+            own = {"id": next(spare_ids), "tokens": 0, "rows": 0} if place > 1 else column
+            yield own | part | {"kind": column["kind"], "key_place": place if part else None}
 
 
 @dataclass(frozen=True)
@@ -127,7 +144,8 @@ class StagedModel:
 
     def describe(self, model: dict[str, Any], columns: list[dict[str, Any]]) -> None:
         self.connection.execute(_DESCRIBE, [as_json(model), self.model_id])
-        self.connection.execute(_ADD_COLUMNS, [self.relation.oid, self.model_id, as_json(columns)])
+        rows = as_json(list(_catalog_rows(columns)))
+        self.connection.execute(_ADD_COLUMNS, [self.relation.oid, self.model_id, rows])
 
     def publish(
         self,
@@ -153,7 +171,8 @@ class StagedModel:
         )
         if base is not None and base.lost_columns:
             lost = [stored.column_id for stored in base.lost_columns]
-            ids = {"id": self.model_id, "base": base.model_id, "lost": lost}
+            has_key = any(stored.parts for stored in base.lost_columns)
+            ids = {"id": self.model_id, "base": base.model_id, "lost": lost, "has_key": has_key}
             self.connection.execute(_ADD_LOST_COLUMNS, ids)
         if deploy:
             self.connection.execute(

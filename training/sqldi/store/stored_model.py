@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -15,8 +16,9 @@ from sqldi.model.columns import Scale
 from sqldi.model.counts import Counted
 from sqldi.model.kinds import KINDS, Column
 from sqldi.model.kinds.base import TOKEN_VERSION
+from sqldi.model.kinds.key import KeyColumn, key_name
 from sqldi.pg.reading import reading
-from sqldi.pg.relation import SCALES, Relation, find_relation
+from sqldi.pg.relation import RECORD_OID, SCALES, Relation, find_relation
 from sqldi.pg.session import Connection, fetch_row
 
 _CURRENT_VERSION = """
@@ -61,6 +63,8 @@ class StoredColumn:
     kept: Counted | None
     # The SQL for what the stored `token` would be called in a new version.
     present_token: sql.Composable
+    # The columns of a composite key.
+    parts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,9 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
         )
     with connection.cursor(row_factory=dict_row) as cursor:
         stored = cursor.execute(_COLUMNS, [relation.oid, model_id]).fetchall()
-    columns = [_column(connection, row, token_version) for row in stored]
+    columns = [_column(connection, row, token_version) for row in stored if not row["key_place"]]
+    if parts := sorted((row for row in stored if row["key_place"]), key=itemgetter("key_place")):
+        columns.append(_composite_key(parts, token_version))
     vectors = sql.Identifier("sqldi_models", table)
     return StoredModel(
         connection,
@@ -138,6 +144,13 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
 
 def train_hint(connection: Connection, relation: Relation) -> str:
     return str(fetch_row(connection, "SELECT sqldi._train_hint(%s::oid)", [relation.oid])[0])
+
+
+def _composite_key(parts: list[dict[str, Any]], token_version: int) -> StoredColumn:
+    names = tuple(part["column_name"] for part in parts)
+    key = KeyColumn(key_name(names), token_version=token_version)
+    type_oid = RECORD_OID if all(part["type_oid"] for part in parts) else None
+    return StoredColumn(parts[0]["column_id"], key, type_oid, None, sql.SQL("token"), names)
 
 
 def _present_token(row: dict[str, Any]) -> sql.Composable:
