@@ -9,7 +9,11 @@ CREATE OR REPLACE VIEW sqldi.cache AS
 SELECT m.object, m.version, c.column_name, c.tokens,
        cached.size_bytes, cached.loaded_at, cached.last_used_at, cached.uses, cached.in_use
 FROM sqldi._listed_models m
-CROSS JOIN LATERAL sqldi._cached_columns(m.model_id) AS cached
+-- A column's working vectors, which rows are scored with, are an entry of their own.
+CROSS JOIN LATERAL (
+    SELECT column_id, sum(size_bytes)::bigint AS size_bytes, min(loaded_at) AS loaded_at,
+           max(last_used_at) AS last_used_at, sum(uses)::bigint AS uses, bool_or(in_use) AS in_use
+    FROM sqldi._cached_columns(m.model_id) GROUP BY column_id) AS cached
 JOIN sqldi._readable_columns c
     ON (c.object, c.model_id, c.column_id) = (m.object, m.model_id, cached.column_id);
 COMMENT ON VIEW sqldi.cache IS 'This database''s model columns that are in shared memory';

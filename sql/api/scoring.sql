@@ -20,13 +20,13 @@ BEGIN
                 FROM generate_series(1, arity) AS n,
                      LATERAL (SELECT (mask >> (n - 1)) & 1 = 1) AS bit (is_text)) AS parameters
         FROM (VALUES
-            ('ai_similarity', 2, 'double precision', '(a, b): cosine of two values, from -1 to 1'),
+            ('ai_similarity', 2, 'double precision', '(a, b): cosine of two values or rows, from -1 to 1'),
             ('ai_semantic_cluster', 2, 'double precision',
              '(member, v1, v2, ...): cosine of the member and the mean of the others'),
             ('ai_analogy', 4, 'double precision',
              '(source1, target1, source2, target2): how well the second pair is like the first'),
             ('ai_commonality', 1, 'double precision',
-             '(x): cosine of a value and the centroid of its column; low means outlier'),
+             '(x): cosine of a value or row and the centroid of its kind; low means outlier'),
             ('using_model_column', 2, 'text',
              '(value, model_column): as an argument of an ai_ function, look the value up there')
         ) AS function (name, arity, result, description),
@@ -78,6 +78,30 @@ CREATE OR REPLACE FUNCTION sqldi.most_similar(
 RETURNS TABLE (neighbor text, score double precision, rows bigint)
 LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 10 AS 'MODULE_PATHNAME', 'sqldi_most_similar';
 
+-- The columns that a row is read with.
+CREATE OR REPLACE FUNCTION sqldi._row_columns(object regclass) RETURNS text[]
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN ARRAY(
+    SELECT column_name::text FROM sqldi._readable_columns c
+    WHERE c.object = _row_columns.object AND is_deployed AND NOT (sqldi._kind(kind)).is_key
+    ORDER BY column_id);
+
+CREATE OR REPLACE FUNCTION sqldi._most_similar_to(
+    object regclass, column_name text, embedding real[], k integer)
+RETURNS TABLE (neighbor text, score double precision, rows bigint)
+LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 10 AS 'MODULE_PATHNAME', 'sqldi_most_similar_to';
+
+-- This replaces the portable one too. It reads the jsonb in the same way, and ranks on the kernels.
+CREATE OR REPLACE FUNCTION sqldi.rows_like(object regclass, "row" jsonb, k integer DEFAULT 10)
+RETURNS TABLE (neighbor text, score double precision, rows bigint)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM sqldi._most_similar_to(
+        object, sqldi._key_name(object), sqldi.embedding(object, "row")::real[], k);
+END
+$$;
+
 -- Reads using_model_column's second argument where it is a string, such as '"Vendor"'.
 CREATE OR REPLACE FUNCTION sqldi._column_name(identifier text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -99,4 +123,12 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'sqldi_invalidate_plans';
 
 CREATE OR REPLACE TRIGGER invalidate_plans
     AFTER INSERT OR UPDATE OF deployed_model OR DELETE ON sqldi._objects
+    FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();
+
+-- A session keeps what it has resolved for rows until a change is announced: see model/epoch.h.
+CREATE OR REPLACE TRIGGER announce_change AFTER UPDATE ON sqldi._objects
+    FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();
+CREATE OR REPLACE TRIGGER announce_change AFTER UPDATE OR DELETE ON sqldi._models
+    FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();
+CREATE OR REPLACE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE ON sqldi._columns
     FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();

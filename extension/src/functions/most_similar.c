@@ -1,14 +1,17 @@
-/* sqldi.most_similar(object, column_name, value, k, among), as udfs/neighbors.sql defines it. */
+/* sqldi.most_similar(object, column_name, value, k, among), as udfs/neighbors.sql defines it, and
+ * the same ranking for sqldi.rows_like. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
 
 #include "accounting/ai.h"
 #include "functions/ranker.h"
 #include "functions/row_probe.h"
+#include "model/unit_vector.h"
 
 /* How many neighbors can have been deleted before an uncached column is sorted a second time. */
 #define SPARE_NEIGHBORS 1000
@@ -42,19 +45,28 @@ return_neighbor(ReturnSetInfo *result, const Ranked *neighbor)
     pfree(token);
 }
 
-static void
-return_neighbors(FunctionCallInfo fcinfo)
+static ValueReader *
+own_reader(FunctionCallInfo fcinfo)
 {
     if (PG_ARGISNULL(OBJECT) || PG_ARGISNULL(COLUMN_NAME))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                 errmsg("the object and the column name must not be NULL"),
                 errhint("sqldi.columns lists the trained columns."));
+    return text_reader(statement_in(fcinfo->flinfo->fn_mcxt), fcinfo, COLUMN_NAME);
+}
 
-    Statement *statement = statement_in(fcinfo->flinfo->fn_mcxt);
-    ValueReader *own = text_reader(statement, fcinfo, COLUMN_NAME);
-    ValueReader *among = PG_ARGISNULL(AMONG) ? own : text_reader(statement, fcinfo, AMONG);
-    Scorer *scorer = scorer_create(SCORE_SIMILARITY, 2, (ValueReader *[]){own, among},
-                                   (bool[]){true, false}, &fcinfo->args[VALUE]);
+static Scorer *
+similarity_to(ValueReader *own, NullableDatum value, ValueReader *among)
+{
+    return scorer_create(SCORE_SIMILARITY, 2, (ValueReader *[]){own, among}, (bool[]){true, false},
+                         &value);
+}
+
+/* The tokens of `itself` are left out. */
+static void
+return_neighbors(FunctionCallInfo fcinfo, Scorer *scorer, Words itself)
+{
+    ValueReader *among = scorer->operands[1].reader;
     int64 wanted = PG_ARGISNULL(K) ? PG_INT64_MAX : PG_GETARG_INT32(K);
 
     if (wanted < 0)
@@ -63,7 +75,6 @@ return_neighbors(FunctionCallInfo fcinfo)
     if (wanted == 0 || scorer_is_always_null(scorer))
         return;
 
-    Words itself = among == own ? reader_tokens(own, PG_GETARG_DATUM(VALUE)) : (Words){0};
     RowProbe *probe = row_probe_begin(among->column);
     int spare = itself.count + (probe ? SPARE_NEIGHBORS : 0);
     Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + spare);
@@ -75,7 +86,7 @@ return_neighbors(FunctionCallInfo fcinfo)
         if (words_contain(itself, neighbor.token))
         {
             if (++skipped > itself.count)
-                column_report_damage(own->column, "Its vector table holds a token twice.");
+                column_report_damage(among->column, "Its vector table holds a token twice.");
             continue;
         }
         neighbor.token = column_label_of(among->column, neighbor.token);
@@ -95,9 +106,47 @@ Datum
 sqldi_most_similar(PG_FUNCTION_ARGS)
 {
     AiTimer timer = ai_time_call(AI_MOST_SIMILAR);
+    ValueReader *own = own_reader(fcinfo);
+    ValueReader *among =
+        PG_ARGISNULL(AMONG) ? own : text_reader(own->column->statement, fcinfo, AMONG);
+    Scorer *scorer = similarity_to(own, fcinfo->args[VALUE], among);
+    bool meets_itself = among == own && !scorer_is_always_null(scorer);
 
     InitMaterializedSRF(fcinfo, 0);
-    return_neighbors(fcinfo);
+    return_neighbors(fcinfo, scorer,
+                     meets_itself ? reader_tokens(own, PG_GETARG_DATUM(VALUE)) : (Words){0});
+    ai_stop(&timer);
+    PG_RETURN_VOID();
+}
+
+static void
+fix_vector(Operand *operand, ArrayType *vector)
+{
+    int dimensions = operand->reader->column->dimensions;
+
+    if (ArrayGetNItems(ARR_NDIM(vector), ARR_DIMS(vector)) != dimensions ||
+        array_contains_nulls(vector))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("a vector of this model has %d numbers", dimensions),
+                errhint("Call sqldi.rows_like instead."));
+    if (unit_vector((float *) ARR_DATA_PTR(vector), dimensions, operand->scratch))
+        operand->vector = operand->scratch;
+}
+
+PG_FUNCTION_INFO_V1(sqldi_most_similar_to);
+
+/* Its value is a vector, as real[]. */
+Datum
+sqldi_most_similar_to(PG_FUNCTION_ARGS)
+{
+    AiTimer timer = ai_time_call(AI_MOST_SIMILAR);
+    ValueReader *own = own_reader(fcinfo);
+    Scorer *scorer = similarity_to(own, (NullableDatum){.isnull = true}, own);
+
+    if (!PG_ARGISNULL(VALUE))
+        fix_vector(&scorer->operands[0], PG_GETARG_ARRAYTYPE_P(VALUE));
+    InitMaterializedSRF(fcinfo, 0);
+    return_neighbors(fcinfo, scorer, (Words){0});
     ai_stop(&timer);
     PG_RETURN_VOID();
 }

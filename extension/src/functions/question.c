@@ -115,7 +115,8 @@ question_answer(Question *question, const NullableDatum *values)
 {
     int varying = question->scorer->sole_varying;
 
-    if (varying < 0)
+    /* Rows seldom repeat. */
+    if (varying < 0 || question->scorer->operands[varying].reader->cells != NULL)
         return scorer_score_values(question->scorer, values);
     if (values[varying].isnull)
         return NO_SCORE;

@@ -12,6 +12,7 @@
 #include "utils/syscache.h"
 
 #include "functions/signatures.h"
+#include "model/row_model.h"
 
 const Signature similarity_signature = {
     "ai_similarity", "_similarity", SCORE_SIMILARITY, 2, 2, false,
@@ -109,6 +110,24 @@ may_be_list(const Node *operand, const ModelColumn *column)
             (type == TEXTOID && (IsA(operand, Const) || IsA(operand, Param))));
 }
 
+static bool
+holds_rows(Oid type)
+{
+    return OidIsValid(relation_of_row_type(type)) ||
+           OidIsValid(relation_of_row_type(get_base_element_type(type)));
+}
+
+static ModelColumn *
+operand_column(Statement *statement, Oid object, const char *name, Oid type)
+{
+    if (strcmp(name, WHOLE_ROW) != 0)
+        return column_resolve(statement, object, name);
+
+    ModelColumn *rows = row_column_resolve(statement, object);
+
+    return holds_rows(type) ? rows : row_column_key(rows);
+}
+
 void
 signature_find_readers(const Signature *signature, const FuncExpr *bound_call, Statement *statement,
                        const NullableDatum *arguments, ValueReader **readers)
@@ -131,10 +150,10 @@ signature_find_readers(const Signature *signature, const FuncExpr *bound_call, S
 
     for (int i = 0; i < count; i++)
     {
-        ModelColumn *column =
-            column_resolve(statement, DatumGetObjectId(arguments[BOUND_OBJECT].value),
-                           TextDatumGetCString(names[i]));
         Node *operand = list_nth(bound_call->args, BOUND_FIRST_OPERAND + i);
+        ModelColumn *column =
+            operand_column(statement, DatumGetObjectId(arguments[BOUND_OBJECT].value),
+                           TextDatumGetCString(names[i]), exprType(operand));
         bool is_list = signature->function == SCORE_CLUSTER && count == 2 && i == 1 &&
                        (signature->ends_in_array || may_be_list(operand, column));
 
@@ -176,11 +195,13 @@ report_no_column(const Signature *signature)
         [SCORE_COMMONALITY] = "The argument",
     };
 
-    ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
-            errmsg("%s has no column to go by", signature->name),
-            errdetail("%s must be a plain column of a table or view that has a model.",
-                      needs[signature->function]),
-            errhint("Name the column with using_model_column(value, column), or call sqldi.%s, "
-                    "which takes the table and the column by name.",
-                    signature->bound_name + 1));
+    ereport(
+        ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+        errmsg("%s has no column to go by", signature->name),
+        errdetail(
+            "%s must be a plain column of a table or view that has a model, or a row of its type.",
+            needs[signature->function]),
+        errhint("Name the column with using_model_column(value, column), or call sqldi.%s, "
+                "which takes the table and the column by name.",
+                signature->bound_name + 1));
 }

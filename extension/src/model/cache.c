@@ -28,6 +28,8 @@ typedef struct Claim
 typedef struct Hold
 {
     Resident resident;
+    ModelColumn *column;
+    Claim *claim;
     MemoryContextCallback on_statement_end;
 } Hold;
 
@@ -48,6 +50,17 @@ release(void *argument)
         arena_free(entry->offset, entry->bytes);
     claim->holds--;
     pg_atomic_fetch_sub_u32(&entry->users, 1);
+}
+
+/* The column of a row model outlives its hold. Its next look-up attaches it again. */
+static void
+end_hold(void *argument)
+{
+    Hold *hold = argument;
+
+    hold->column->resident = NULL;
+    hold->column->lookups = LOOKUPS_BEFORE_ATTACHING - 1;
+    release(hold->claim);
 }
 
 static void
@@ -99,12 +112,14 @@ attach(ModelColumn *column, Directory *directory, CacheEntry *entry)
         return;
     }
 
-    Hold *hold = MemoryContextAlloc(column->statement->memory, sizeof(Hold));
+    Hold *hold = MemoryContextAlloc(column->statement->hold_memory, sizeof(Hold));
 
     pg_atomic_fetch_add_u32(&entry->users, 1);
-    hold->on_statement_end.func = release;
-    hold->on_statement_end.arg = claim_entry(directory, entry);
-    MemoryContextRegisterResetCallback(column->statement->memory, &hold->on_statement_end);
+    hold->column = column;
+    hold->claim = claim_entry(directory, entry);
+    hold->on_statement_end.func = end_hold;
+    hold->on_statement_end.arg = hold;
+    MemoryContextRegisterResetCallback(column->statement->hold_memory, &hold->on_statement_end);
 
     entry->uses++;
     entry->last_used_at = GetCurrentTimestamp();
@@ -184,7 +199,9 @@ attach_or_load(ModelColumn *column, bool may_load)
     }
 
     CacheEntry *entry = directory_find(directory, column);
-    ResidentSizes at_least = {.count = column->token_count, .dimensions = column->dimensions};
+    ResidentSizes at_least = {.count = column->token_count,
+                              .dimensions = column->dimensions,
+                              .is_working = column->reads_working};
 
     if (entry != NULL && entry->state == ENTRY_READY)
         attach(column, directory, entry);

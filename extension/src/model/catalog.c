@@ -89,8 +89,8 @@ open_catalog_table(const char *name)
     return table;
 }
 
-static bool
-find_deployed_model(Oid relation, pg_uuid_t *model_id)
+bool
+catalog_find_deployed_model(Oid relation, Snapshot snapshot, pg_uuid_t *model_id)
 {
     Relation objects = open_catalog_table("_objects");
     Oid index = primary_key_of(objects);
@@ -99,7 +99,7 @@ find_deployed_model(Oid relation, pg_uuid_t *model_id)
 
     ScanKeyInit(&key, OBJECTS_OBJECT, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
 
-    SysScanDesc scan = systable_beginscan(objects, index, OidIsValid(index), NULL, 1, &key);
+    SysScanDesc scan = systable_beginscan(objects, index, OidIsValid(index), snapshot, 1, &key);
     HeapTuple row = systable_getnext(scan);
 
     if (HeapTupleIsValid(row))
@@ -119,7 +119,7 @@ catalog_has_model(Oid relation)
 {
     pg_uuid_t model_id;
 
-    return find_deployed_model(relation, &model_id);
+    return catalog_find_deployed_model(relation, NULL, &model_id);
 }
 
 /* These columns are all NOT NULL. */
@@ -147,7 +147,7 @@ catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocab
     Oid type, collation;
     int32 modifier;
 
-    if (number <= 0 || !find_deployed_model(relation, &model_id))
+    if (number <= 0 || !catalog_find_deployed_model(relation, NULL, &model_id))
         return false;
     get_atttypetypmodcoll(relation, number, &type, &modifier, &collation);
 
@@ -194,7 +194,8 @@ PG_FUNCTION_INFO_V1(sqldi_invalidate_plans);
 
 /*
  * Makes bound statements be planned again when a model is deployed or dropped. Otherwise a cached
- * plan on a view would keep using the base table's model after the view got its own.
+ * plan on a view would keep using the base table's model after the view got its own. It also
+ * ends the epoch of the row models that sessions keep.
  */
 Datum
 sqldi_invalidate_plans(PG_FUNCTION_ARGS)

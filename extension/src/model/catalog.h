@@ -3,6 +3,8 @@
 #define SQLDI_CATALOG_H
 
 #include "fmgr.h"
+#include "utils/snapshot.h"
+#include "utils/uuid.h"
 
 /* The function of this name in the schema sqldi. Its name must not be overloaded. */
 extern Oid catalog_function(const char *name);
@@ -21,6 +23,9 @@ extern Oid catalog_objects_table(void);
  * everything else that shapes a plan.
  */
 extern bool catalog_has_model(Oid relation);
+
+/* False if there is none. Without a snapshot, this too reads the latest state. */
+extern bool catalog_find_deployed_model(Oid relation, Snapshot snapshot, pg_uuid_t *model_id);
 
 typedef struct Vocabulary
 {

@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include <math.h>
+
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
@@ -61,11 +63,10 @@ array_field(const ModelColumn *column, HeapTupleHeader row, const char *name, Oi
 }
 
 static float *
-read_centroid(const ModelColumn *column, HeapTupleHeader row)
+read_centroid(const ModelColumn *column, HeapTupleHeader row, const char *name)
 {
     int length;
-    float *centroid =
-        (float *) ARR_DATA_PTR(array_field(column, row, "centroid", FLOAT4OID, &length));
+    float *centroid = (float *) ARR_DATA_PTR(array_field(column, row, name, FLOAT4OID, &length));
 
     if (length == 0)
         return NULL;
@@ -204,7 +205,7 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
     if (column->dimensions < 1 || column->dimensions > MAX_DIMENSIONS || column->token_count < 0)
         column_report_damage(column, "Its catalog entry has impossible sizes.");
 
-    column->centroid = read_centroid(column, row);
+    column->centroid = read_centroid(column, row, "centroid");
     column->kind = column_kind_named(TextDatumGetCString(field(row, "kind")));
     if (column->kind == NULL)
         column_report_damage(column, "Its catalog entry has an unknown kind.");
@@ -214,26 +215,66 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
     return column;
 }
 
+void
+column_read_row_fields(ModelColumn *column, HeapTupleHeader entry)
+{
+    MemoryContext caller = MemoryContextSwitchTo(column->statement->memory);
+    RowFields *fields = palloc0(sizeof(RowFields));
+    NullableDatum novelty = optional_field(entry, "novelty");
+    NullableDatum fill_share = optional_field(entry, "fill_share");
+
+    fields->constant = DatumGetFloat4(field(entry, "row_constant"));
+    fields->centroid = read_centroid(column, entry, "row_centroid");
+    fields->novelty = novelty.isnull ? 0 : DatumGetFloat4(novelty.value);
+    fields->fill_share = fill_share.isnull ? 0 : DatumGetFloat8(fill_share.value);
+    if (column->source_rows < 0 ||
+        !isfinite(fields->constant + fields->novelty + fields->fill_share))
+        column_report_damage(column, "Its catalog entry has impossible figures for rows.");
+    if (column->kind->has_labels)
+        fields->null_labels =
+            strings_field(column, entry, "null_tokens", &fields->null_label_count);
+    column->in_rows = fields;
+    MemoryContextSwitchTo(caller);
+}
+
 ModelColumn *
-column_resolve(Statement *statement, Oid object, const char *name)
+column_known(const Statement *statement, Oid object, const char *name)
 {
     foreach_ptr (ModelColumn, known, statement->columns)
     {
         if (known->object == object && strcmp(known->name, name) == 0)
             return known;
     }
+    return NULL;
+}
 
+HeapTupleHeader
+column_entry(Oid object, const char *name)
+{
     /* The function is STABLE, so it reads the catalog under this statement's snapshot. */
     Datum row = OidFunctionCall2Coll(catalog_function("_resolve"), DEFAULT_COLLATION_OID,
                                      ObjectIdGetDatum(object), CStringGetTextDatum(name));
 
     /* It may have waited for an upgrade to commit. */
     version_require_match();
+    return DatumGetHeapTupleHeader(row);
+}
 
+ModelColumn *
+column_from_entry(Statement *statement, Oid object, const char *name, HeapTupleHeader entry)
+{
     MemoryContext caller = MemoryContextSwitchTo(statement->memory);
-    ModelColumn *column = read_column(statement, object, name, DatumGetHeapTupleHeader(row));
+    ModelColumn *column = read_column(statement, object, name, entry);
 
     statement->columns = lappend(statement->columns, column);
     MemoryContextSwitchTo(caller);
     return column;
+}
+
+ModelColumn *
+column_resolve(Statement *statement, Oid object, const char *name)
+{
+    ModelColumn *known = column_known(statement, object, name);
+
+    return known ? known : column_from_entry(statement, object, name, column_entry(object, name));
 }

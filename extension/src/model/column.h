@@ -43,6 +43,17 @@ typedef struct Relabeling
     Bytes *new_tokens;
 } Relabeling;
 
+/* What a row's vector takes from a column and its model. See sql/steps/0.2.0/rows.sql. */
+typedef struct RowFields
+{
+    float constant;
+    float *centroid; /* a unit vector, or NULL if no row was trained */
+    float novelty;
+    double fill_share;
+    int null_label_count;
+    Bytes *null_labels;
+} RowFields;
+
 struct ModelColumn;
 struct Words;
 
@@ -84,6 +95,10 @@ typedef struct ModelColumn
     struct Spellings *spellings; /* NULL unless it holds different tokens equal */
     Relabeling relabeling;
 
+    RowFields *in_rows;         /* NULL outside a row model */
+    struct RowModel *row_model; /* NULL unless the column stands for whole rows */
+    bool reads_working;         /* its vectors are the working ones, with a last coordinate of 0 */
+
     bool has_shown_rows; /* the vector table is known to have rows for this column */
 
     /* The column's copy in shared memory, and what cache.c needs to decide on loading it. */
@@ -94,6 +109,18 @@ typedef struct ModelColumn
 
 /* Raises if there is no such column, or if the current role may not use it. */
 extern ModelColumn *column_resolve(Statement *statement, Oid object, const char *name);
+
+/* In place of a column's name, this stands for whole rows, and for their key. */
+#define WHOLE_ROW ""
+
+/* The steps of column_resolve. The first returns NULL unless the statement has the column. */
+extern ModelColumn *column_known(const Statement *statement, Oid object, const char *name);
+extern HeapTupleHeader column_entry(Oid object, const char *name);
+extern ModelColumn *column_from_entry(Statement *statement, Oid object, const char *name,
+                                      HeapTupleHeader entry);
+
+/* Sets column->in_rows. */
+extern void column_read_row_fields(ModelColumn *column, HeapTupleHeader entry);
 
 /* What a stored token is called now. */
 extern Bytes column_label_of(const ModelColumn *column, Bytes token);

@@ -134,6 +134,7 @@ directory_find(Directory *directory, const ModelColumn *column)
     {
         if (entry->state != ENTRY_FREE && entry->vector_table == column->vector_table &&
             entry->column_id == column->id && entry->sizes.dimensions == column->dimensions &&
+            entry->sizes.is_working == column->reads_working &&
             is_of_model(entry, &column->model_id))
             return entry;
     }

@@ -10,6 +10,7 @@ typedef union Memoized
     float score;
     const float *vector;
     const Bytes *token;
+    const struct Words *tokens;
 } Memoized;
 
 typedef struct Memo Memo;

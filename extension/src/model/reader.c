@@ -13,6 +13,7 @@
 #include "model/cache.h"
 #include "model/catalog.h"
 #include "model/reader.h"
+#include "model/row_vector.h"
 #include "model/unit_vector.h"
 #include "model/vector_table.h"
 
@@ -27,7 +28,14 @@ find_or_create(ModelColumn *column, Oid type, ValueReader *elements)
             return known;
     }
 
-    if (elements == NULL && type != column->type && (type_is_array(type) || type_is_rowtype(type)))
+    bool reads_rows = column->row_model != NULL && elements == NULL;
+
+    if (reads_rows && !OidIsValid(relation_of_row_type(type)))
+        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("a value of type %s is not one row", format_type_be(type)),
+                errhint("To compare with several rows, give a cluster its member and one array."));
+    if (elements == NULL && !reads_rows && type != column->type &&
+        (type_is_array(type) || type_is_rowtype(type)))
         OidFunctionCall3Coll(catalog_function("_require_same_shape"), DEFAULT_COLLATION_OID,
                              ObjectIdGetDatum(type), ObjectIdGetDatum(column->type),
                              CStringGetTextDatum(column->name));
@@ -39,7 +47,9 @@ find_or_create(ModelColumn *column, Oid type, ValueReader *elements)
     reader->type = type;
     get_typlenbyval(type, &reader->type_length, &reader->type_by_value);
     reader->elements = elements;
-    if (elements == NULL)
+    if (reads_rows)
+        reader->cells = row_cells_for(column->row_model, type);
+    else if (elements == NULL)
     {
         reader->tokenizer = tokenizer_create(column, type);
         reader->has_cheap_tokens =
@@ -225,6 +235,11 @@ reader_vector(ValueReader *reader, Datum value, float *scratch)
 {
     if (reader->elements)
         return list_vector(reader, value, scratch);
+    if (reader->cells)
+        return row_vector(reader->column->row_model, row_cells_read(reader->cells, value),
+                          reader->column->statement->kernel, scratch)
+                   ? scratch
+                   : NULL;
     if (!reader->column->kind->has_labels)
     {
         Words tokens = reader_tokens(reader, value);
@@ -242,7 +257,7 @@ reader_vector(ValueReader *reader, Datum value, float *scratch)
 const float *
 reader_memoized_vector(ValueReader *reader, Datum value, float *scratch)
 {
-    if (reader_finds_slots(reader))
+    if (reader_finds_slots(reader) || reader->cells)
         return reader_vector(reader, value, scratch);
 
     Bytes image = reader_image(reader, &value);

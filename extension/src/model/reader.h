@@ -20,6 +20,7 @@ typedef struct ValueReader
      */
     Tokenizer *tokenizer;
     struct ValueReader *elements;
+    struct RowCells *cells; /* a reader of whole rows has these instead */
 
     bool has_cheap_tokens;
 

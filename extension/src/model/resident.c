@@ -30,9 +30,9 @@ static Layout
 layout_of(ResidentSizes sizes)
 {
     Layout layout = {.hash_entries = 2 * sizes.count + 1};
+    Size block_count = sizes.is_working ? 0 : (sizes.count + BLOCK_VECTORS - 1) / BLOCK_VECTORS;
 
-    layout.vectors = after(layout.blocks, (sizes.count + BLOCK_VECTORS - 1) / BLOCK_VECTORS,
-                           code_block_size(sizes.dimensions));
+    layout.vectors = after(layout.blocks, block_count, code_block_size(sizes.dimensions));
     layout.hash = after(layout.vectors, sizes.count, sizes.dimensions * sizeof(float));
     layout.rows = after(layout.hash, layout.hash_entries, sizeof(HashEntry));
     layout.token_starts = after(layout.rows, sizes.count, sizeof(int64));
@@ -82,7 +82,7 @@ measure_token(const StoredToken *stored, void *argument)
 ResidentSizes
 resident_measure(const ModelColumn *column)
 {
-    ResidentSizes sizes = {.dimensions = column->dimensions};
+    ResidentSizes sizes = {.dimensions = column->dimensions, .is_working = column->reads_working};
 
     vector_table_each(column, false, measure_token, &sizes);
     return sizes;
@@ -128,6 +128,8 @@ add_token(const StoredToken *stored, void *argument)
     add_to_hash(resident, slot);
     memcpy(resident->vectors + (Size) slot * resident->dimensions, stored->unit,
            resident->dimensions * sizeof(float));
+    if (filling->sizes.is_working)
+        return;
 
     CodeBlock *block = resident_block(resident, slot / BLOCK_VECTORS);
 

@@ -15,6 +15,7 @@ typedef struct ResidentSizes
     int64 count;
     int64 token_bytes;
     int dimensions;
+    bool is_working;           /* working vectors are never ranked, so they have no codes */
     bool has_uncommitted_rows; /* such a column must not be shared with other sessions */
 } ResidentSizes;
 
@@ -34,7 +35,7 @@ typedef struct Resident
     Size block_size;
     uint32 hash_entries;
     char *blocks;
-    float *vectors; /* unit vectors */
+    float *vectors; /* unit vectors, or else working ones */
     HashEntry *hash;
     int64 *rows;
     uint32 *token_starts; /* count + 1 of them */

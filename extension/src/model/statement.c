@@ -36,6 +36,13 @@ current_viewpoint(void)
     };
 }
 
+static MemoryContext
+create_memo_memory(MemoryContext parent)
+{
+    return BumpContextCreate(parent, "sqldi memos", 0, ALLOCSET_DEFAULT_INITSIZE,
+                             MEMO_MAX_BLOCK_SIZE);
+}
+
 static void
 start_afresh(Statement *statement, Viewpoint viewpoint)
 {
@@ -43,8 +50,8 @@ start_afresh(Statement *statement, Viewpoint viewpoint)
     statement->columns = statement->readers = statement->questions = NIL;
     statement->viewpoint = (Viewpoint){0};
     MemoryContextReset(statement->memory);
-    statement->memo_memory = BumpContextCreate(statement->memory, "sqldi memos", 0,
-                                               ALLOCSET_DEFAULT_INITSIZE, MEMO_MAX_BLOCK_SIZE);
+    statement->memo_memory = create_memo_memory(statement->memory);
+    statement->hold_memory = statement->memory;
     statement->kernel = settings_kernel();
     statement->viewpoint = viewpoint;
 }
@@ -83,14 +90,21 @@ statement_in(MemoryContext owner)
 }
 
 void
+statement_init_keeper(Statement *keeper, MemoryContext memory)
+{
+    *keeper = (Statement){
+        .memory = memory,
+        .memo_memory = create_memo_memory(memory),
+        .hold_memory = AllocSetContextCreate(memory, "sqldi holds", ALLOCSET_SMALL_SIZES),
+    };
+}
+
+void
 statement_revalidate(Statement *statement)
 {
     Viewpoint now = current_viewpoint();
-    const Viewpoint *then = &statement->viewpoint;
 
-    if (unlikely(now.transaction != then->transaction || now.xmin != then->xmin ||
-                 now.xmax != then->xmax || now.running != then->running ||
-                 now.command != then->command || now.role != then->role))
+    if (unlikely(!viewpoints_equal(&now, &statement->viewpoint)))
         start_afresh(statement, now);
 }
 

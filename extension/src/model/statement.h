@@ -22,6 +22,13 @@ typedef struct Viewpoint
     Oid role;
 } Viewpoint;
 
+static inline bool
+viewpoints_equal(const Viewpoint *a, const Viewpoint *b)
+{
+    return a->transaction == b->transaction && a->xmin == b->xmin && a->xmax == b->xmax &&
+           a->running == b->running && a->command == b->command && a->role == b->role;
+}
+
 typedef struct Statement
 {
     dlist_node link;
@@ -33,6 +40,7 @@ typedef struct Statement
     uint64 generation;
     MemoryContext memory;
     MemoryContext memo_memory; /* a bump allocator: no pfree */
+    MemoryContext hold_memory; /* resetting it lets go of the shared cache */
     const Kernel *kernel;
     List *columns;   /* ModelColumn */
     List *readers;   /* ValueReader */
@@ -44,6 +52,10 @@ typedef struct Statement
  * which is the same for all calls in a query.
  */
 extern Statement *statement_in(MemoryContext owner);
+
+/* Makes one that belongs to no query, and so never starts afresh. It lasts as long as the memory.
+ */
+extern void statement_init_keeper(Statement *keeper, MemoryContext memory);
 
 /* Starts afresh if the snapshot or the role has changed, as in a PL/pgSQL expression. */
 extern void statement_revalidate(Statement *statement);

@@ -18,6 +18,7 @@
 
 #include "accounting/ai.h"
 #include "compatibility.h"
+#include "model/novel.h"
 #include "model/unit_vector.h"
 #include "model/vector_table.h"
 
@@ -32,6 +33,7 @@ enum
     COLUMN_ID,
     TOKEN,
     EMBEDDING,
+    WORKING,
 };
 
 /* What follows the length word of a pgvector value. */
@@ -53,12 +55,14 @@ static bool
 has_expected_columns(Relation table)
 {
     return table->rd_rel->relkind == RELKIND_RELATION &&
-           RelationGetNumberOfAttributes(table) >= EMBEDDING &&
+           RelationGetNumberOfAttributes(table) >= WORKING &&
            attribute(table, TOKEN_HASH)->atttypid == INT8OID &&
            attribute(table, ROWS)->atttypid == INT8OID &&
            attribute(table, COLUMN_ID)->atttypid == INT2OID &&
            attribute(table, TOKEN)->atttypid == TEXTOID &&
-           attribute(table, EMBEDDING)->attlen == -1 && !attribute(table, EMBEDDING)->attisdropped;
+           attribute(table, EMBEDDING)->attlen == -1 &&
+           !attribute(table, EMBEDDING)->attisdropped && attribute(table, WORKING)->attlen == -1 &&
+           !attribute(table, WORKING)->attisdropped;
 }
 
 /*
@@ -116,14 +120,39 @@ required(const ModelColumn *column, TupleTableSlot *row, AttrNumber number)
 }
 
 static void
-read_unit_vector(const ModelColumn *column, TupleTableSlot *row, float *unit)
+copy_vector(const ModelColumn *column, Datum value, int dimensions, float *vector)
 {
-    Bytes stored = bytes_of_varlena(required(column, row, EMBEDDING));
-    Size size = column->dimensions * sizeof(float);
+    Bytes stored = bytes_of_varlena(value);
+    Size size = dimensions * sizeof(float);
 
     if (stored.length != offsetof(VectorBody, values) + size)
         column_report_damage(column, "Its vector table holds a vector of the wrong size.");
-    memcpy(unit, stored.data + offsetof(VectorBody, values), size);
+    memcpy(vector, stored.data + offsetof(VectorBody, values), size);
+}
+
+static void
+read_working_vector(const ModelColumn *column, TupleTableSlot *row, float *vector)
+{
+    bool is_novel;
+    Datum learned = slot_getattr(row, WORKING, &is_novel);
+
+    if (is_novel)
+        novel_vector(column, bytes_of_varlena(required(column, row, TOKEN)),
+                     DatumGetInt64(required(column, row, ROWS)), vector);
+    else
+        copy_vector(column, learned, column->dimensions - 1, vector);
+    vector[column->dimensions - 1] = 0;
+}
+
+static void
+read_vector(const ModelColumn *column, TupleTableSlot *row, float *unit)
+{
+    if (column->reads_working)
+    {
+        read_working_vector(column, row, unit);
+        return;
+    }
+    copy_vector(column, required(column, row, EMBEDDING), column->dimensions, unit);
     if (!unit_vector(unit, column->dimensions, unit))
         column_report_damage(column, "Its vector table holds a vector without a direction.");
 }
@@ -176,7 +205,7 @@ vector_table_find(ModelColumn *column, Bytes token, float *unit, int64 *rows)
     }
     if (found)
     {
-        read_unit_vector(column, row, unit);
+        read_vector(column, row, unit);
         *rows = DatumGetInt64(required(column, row, ROWS));
     }
     else if (!column->has_shown_rows && column->token_count > 0)
@@ -281,7 +310,7 @@ visit_row(Visit *visit)
 
     visit->count++;
     if (visit->unit != NULL)
-        read_unit_vector(column, visit->row, visit->unit);
+        read_vector(column, visit->row, visit->unit);
     visit->visitor(&stored, visit->argument);
     MemoryContextSwitchTo(caller);
     MemoryContextReset(visit->memory);

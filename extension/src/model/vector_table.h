@@ -7,7 +7,10 @@
 
 #include "model/column.h"
 
-/* Writes the token's unit vector and its rows. False if the column has no such token. */
+/*
+ * Writes the token's unit vector and its rows. False if the column has no such token. Here and
+ * below, a column that reads_working gives working vectors instead.
+ */
 extern bool vector_table_find(ModelColumn *column, Bytes token, float *unit, int64 *rows);
 
 /*

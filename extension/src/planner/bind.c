@@ -12,6 +12,7 @@
 #include "compatibility.h"
 #include "model/catalog.h"
 #include "planner/bind.h"
+#include "planner/row_origin.h"
 
 typedef struct Binding
 {
@@ -25,6 +26,7 @@ typedef struct Binding
 
     List *values;
     List *column_names; /* an expression per value; NULL while it has none */
+    List *relations;    /* that the binding depends on */
 } Binding;
 
 static Node *
@@ -44,11 +46,32 @@ report_no_model(Oid relation)
             errhint("%s", hint));
 }
 
+static void
+use_model_of(Binding *binding, Oid relation)
+{
+    if (OidIsValid(binding->object) && binding->object != relation)
+        ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+                errmsg("the arguments of %s come from two models, those of %s and %s",
+                       binding->signature->name, quote_identifier(get_rel_name(binding->object)),
+                       quote_identifier(get_rel_name(relation))),
+                errhint("Look one value up in the other's model with using_model_column(value, "
+                        "column), or train a view that joins the two."));
+    binding->object = relation;
+}
+
+static Origin
+column_origin(const Binding *binding, Node *expression)
+{
+    if (binding->scope == NULL)
+        return (Origin){.kind = ORIGIN_NONE};
+    return origin_of(expression, binding->scope, binding->location);
+}
+
 /* The name of the expression's own model column, or NULL. */
 static Node *
 own_column(Binding *binding, Node *expression)
 {
-    Origin origin = origin_of(expression, binding->scope, binding->location);
+    Origin origin = column_origin(binding, expression);
 
     if (origin.kind == ORIGIN_CONFLICT)
         ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
@@ -60,15 +83,7 @@ own_column(Binding *binding, Node *expression)
         binding->relation_without_model = origin.relation;
     if (origin.kind != ORIGIN_MODEL)
         return NULL;
-
-    if (OidIsValid(binding->object) && binding->object != origin.relation)
-        ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
-                errmsg("the arguments of %s come from two models, those of %s and %s",
-                       binding->signature->name, quote_identifier(get_rel_name(binding->object)),
-                       quote_identifier(get_rel_name(origin.relation))),
-                errhint("Look one value up in the other's model with using_model_column(value, "
-                        "column), or train a view that joins the two."));
-    binding->object = origin.relation;
+    use_model_of(binding, origin.relation);
     return text_constant(origin.column);
 }
 
@@ -88,7 +103,7 @@ as_written(Node *value)
 static Node *
 column_named_by_string(Binding *binding, Node *name, Node *value)
 {
-    Origin origin = origin_of(value, binding->scope, binding->location);
+    Origin origin = column_origin(binding, value);
 
     if (origin.kind == ORIGIN_MODEL)
     {
@@ -116,7 +131,7 @@ marked_column(Binding *binding, Node *model_column, Node *value)
     if (name != NULL)
         return name;
 
-    Origin origin = origin_of(model_column, binding->scope, binding->location);
+    Origin origin = column_origin(binding, model_column);
 
     if (origin.kind == ORIGIN_NO_MODEL)
         report_no_model(origin.relation);
@@ -156,8 +171,69 @@ lender_of(ScoreFunction function, int borrower)
     }
 }
 
+/* The argument's model column, where that is written as a column, and else its value. */
+static Node *
+column_or_value(Node *argument)
+{
+    if (!is_marker_call(argument))
+        return argument;
+
+    List *marked = ((FuncExpr *) argument)->args;
+
+    return IsA(strip_transparent(lsecond(marked)), Var) ? lsecond(marked) : linitial(marked);
+}
+
+/* Whether the argument could be a value of its lender's model column, which has a composite type.
+ */
+static bool
+has_composite_lender(const Binding *binding, List *arguments, int borrower)
+{
+    int lender = lender_of(binding->signature->function, borrower);
+    Oid type = exprType(column_or_value(list_nth(arguments, lender)));
+    Oid element_type = get_base_element_type(type);
+
+    return list_nth(binding->column_names, lender) != NULL && type != RECORDOID &&
+           type_is_rowtype(OidIsValid(element_type) ? element_type : type);
+}
+
+/* Finds the rows among the arguments that have no model column. False if there is none. */
+static bool
+bind_rows(Binding *binding, List *arguments)
+{
+    List *names = list_copy(binding->column_names);
+    Oid model_of_columns = binding->object;
+    bool has_rows = false;
+    ListCell *name;
+
+    foreach (name, names)
+    {
+        int i = foreach_current_index(name);
+        Oid type = exprType(list_nth(arguments, i));
+        bool may_be_list = binding->signature->function == SCORE_CLUSTER && i == 1 &&
+                           list_length(arguments) == 2 && type_is_array_domain(type);
+
+        if (lfirst(name) != NULL)
+            continue;
+
+        Origin row = origin_of_row_type(may_be_list ? get_base_element_type(type) : type,
+                                        &binding->relations);
+
+        if (row.kind == ORIGIN_NONE ||
+            (row.relation != model_of_columns && has_composite_lender(binding, arguments, i)))
+            continue;
+        if (row.kind == ORIGIN_NO_MODEL)
+            report_no_model(row.relation);
+        use_model_of(binding, row.relation);
+        lfirst(name) = text_constant(WHOLE_ROW);
+        has_rows = true;
+    }
+    binding->column_names = names;
+    return has_rows;
+}
+
+/* In a call with a row, a value that has no column to borrow is a key. */
 static void
-borrow_columns(Binding *binding)
+borrow_columns(Binding *binding, bool has_rows)
 {
     ListCell *cell;
     bool is_complete = true;
@@ -168,6 +244,8 @@ borrow_columns(Binding *binding)
 
         if (lfirst(cell) == NULL)
             lfirst(cell) = copyObjectImpl(list_nth(binding->column_names, lender));
+        if (lfirst(cell) == NULL && has_rows)
+            lfirst(cell) = text_constant(WHOLE_ROW);
         is_complete &= lfirst(cell) != NULL;
     }
     if (!OidIsValid(binding->object) && binding->object_of_marked_value != OID_MAX)
@@ -234,7 +312,7 @@ unpacked_arguments(const FuncExpr *call, const Signature *signature, bool *ends_
     return call->args;
 }
 
-void
+List *
 bind_call(FuncExpr *call, const Signature *signature, const Scope *scope)
 {
     Binding binding = {.signature = signature, .scope = scope, .location = call->location};
@@ -256,7 +334,7 @@ bind_call(FuncExpr *call, const Signature *signature, const Scope *scope)
         else
             add_argument(&binding, argument);
     }
-    borrow_columns(&binding);
+    borrow_columns(&binding, bind_rows(&binding, arguments));
 
     Const *object = makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
                               ObjectIdGetDatum(binding.object), false, true);
@@ -266,4 +344,5 @@ bind_call(FuncExpr *call, const Signature *signature, const Scope *scope)
     call->funcvariadic = false;
     call->inputcollid = InvalidOid;
     call->args = list_concat(list_make2(object, text_array(binding.column_names)), binding.values);
+    return lappend_oid(binding.relations, catalog_objects_table());
 }

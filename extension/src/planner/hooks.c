@@ -17,18 +17,18 @@
 #include "optimizer/planner.h"
 #include "utils/syscache.h"
 
-#include "model/catalog.h"
 #include "planner/bind.h"
 #include "planner/hooks.h"
 #include "planner/late_binding.h"
 #include "planner/parameters.h"
 #include "planner/ranked_path.h"
+#include "planner/row_origin.h"
 #include "planner/subselect_order.h"
 
 typedef struct Planning
 {
     const Scope *scope;
-    bool has_bound_calls;
+    List *relations;       /* that the bound calls depend on; NIL if there is no call */
     bool may_inline_calls; /* the query reads a set-returning SQL function */
     bool has_inlined_calls;
     bool forbids_inlining;
@@ -68,7 +68,7 @@ bind_calls(Node *node, Planning *planning)
         planning->scope = &scope;
         query_tree_walker(scope.query, bind_calls, planning, 0);
         planning->scope = scope.outer;
-        if (planning->has_bound_calls)
+        if (planning->relations != NIL)
             pass_order_to_subselect(scope.query);
         return false;
     }
@@ -78,10 +78,8 @@ bind_calls(Node *node, Planning *planning)
         const Signature *signature = signature_of_public_call(node);
 
         if (signature != NULL)
-        {
-            bind_call(call, signature, planning->scope);
-            planning->has_bound_calls = true;
-        }
+            planning->relations =
+                list_concat(planning->relations, bind_call(call, signature, planning->scope));
         else if (call->funcretset && is_set_returning_sql(call->funcid))
             planning->may_inline_calls = true;
     }
@@ -136,8 +134,7 @@ bind_and_plan(Query *query, const char *text, int options, ParamListInfo paramet
         planning.forbids_inlining = true;
         planned = plan(&planning, untouched, text, options, parameters);
     }
-    if (planning.has_bound_calls)
-        planned->relationOids = lappend_oid(planned->relationOids, catalog_objects_table());
+    planned->relationOids = list_concat(planned->relationOids, planning.relations);
     return planned;
 }
 
@@ -155,6 +152,8 @@ sqldi_unbound_support(PG_FUNCTION_ARGS)
 
     if (signature == NULL)
         PG_RETURN_POINTER(NULL);
+    if (has_rows_and_no_columns(request->fcall))
+        PG_RETURN_POINTER(bind_by_types(request->root, request->fcall, signature));
 
     /* A constraint, a default or a PL/pgSQL expression: there is no query to take a column from. */
     if (request->root == NULL || request->root->parse == NULL)
@@ -164,7 +163,11 @@ sqldi_unbound_support(PG_FUNCTION_ARGS)
 
     /* The call is in a scalar SQL function, where its arguments are parameters and not columns. */
     if (!current_planning->may_inline_calls || current_planning->forbids_inlining)
-        report_no_column(signature);
+    {
+        if (!has_row_argument(request->fcall))
+            report_no_column(signature);
+        PG_RETURN_POINTER(bind_by_types(request->root, request->fcall, signature));
+    }
 
     /* bind_and_plan will discard this plan and make another, so any placeholder will do. */
     current_planning->has_inlined_calls = true;

@@ -65,11 +65,21 @@ has_merged_join_column(Node *node, void *unused)
     return expression_tree_walker(node, has_merged_join_column, NULL);
 }
 
+static FuncExpr *
+bind_copy(PlannerInfo *root, const FuncExpr *call, const Signature *signature, const Scope *scope)
+{
+    FuncExpr *bound = copyObjectImpl(call);
+    List *relations = bind_call(bound, signature, scope);
+
+    if (root != NULL && root->glob != NULL)
+        root->glob->relationOids = list_concat(root->glob->relationOids, relations);
+    return bound;
+}
+
 FuncExpr *
 bind_late(PlannerInfo *root, const FuncExpr *call, const Signature *signature)
 {
     const Scope *scope = scope_of(root);
-    FuncExpr *bound = copyObjectImpl(call);
 
     if (has_merged_view_with_model(scope) || has_inlined_function(root) ||
         has_merged_join_column((Node *) call->args, NULL))
@@ -78,7 +88,11 @@ bind_late(PlannerInfo *root, const FuncExpr *call, const Signature *signature)
                 errhint("Run the statement again. To avoid this, preload the library: add sqldi to "
                         "shared_preload_libraries or session_preload_libraries."));
 
-    bind_call(bound, signature, scope);
-    root->glob->relationOids = lappend_oid(root->glob->relationOids, catalog_objects_table());
-    return bound;
+    return bind_copy(root, call, signature, scope);
+}
+
+FuncExpr *
+bind_by_types(PlannerInfo *root, const FuncExpr *call, const Signature *signature)
+{
+    return bind_copy(root, call, signature, NULL);
 }

@@ -12,4 +12,8 @@
 /* Raises, with a hint to preload, where the planner has already erased what binding needs. */
 extern FuncExpr *bind_late(PlannerInfo *root, const FuncExpr *call, const Signature *signature);
 
+/* Binds a call on rows, whose other arguments are all keys. It needs no query, so root may be NULL.
+ */
+extern FuncExpr *bind_by_types(PlannerInfo *root, const FuncExpr *call, const Signature *signature);
+
 #endif
