@@ -55,6 +55,7 @@ LOANS = Dataset(
     after_loading=("CREATE VIEW performing_loans AS SELECT * FROM loans WHERE months_late < 3",),
 )
 ITEMS = Dataset("items", "item_id", column_is_key=True, generate=generators.items)
+RECEIPTS = Dataset("receipts", "receipt_id", column_is_key=True, generate=generators.receipts)
 
 
 @dataclass(frozen=True)

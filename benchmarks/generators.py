@@ -88,6 +88,14 @@ def items(rng: Generator, scale: float) -> dict[str, pa.Table]:
     return {"items": pa.table(columns)}
 
 
+def receipts(rng: Generator, scale: float) -> dict[str, pa.Table]:
+    """A million payments in 10 columns, with a key for each."""
+    count = scaled(1_000_000, scale)
+    rows = payments(rng, scale)["payments"].slice(0, count)
+    rows = rows.add_column(0, "receipt_id", pa.array(np.arange(count)))
+    return {"receipts": rows.append_column("items", pa.array(rng.poisson(3, count)))}
+
+
 def scaled(count: int, scale: float) -> int:
     return max(round(count * scale), 50)
 

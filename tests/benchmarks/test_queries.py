@@ -12,6 +12,7 @@ ROWS_BY_CASE = {
     "no-index": 4,
     "workload": 13,
     "most-similar": 3,
+    "rows": 2,
     "clients": 6,
     "memory": 2,
 }
