@@ -67,6 +67,7 @@ def test_every_spelling_scores_alike(visits, edition):
 
 def test_a_row_scores_alike_in_every_spelling(visits, edition):
     ways = ["sqldi.commonality('visits', to_jsonb(visit))"]
+    ways += ["ai_commonality(visit)"] if edition == "native" else []
     for way in ways:
         query = f"SELECT {way} FROM jsonb_populate_record(NULL::visits, %s) AS visit"
         known, null, new = (

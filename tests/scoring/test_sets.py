@@ -88,6 +88,7 @@ def test_python_takes_a_set_or_one_label(posts):
 
 def test_an_unchanged_row_scores_as_its_key(posts, edition):
     ways = ["sqldi.commonality('posts', to_jsonb(posts))"]
+    ways += ["ai_commonality(posts)"] if edition == "native" else []
     keys = column_of(posts, "SELECT sqldi.commonality('posts', 'id', id) FROM posts LIMIT 20")
     for way in ways:
         assert column_of(posts, f"SELECT {way} FROM posts LIMIT 20") == pytest.approx(
