@@ -62,6 +62,7 @@ BEGIN
     IF (sqldi._kind(model.kind)).has_positions THEN
         place := sqldi._position_of(value, model.column_type, model.origin);
         place := CASE WHEN place = ANY (model.null_positions) THEN NULL ELSE place END;
+        place := sqldi._on_clock(place, model.day_start);
     ELSIF model.part_types IS NOT NULL THEN
         token := sqldi._key_token(value, model.part_names, model.part_types);
     ELSE
@@ -88,6 +89,9 @@ BEGIN
         FOREACH null_value IN ARRAY coalesce(model.null_positions::text[], '{}') LOOP
             reading := format('NULLIF((%s)::pg_catalog.float8, %L)', reading, null_value);
         END LOOP;
+        IF model.day_start IS NOT NULL THEN
+            reading := format('sqldi._on_clock(%s, %L)', reading, model.day_start);
+        END IF;
     ELSIF (sqldi._kind(model.kind)).has_elements THEN
         reading := sqldi._labels_sql(model, cell);
     ELSIF model.part_types IS NOT NULL THEN
@@ -117,8 +121,7 @@ AS $$
 BEGIN
     RETURN format((sqldi._kind(model.kind)).tokens_sql, sqldi._reading_sql(model, cell),
                   quote_nullable(model.bucket_tokens),
-                  format('%L, %L, %L, %L', model.cuts, model.day_start, model.near_bounds,
-                         model.week_tokens),
+                  format('%L, %L, %L', model.cuts, model.near_bounds, model.week_tokens),
                   model.token_version)
         || ' COLLATE "C"';
 END
@@ -138,9 +141,9 @@ BEGIN
     END IF;
     reading := sqldi._read_value(model, value);
     EXECUTE 'SELECT ' || format(kind.tokens_sql, CASE WHEN kind.has_positions THEN '$2' ELSE '$1' END,
-                                '$3', '$4, $5, $6, $7', model.token_version)
+                                '$3', '$4, $5, $6', model.token_version)
         INTO tokens USING reading.token, reading.place, model.bucket_tokens, model.cuts,
-                          model.day_start, model.near_bounds, model.week_tokens;
+                          model.near_bounds, model.week_tokens;
     RETURN tokens;
 END
 $$;

@@ -84,15 +84,14 @@ END;
 -- training saw. The arguments are described in sql/steps/0.2.0/numbers.sql.
 CREATE OR REPLACE FUNCTION sqldi._position_tokens(
     place double precision, bucket_tokens text[], cuts double precision[],
-    day_start double precision, near_bounds double precision[], week_tokens text[])
+    near_bounds double precision[], week_tokens text[])
 RETURNS text[]
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 BEGIN ATOMIC
     SELECT array_remove(ARRAY[
-        bucket_tokens[width_bucket(turned, cuts) + 1], week_tokens[hour + 1], week_tokens[hour + 169],
+        bucket_tokens[width_bucket(place, cuts) + 1], week_tokens[hour + 1], week_tokens[hour + 169],
         CASE WHEN passed % 2 = 0 THEN 'outlying range ' || passed / 2 + 1 END], NULL)
-    FROM (VALUES (sqldi._on_clock(place, day_start),
+    FROM (VALUES (width_bucket(place, near_bounds),
                   CASE WHEN week_tokens IS NOT NULL
-                       THEN (floor(place / 3600)::bigint % 168 + 168) % 168 END)) AS cell (turned, hour),
-         LATERAL (VALUES (width_bucket(turned, near_bounds))) AS bounds (passed);
+                       THEN (floor(place / 3600)::bigint % 168 + 168) % 168 END)) AS cell (passed, hour);
 END;

@@ -208,6 +208,10 @@ def test_times_of_day_are_a_circle(db, dsn, type_name, hours):
         for other in ("00:05", "22:15", "03:55")
     )
     assert across > before > far
+    # A chart places the rows by this expression.
+    reading = value_of(db, "SELECT sqldi._reading_sql(sqldi._resolve('t', 'clock'), 'clock')")
+    inside = f"SELECT count(*) FROM t JOIN sqldi.buckets ON {reading} BETWEEN low AND high"
+    assert value_of(db, inside) == 2000
     assert tokens_of(db, "clock", "'24:00'", "t") == tokens_of(db, "clock", "'00:00'", "t")
 
 
