@@ -107,8 +107,11 @@ CREATE OR REPLACE FUNCTION sqldi._column_name(identifier text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    parts text[] := parse_ident(identifier);
+    parts text[];
 BEGIN
+    -- sqldi._resolve reads the name of a composite key.
+    parts := CASE WHEN starts_with(identifier COLLATE "C", '(') THEN ARRAY[identifier]
+                  ELSE parse_ident(identifier) END;
     IF cardinality(parts) <> 1 THEN
         RAISE invalid_name USING
             MESSAGE = format('%L is not the name of one column', identifier),

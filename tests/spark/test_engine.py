@@ -62,6 +62,13 @@ def test_it_matches_the_local_engine_on_the_snapshot_of_its_start(db, dsn, table
     assert_same_scores(db, train(dsn, table, TrainOptions(**KINDS, **ON_SPARK), progress), local)
 
 
+def test_it_takes_a_composite_key(db, dsn):
+    kinds = KINDS | {"key": ["id", "day"]}
+    local = train(dsn, "sales", TrainOptions(**kinds))
+    assert local.tokens["(id, day)"] > 3000
+    assert_same_scores(db, train(dsn, "sales", TrainOptions(**kinds, **ON_SPARK)), local)
+
+
 def test_refreshing_directly_and_from_the_queue(db, dsn):
     train(dsn, "sales", TrainOptions(**KINDS))
     db.execute("INSERT INTO sales VALUES ('new', 'newco', 5, 'w1 fresh')")

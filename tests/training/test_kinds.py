@@ -80,7 +80,7 @@ def test_constraints_outrank_values(db, kinds_of):
 
 def test_part_of_a_primary_key_is_not_the_key(db, kinds_of):
     db.execute("CREATE TABLE t (a text, b text, PRIMARY KEY (a, b)); INSERT INTO t VALUES (1, 2)")
-    assert kinds_of("t") == {"a": "categorical", "b": "categorical"}
+    assert kinds_of("t") == {"a": "categorical", "b": "categorical", "(a, b)": "key"}
 
 
 def test_a_serial_first_column_is_the_key_and_a_unique_measurement_is_not(db, kinds_of):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from difflib import get_close_matches
 from functools import reduce
@@ -33,6 +33,8 @@ _KIND_OPTIONS = {
 }
 # Each option that has a setting for some columns.
 COLUMN_SETTINGS = ("column_null_values", "weights", "buckets")
+# As in an index.
+_MOST_KEY_PARTS = 32
 _SIZE = re.compile(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([kmgt])(?:i?b)?\s*", re.IGNORECASE | re.ASCII)
 
 
@@ -96,7 +98,8 @@ class RunOptions:
 class TrainOptions(RunOptions):
     """Columns are named as they are stored. One that is not named gets its automatic kind."""
 
-    key: str | None = None
+    # Several names make a composite key, whose parts may have kinds of their own too.
+    key: str | Sequence[str] | None = None
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     text: Sequence[str] = ()
@@ -116,7 +119,12 @@ class TrainOptions(RunOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.key, str | None):
-            raise InputError("A model has at most one key.", "Give one column's name as the key.")
+            parts = _column_names("key", self.key)
+            if not 1 <= len(parts) <= _MOST_KEY_PARTS:
+                raise InputError(
+                    f"key cannot be {self.key!r}.", f"Name from 1 to {_MOST_KEY_PARTS} columns."
+                )
+            object.__setattr__(self, "key", parts if len(parts) > 1 else parts[0])
         for option in _KIND_OPTIONS:
             object.__setattr__(self, option, _column_names(option, getattr(self, option)))
         object.__setattr__(self, "null_values", _values("null_values", self.null_values))
@@ -127,8 +135,13 @@ class TrainOptions(RunOptions):
             _require_in_range(option, getattr(self, option))
         self.given_kinds()
 
+    @property
+    def key_parts(self) -> tuple[str, ...]:
+        """The columns of a composite key, and otherwise none."""
+        return self.key if isinstance(self.key, tuple) else ()
+
     def given_kinds(self) -> dict[str, str]:
-        kinds = {} if self.key is None else {self.key: "key"}
+        kinds = {self.key: "key"} if isinstance(self.key, str) else {}
         for option, kind in _KIND_OPTIONS.items():
             for name in getattr(self, option):
                 if kinds.setdefault(name, kind) != kind:
@@ -157,7 +170,8 @@ class TrainOptions(RunOptions):
         }
         changes["weights"] = {n: w for n, w in self.weights.items() if kinds.get(n) != "ignored"}
         changes["buckets"] = {n: b for n, b in self.buckets.items() if kinds.get(n) != "ignored"}
-        return replace(self, key=next((n for n in kinds if kinds[n] == "key"), None), **changes)
+        key = next((name for name in kinds if kinds[name] == "key"), None)
+        return replace(self, key=key or self.key_parts or None, **changes)
 
     def overridden_by(self, given: Mapping[str, Any]) -> "TrainOptions":
         """Replace these options, but keep the kinds and settings of columns that they omit."""
@@ -198,6 +212,8 @@ class TrainOptions(RunOptions):
 
         of_the_run, defaults = asdict(RunOptions()), asdict(TrainOptions())
         chosen = {name: ordered(value) for name, value in asdict(self).items()}
+        # The order of a key's parts matters.
+        chosen["key"] = list(self.key_parts) or self.key
         return {
             name: value
             for name, value in chosen.items()
@@ -242,8 +258,27 @@ class TrainRequest:
         switches = [given.pop(name, False) for name in ("reset_options", "if_needed")]
         return cls([*earlier, given], *switches)
 
+    def with_key_split(self, stored: Collection[str]) -> Self:
+        """Read a key such as "a,b" as two columns, unless the table has one of that name."""
+        given = [
+            {**each, "key": split_names([each["key"]], stored) or each["key"]}
+            if isinstance(each.get("key"), str)
+            else each
+            for each in self.given
+        ]
+        return replace(self, given=given)
+
     def applied_to(self, options: TrainOptions) -> TrainOptions:
         return reduce(TrainOptions.overridden_by, self.given, options)
+
+
+def split_names(arguments: Sequence[str] | None, stored: Collection[str]) -> list[str]:
+    """Split each argument at its commas, unless the whole of it is a column's name."""
+    names = []
+    for argument in arguments or []:
+        parts = [argument] if argument in stored else argument.split(",")
+        names += [part if part in stored else part.strip() for part in parts]
+    return [name for name in dict.fromkeys(names) if name]
 
 
 def memory_bytes(size: object) -> int:

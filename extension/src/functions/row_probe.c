@@ -23,23 +23,35 @@
 
 #include "compatibility.h"
 #include "functions/row_probe.h"
+#include "model/composite_key.h"
 
 /* The table itself, or one of its partitions or children. */
 typedef struct Member
 {
     Relation table;
     Relation index;
-    IndexScanDesc scan; /* NULL until it is needed, as is the row */
+    int parts[INDEX_MAX_KEYS]; /* which part each of the index's first columns is */
+    IndexScanDesc scan;        /* NULL until it is needed, as is the row */
     TupleTableSlot *row;
 } Member;
+
+/* The column, or one of those of a composite key. */
+typedef struct Part
+{
+    const char *name;
+    const TypeCacheEntry *type;
+    RegProcedure equality;
+    FmgrInfo input;
+    Oid input_parameter;
+    bool is_widened; /* the tokens are reals, and the column has become a double */
+} Part;
 
 struct RowProbe
 {
     List *members;
-    FmgrInfo input;
-    Oid input_parameter;
-    bool is_widened; /* the tokens are reals, and the column has become a double */
-    RegProcedure equality;
+    const CompositeKey *composite;
+    int part_count;
+    Part *parts;
     MemoryContext value_memory;
 };
 
@@ -81,27 +93,51 @@ is_too_new(Relation index)
                                   TransactionXmin);
 }
 
-static Relation
-open_index_on(Relation table, const char *column_name, const TypeCacheEntry *type)
+/* Whether the index begins with the parts, in any order. */
+static bool
+match_parts(const RowProbe *probe, Member *member)
 {
-    AttrNumber number = get_attnum(RelationGetRelid(table), column_name);
+    Relation index = member->index;
 
-    if (number <= 0 || !RelationIsPopulated(table) ||
-        (!RelationIsPermanent(table) && RecoveryInProgress()))
+    if (IndexRelationGetNumberOfKeyAttributes(index) < probe->part_count)
+        return false;
+    for (int i = 0; i < probe->part_count; i++)
+    {
+        const TypeCacheEntry *type = probe->parts[i].type;
+        AttrNumber number = get_attnum(RelationGetRelid(member->table), probe->parts[i].name);
+        int place = 0;
+
+        while (place < probe->part_count && index->rd_index->indkey.values[place] != number)
+            place++;
+        if (number <= 0 || place == probe->part_count ||
+            index->rd_indcollation[place] !=
+                TupleDescAttr(RelationGetDescr(member->table), number - 1)->attcollation ||
+            index->rd_opcintype[place] != type->btree_opintype ||
+            !op_in_opfamily(type->eq_opr, index->rd_opfamily[place]) || member->parts[place] >= 0)
+            return false;
+        member->parts[place] = i;
+    }
+    return true;
+}
+
+static Member *
+open_member(const RowProbe *probe, Relation table)
+{
+    if (!RelationIsPopulated(table) || (!RelationIsPermanent(table) && RecoveryInProgress()))
         return NULL;
 
-    Oid collation = TupleDescAttr(RelationGetDescr(table), number - 1)->attcollation;
+    Member *member = palloc(sizeof(Member));
 
     foreach_oid (id, RelationGetIndexList(table))
     {
         Relation index = index_open(id, AccessShareLock);
 
+        *member = (Member){.table = table, .index = index};
+        memset(member->parts, -1, sizeof(member->parts));
         if (index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
-            index->rd_index->indkey.values[0] == number && index->rd_indcollation[0] == collation &&
-            index->rd_opcintype[0] == type->btree_opintype &&
-            op_in_opfamily(type->eq_opr, index->rd_opfamily[0]) &&
-            RelationGetIndexPredicate(index) == NIL && !is_too_new(index))
-            return index;
+            match_parts(probe, member) && RelationGetIndexPredicate(index) == NIL &&
+            !is_too_new(index))
+            return member;
         index_close(index, AccessShareLock);
     }
     return NULL;
@@ -109,7 +145,7 @@ open_index_on(Relation table, const char *column_name, const TypeCacheEntry *typ
 
 /* False if a table that can hold rows has no such index. */
 static bool
-open_members(RowProbe *probe, const ModelColumn *column, const TypeCacheEntry *type)
+open_members(RowProbe *probe, const ModelColumn *column)
 {
     foreach_oid (id, find_all_inheritors(column->object, AccessShareLock, NULL))
     {
@@ -120,100 +156,137 @@ open_members(RowProbe *probe, const ModelColumn *column, const TypeCacheEntry *t
 
         bool is_passed_over =
             table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE || RELATION_IS_OTHER_TEMP(table);
-        Relation index = is_passed_over ? NULL : open_index_on(table, column->name, type);
+        Member *member = is_passed_over ? NULL : open_member(probe, table);
 
-        if (index == NULL)
+        if (member == NULL)
         {
             relation_close(table, NoLock);
             if (is_passed_over)
                 continue;
             return false;
         }
-
-        Member *member = palloc(sizeof(Member));
-
-        *member = (Member){.table = table, .index = index};
         probe->members = lappend(probe->members, member);
     }
     return true;
 }
 
-RowProbe *
-row_probe_begin(const ModelColumn *column)
+static bool
+describe_part(Part *part, const ModelColumn *column)
 {
     AttrNumber number = get_attnum(column->object, column->name);
     Oid input;
 
     if (!column->kind->has_labels || number <= 0 || !is_found_by_token(column->type) ||
         !may_see_all_rows(column->object, number))
-        return NULL;
+        return false;
 
     /* With the lock, the column can no longer change. It may have since the snapshot was taken. */
     LockRelationOid(column->object, AccessShareLock);
 
     Oid declared = get_atttype(column->object, get_attnum(column->object, column->name));
     Oid present = OidIsValid(declared) ? getBaseType(declared) : InvalidOid;
-    bool is_widened = column->type == FLOAT4OID && present == FLOAT8OID;
 
-    if ((present != column->type && !is_widened) ||
+    part->is_widened = column->type == FLOAT4OID && present == FLOAT8OID;
+    if ((present != column->type && !part->is_widened) ||
         get_attnum(column->object, column->name) != number)
-        return NULL;
+        return false;
 
-    const TypeCacheEntry *type =
-        lookup_type_cache(present, TYPECACHE_EQ_OPR | TYPECACHE_BTREE_OPFAMILY);
+    part->name = column->name;
+    part->type = lookup_type_cache(present, TYPECACHE_EQ_OPR | TYPECACHE_BTREE_OPFAMILY);
+    if (!OidIsValid(part->type->eq_opr))
+        return false;
+    part->equality = get_opcode(part->type->eq_opr);
+    getTypeInputInfo(column->type, &input, &part->input_parameter);
+    fmgr_info(input, &part->input);
+    return true;
+}
+
+RowProbe *
+row_probe_begin(const ModelColumn *column)
+{
     RowProbe *probe = palloc0(sizeof(RowProbe));
+
+    probe->composite = column->composite;
+    probe->part_count = column->composite ? column->composite->count : 1;
+    probe->parts = palloc_array(Part, probe->part_count);
+    for (int i = 0; i < probe->part_count; i++)
+        if (!describe_part(&probe->parts[i],
+                           column->composite ? &column->composite->parts[i] : column))
+            return NULL;
 
     probe->value_memory =
         AllocSetContextCreate(CurrentMemoryContext, "sqldi value", ALLOCSET_SMALL_SIZES);
-    if (!OidIsValid(type->eq_opr) || !open_members(probe, column, type))
+    if (!open_members(probe, column))
     {
         row_probe_end(probe);
         return NULL;
     }
-    probe->is_widened = is_widened;
-    probe->equality = get_opcode(type->eq_opr);
-    getTypeInputInfo(column->type, &input, &probe->input_parameter);
-    fmgr_info(input, &probe->input);
     return probe;
 }
 
 static bool
-member_has(RowProbe *probe, Member *member, Datum value)
+member_has(RowProbe *probe, Member *member, const Datum *values)
 {
-    ScanKeyData key;
+    ScanKeyData keys[INDEX_MAX_KEYS];
 
     if (member->scan == NULL)
     {
-        member->scan = begin_index_scan(member->table, member->index, GetActiveSnapshot(), 1);
+        member->scan =
+            begin_index_scan(member->table, member->index, GetActiveSnapshot(), probe->part_count);
         member->row = table_slot_create(member->table, NULL);
     }
-    ScanKeyEntryInitialize(&key, 0, 1, BTEqualStrategyNumber, InvalidOid,
-                           member->index->rd_indcollation[0], probe->equality, value);
-    index_rescan(member->scan, &key, 1, NULL, 0);
+    for (int place = 0; place < probe->part_count; place++)
+    {
+        int part = member->parts[place];
+
+        ScanKeyEntryInitialize(&keys[place], 0, place + 1, BTEqualStrategyNumber, InvalidOid,
+                               member->index->rd_indcollation[place], probe->parts[part].equality,
+                               values[part]);
+    }
+    index_rescan(member->scan, keys, probe->part_count, NULL, 0);
     return index_getnext_slot(member->scan, ForwardScanDirection, member->row);
+}
+
+static bool
+read_values(RowProbe *probe, Bytes label, Datum *values)
+{
+    ErrorSaveContext ignored = {.type = T_ErrorSaveContext};
+    char *texts[INDEX_MAX_KEYS];
+
+    if (probe->composite == NULL)
+        texts[0] = pnstrdup(label.data, label.length);
+    else if (!composite_key_split(probe->composite, label, texts))
+        return false;
+    for (int i = 0; i < probe->part_count; i++)
+    {
+        Part *part = &probe->parts[i];
+
+        if (!InputFunctionCallSafe(&part->input, texts[i], part->input_parameter, -1,
+                                   (Node *) &ignored, &values[i]))
+            return false;
+        if (part->is_widened)
+            values[i] = Float8GetDatum(DatumGetFloat4(values[i]));
+    }
+    return true;
 }
 
 bool
 row_probe_finds(RowProbe *probe, Bytes label)
 {
-    ErrorSaveContext ignored = {.type = T_ErrorSaveContext};
-    Datum value;
+    Datum values[INDEX_MAX_KEYS];
 
     MemoryContextReset(probe->value_memory);
 
     MemoryContext caller = MemoryContextSwitchTo(probe->value_memory);
-    bool is_valid = InputFunctionCallSafe(&probe->input, pnstrdup(label.data, label.length),
-                                          probe->input_parameter, -1, (Node *) &ignored, &value);
+    bool is_valid = read_values(probe, label, values);
 
-    if (is_valid && probe->is_widened)
-        value = Float8GetDatum(DatumGetFloat4(value));
     MemoryContextSwitchTo(caller);
     if (!is_valid)
         return false;
     foreach_ptr (Member, member, probe->members)
     {
         CHECK_FOR_INTERRUPTS();
-        if (member_has(probe, member, value))
+        if (member_has(probe, member, values))
             return true;
     }
     return false;

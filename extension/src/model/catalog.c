@@ -134,11 +134,67 @@ required(Relation table, HeapTuple row, AttrNumber number)
     return value;
 }
 
+static SysScanDesc
+scan_columns(Relation columns, Oid relation, const pg_uuid_t *model_id)
+{
+    Oid index = primary_key_of(columns);
+    ScanKeyData keys[2];
+
+    ScanKeyInit(&keys[0], COLUMNS_OBJECT, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(relation));
+    ScanKeyInit(&keys[1], COLUMNS_MODEL_ID, BTEqualStrategyNumber, F_UUID_EQ,
+                UUIDPGetDatum(model_id));
+    return systable_beginscan(columns, index, OidIsValid(index), NULL, 2, keys);
+}
+
+/* From 1, or 0 unless the row is a part of a composite key. */
+static int
+key_place(Relation columns, HeapTuple row)
+{
+    AttrNumber number = get_attnum(RelationGetRelid(columns), "key_place");
+    bool is_null;
+
+    if (number == InvalidAttrNumber)
+        elog(ERROR, "sqldi._columns has no key_place");
+
+    Datum place = heap_getattr(row, number, RelationGetDescr(columns), &is_null);
+
+    return is_null ? 0 : DatumGetInt16(place);
+}
+
+List *
+catalog_key_parts(Oid relation)
+{
+    char *names[INDEX_MAX_KEYS] = {0};
+    List *parts = NIL;
+    pg_uuid_t model_id;
+    HeapTuple row;
+
+    if (!catalog_find_deployed_model(relation, NULL, &model_id))
+        return NIL;
+
+    Relation columns = open_catalog_table("_columns");
+    SysScanDesc scan = scan_columns(columns, relation, &model_id);
+
+    while (HeapTupleIsValid(row = systable_getnext(scan)))
+    {
+        int place = key_place(columns, row);
+
+        if (place >= 1 && place <= INDEX_MAX_KEYS)
+            names[place - 1] =
+                pstrdup(NameStr(*DatumGetName(required(columns, row, COLUMNS_NAME))));
+    }
+    systable_endscan(scan);
+    table_close(columns, AccessShareLock);
+    for (int i = 0; i < INDEX_MAX_KEYS && names[i] != NULL; i++)
+        parts = lappend(parts, names[i]);
+    return parts;
+}
+
 bool
 catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocabulary)
 {
     pg_uuid_t model_id;
-    ScanKeyData keys[2];
     HeapTuple row;
     bool found = false;
 
@@ -156,18 +212,12 @@ catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocab
         return false;
 
     Relation columns = open_catalog_table("_columns");
-    Oid index = primary_key_of(columns);
-
-    ScanKeyInit(&keys[0], COLUMNS_OBJECT, BTEqualStrategyNumber, F_OIDEQ,
-                ObjectIdGetDatum(relation));
-    ScanKeyInit(&keys[1], COLUMNS_MODEL_ID, BTEqualStrategyNumber, F_UUID_EQ,
-                UUIDPGetDatum(&model_id));
-
-    SysScanDesc scan = systable_beginscan(columns, index, OidIsValid(index), NULL, 2, keys);
+    SysScanDesc scan = scan_columns(columns, relation, &model_id);
 
     while (HeapTupleIsValid(row = systable_getnext(scan)))
     {
-        if (namestrcmp(DatumGetName(required(columns, row, COLUMNS_NAME)), column_name) != 0)
+        if (namestrcmp(DatumGetName(required(columns, row, COLUMNS_NAME)), column_name) != 0 ||
+            key_place(columns, row) != 0)
             continue;
 
         const ColumnKind *kind =

@@ -3,6 +3,7 @@
 #define SQLDI_CATALOG_H
 
 #include "fmgr.h"
+#include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 #include "utils/uuid.h"
 
@@ -38,6 +39,9 @@ typedef struct Vocabulary
  * model, and each of its values is a token.
  */
 extern bool catalog_find_vocabulary(Oid relation, const char *column_name, Vocabulary *vocabulary);
+
+/* The names of the deployed model's composite key, in order and as of now. NIL if it has none. */
+extern List *catalog_key_parts(Oid relation);
 
 /* The command that would train this relation. */
 extern char *catalog_train_hint(Oid relation);

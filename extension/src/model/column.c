@@ -13,6 +13,7 @@
 #include "compatibility.h"
 #include "model/catalog.h"
 #include "model/column.h"
+#include "model/composite_key.h"
 #include "model/label_set.h"
 #include "model/phrase.h"
 #include "model/spelling.h"
@@ -209,6 +210,7 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
     column->kind = column_kind_named(TextDatumGetCString(field(row, "kind")));
     if (column->kind == NULL)
         column_report_damage(column, "Its catalog entry has an unknown kind.");
+    column->composite = composite_key_read(column, row);
     column->kind->read_fields(column, row);
     if (!optional_field(row, "equality").isnull)
         column->spellings = spellings_create(column, row);
@@ -263,6 +265,14 @@ column_entry(Oid object, const char *name)
 ModelColumn *
 column_from_entry(Statement *statement, Oid object, const char *name, HeapTupleHeader entry)
 {
+    /* A composite key's name has several spellings. */
+    foreach_ptr (ModelColumn, known, statement->columns)
+    {
+        if (known->composite && known->object == object &&
+            known->id == DatumGetInt16(field(entry, "column_id")))
+            return known;
+    }
+
     MemoryContext caller = MemoryContextSwitchTo(statement->memory);
     ModelColumn *column = read_column(statement, object, name, entry);
 

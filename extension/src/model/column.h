@@ -94,6 +94,7 @@ typedef struct ModelColumn
     struct LabelSet *label_set;  /* NULL unless it is a set */
     struct Spellings *spellings; /* NULL unless it holds different tokens equal */
     Relabeling relabeling;
+    struct CompositeKey *composite; /* NULL unless it is a key of several columns */
 
     RowFields *in_rows;         /* NULL outside a row model */
     struct RowModel *row_model; /* NULL unless the column stands for whole rows */

@@ -8,6 +8,7 @@
 
 #include "model/buckets.h"
 #include "model/catalog.h"
+#include "model/composite_key.h"
 #include "model/spelling.h"
 #include "model/tokenizer.h"
 
@@ -168,6 +169,18 @@ respelled_token(Tokenizer *tokenizer, Datum value)
     return stored_spelling(tokenizer->column, tokenizer->label_method(tokenizer, value));
 }
 
+static Bytes
+key_row_token(Tokenizer *tokenizer, Datum value)
+{
+    return composite_key_of_row(tokenizer->column->composite, value);
+}
+
+static Bytes
+key_text_token(Tokenizer *tokenizer, Datum value)
+{
+    return composite_key_of_text(tokenizer->column->composite, printed_token(tokenizer, value));
+}
+
 static TokenMethod
 choose_method(const ModelColumn *column, Oid type)
 {
@@ -175,6 +188,8 @@ choose_method(const ModelColumn *column, Oid type)
         return bucket_token;
     if (column->label_set)
         return spelled_token;
+    if (column->composite)
+        return type_is_rowtype(type) ? key_row_token : key_text_token;
     if (is_string(type) && is_string(column->type))
         return type == BPCHAROID || column->type == BPCHAROID ? unpadded_token : string_token;
     if (is_integer(type) && (is_integer(column->type) || column->type == NUMERICOID))
@@ -227,7 +242,8 @@ bool
 tokenizer_is_cheap(const Tokenizer *tokenizer)
 {
     return tokenizer->method == string_token || tokenizer->method == unpadded_token ||
-           tokenizer->method == integer_token || tokenizer->method == printed_token;
+           tokenizer->method == integer_token || tokenizer->method == printed_token ||
+           tokenizer->method == key_row_token;
 }
 
 Bytes

@@ -1,13 +1,16 @@
 #include "postgres.h"
 
 #include "catalog/partition.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
 #include "compatibility.h"
 #include "model/catalog.h"
+#include "planner/key_origin.h"
 #include "planner/origin.h"
 #include "planner/target_view.h"
 
@@ -191,11 +194,24 @@ trace_table_column(const RangeTblEntry *entry, const Var *column, const Scope *s
 }
 
 static Origin
+trace_key(const RowExpr *row, const Scope *scope, Trace trace)
+{
+    Origin *fields = palloc_array(Origin, list_length(row->args));
+    int count = 0;
+
+    foreach_ptr (Node, field, row->args)
+        fields[count++] = trace_expression(field, scope, trace);
+    return origin_of_key(fields, count);
+}
+
+static Origin
 trace_expression(Node *expression, const Scope *scope, Trace trace)
 {
     check_stack_depth();
     CHECK_FOR_INTERRUPTS();
     expression = strip_transparent(expression);
+    if (expression != NULL && IsA(expression, RowExpr) && exprType(expression) == RECORDOID)
+        return trace_key((RowExpr *) expression, scope, trace);
     if (expression == NULL || !IsA(expression, Var) || ((Var *) expression)->varattno <= 0)
         return no_origin;
 

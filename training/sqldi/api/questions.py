@@ -103,7 +103,7 @@ class Values:
         """Return the table's own rows for these values, in their order."""
         known = look_up(self.model, self.column, texts)
         tokens = [token for value in known for token in value.tokens]
-        names = list({self.column.name: None} | self.model.source_columns)
+        names = self.model.row_names(self.column)
         found = Table.of_rows(names, describing.source_rows(self.model, self.column, tokens))
         return Table(self.readable_columns, [found[name] for name in self.readable_columns])
 

@@ -17,7 +17,7 @@ from sqldi.cli.common import (
     connect,
 )
 from sqldi.errors import InputError
-from sqldi.options import RunOptions, TrainOptions, TrainRequest
+from sqldi.options import RunOptions, TrainOptions, TrainRequest, split_names
 
 _DEFAULTS = TrainOptions()
 
@@ -52,7 +52,7 @@ def _number_option(help_text: str, default: int) -> object:
 def train(
     table: TableArgument,
     key: Annotated[
-        list[str] | None, _columns_option("The column that names a row or an entity.", "COL")
+        list[str] | None, _columns_option("The column or columns that name a row or an entity.")
     ] = None,
     categorical: Annotated[
         list[str] | None, _columns_option("Columns whose values are labels or codes.")
@@ -126,12 +126,12 @@ def train(
     session = connect(dsn)
     stored = tables.column_names(session, table)
     given = {
-        "key": _key(_column_names(key, stored)),
-        "categorical": _column_names(categorical, stored),
-        "numeric": _column_names(numeric, stored),
-        "text": _column_names(text, stored),
-        "set": _column_names(sets, stored),
-        "ignore": _column_names(ignore, stored),
+        "key": split_names(key, stored) or None,
+        "categorical": split_names(categorical, stored),
+        "numeric": split_names(numeric, stored),
+        "text": split_names(text, stored),
+        "set": split_names(sets, stored),
+        "ignore": split_names(ignore, stored),
         **_null_values(null_values or [], stored),
         "weights": _numbers("--weight", weight or [], float, stored),
         "buckets": _numbers("--buckets", buckets or [], int, stored),
@@ -184,24 +184,6 @@ def erase(table: TableArgument, as_json: JsonOption = False, dsn: DsnOption = No
     session = connect(dsn)
     trained = show_run("Training", partial(training.erase, session, table))
     show_result(session, trained, as_json=as_json)
-
-
-def _key(names: list[str]) -> str | None:
-    if len(names) > 1:
-        raise InputError(
-            f"A model has at most one key, and --key names {len(names)}.",
-            "Choose one, or train a view that joins them into one column.",
-        )
-    return names[0] if names else None
-
-
-def _column_names(arguments: list[str] | None, stored: Collection[str]) -> list[str]:
-    """Split each argument at its commas, unless the whole of it is a column's name."""
-    names = []
-    for argument in arguments or []:
-        parts = [argument] if argument in stored else argument.split(",")
-        names += [part if part in stored else part.strip() for part in parts]
-    return [name for name in dict.fromkeys(names) if name]
 
 
 def _numbers(

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from sqldi.errors import InputError
 from sqldi.model.arrays import nulled
-from sqldi.model.choosing import Choice, choose_kinds
+from sqldi.model.choosing import Choice, choose_kinds, composite_choice, primary_key_parts
 from sqldi.model.columns import Family
 from sqldi.model.counts import Counted
 from sqldi.model.evidence import (
@@ -19,6 +19,7 @@ from sqldi.model.evidence import (
 )
 from sqldi.model.kinds import KINDS, Column
 from sqldi.options import COLUMN_SETTINGS, TrainOptions
+from sqldi.source.counters import is_counter
 from sqldi.source.snapshot import Source
 from sqldi.spelling import option
 from sqldi.store.stored_model import StoredColumn, StoredModel, train_hint
@@ -44,11 +45,21 @@ def choose(source: Source, options: TrainOptions) -> list[Choice]:
     given = options.given_kinds()
     _require_columns(source, [*given, *(n for by in COLUMN_SETTINGS for n in getattr(options, by))])
     facts = [column.facts for column in source.columns.values()]
-    return choose_kinds(facts, _gather_evidence(source, options), given)
+    evidence = _gather_evidence(source, options)
+    if not (parts := options.key_parts or primary_key_parts(facts, given)):
+        return choose_kinds(facts, evidence, given)
+    _require_columns(source, parts)
+    source.add_key(parts)
+    key = composite_choice(parts, "as given" if options.key_parts else "primary key")
+    is_whole = evidence.get(parts[-1], Evidence()).is_whole
+    counter = parts[-1] if is_whole and is_counter(source, parts) else None
+    return choose_kinds(facts, evidence, given, key, counter)
 
 
 def planned_column(source: Source, name: str, kind: type[Column], options: TrainOptions) -> Column:
     column = _with_settings(kind.planned(source.columns[name].facts, source.find_origin), options)
+    if source.columns[name].parts:
+        return column
     own = options.column_null_values.get(name, ())
     return source.with_null_values(column, options.null_values, own)
 
@@ -111,10 +122,13 @@ def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Pl
         raise _changed(source, base, base.lost_columns[0].column.name)
     for stored in base.usable_columns:
         name = stored.column.name
+        if stored.parts and source.columns.keys() >= set(stored.parts):
+            source.add_key(stored.parts)
         if name not in source.columns or source.columns[name].type_oid != stored.type_oid:
             raise _changed(source, base, name)
         type_name = source.columns[name].facts.type_name
-        choices.append(Choice(name, type_name, stored.column.kind, f"as in version {base.version}"))
+        reason = f"as in version {base.version}"
+        choices.append(Choice(name, type_name, stored.column.kind, reason, stored.parts))
         column, counted = _without_deleted_origin(source, stored, options)
         columns.append(_with_settings(column, options))
         if counted is not None:

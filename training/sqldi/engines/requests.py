@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Any
 
 from sqldi.options import COLUMN_SETTINGS, TrainOptions, TrainRequest, has_skipgram
-from sqldi.pg.relation import Relation
+from sqldi.pg.relation import Relation, describe_columns
 from sqldi.pg.session import Connection
 from sqldi.spelling import option
 from sqldi.store.health import read_health
@@ -37,6 +37,7 @@ class Resolved:
 
 def resolve(connection: Connection, relation: Relation, request: TrainRequest) -> Resolved:
     """Start from the options of the deployed version, or else of the latest."""
+    request = request.with_key_split(describe_columns(connection, relation))
     found = connection.execute(_STORED, [relation.oid]).fetchone()
     if found is None:
         return Resolved(request.applied_to(TrainOptions()))

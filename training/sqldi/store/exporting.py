@@ -23,7 +23,15 @@ SELECT to_jsonb(model) FROM (
                        centroid::float8[], origin::text, cuts, bucket_tokens, bucket_lows,
                        bucket_highs, bucket_rows, null_positions, labels IS NOT NULL AS is_enum,
                        novelty::float8, fill_share, day_start, near_bounds, week_tokens,
-                       sqldi._relabel_all(null_tokens, old_tokens, new_tokens) AS null_tokens
+                       sqldi._relabel_all(null_tokens, old_tokens, new_tokens) AS null_tokens,
+                       (SELECT jsonb_agg(jsonb_build_object(
+                                   'name', p.column_name, 'type', typname,
+                                   'is_enum', p.labels IS NOT NULL) ORDER BY key_place)
+                        FROM sqldi._readable_key_parts p
+                        LEFT JOIN pg_type
+                            ON oid = CASE WHEN is_lost THEN p.column_type ELSE present_type END
+                        WHERE (p.object, p.model_id) = (c.object, c.model_id) AND c.is_composite)
+                           AS key_parts
                 FROM sqldi._readable_columns c
                 LEFT JOIN pg_attribute ON (attrelid, attnum) = (c.object::oid, column_number)
                     AND sqldi._is_lossless(kind, column_type, atttypid, labels)
@@ -35,6 +43,12 @@ SELECT to_jsonb(model) FROM (
                 WHERE (c.object, c.model_id) = (m.object, m.model_id)
                   AND (tokens > 0 OR NOT is_dropped)) AS trained) AS columns
     FROM sqldi._listed_models m WHERE model_id = %s) AS model
+"""
+
+# A file cannot say that its keys are spelled with labels that have been renamed since.
+_REQUIRE_CURRENT_KEY = """
+SELECT sqldi._key_parts(object, model_id) FROM sqldi._readable_key_parts
+WHERE model_id = %s AND is_changed AND NOT is_lost
 """
 
 _REQUIRE_VECTORS = """
@@ -52,6 +66,7 @@ def export_model(
         if manifest["columns"] is None:
             connection.execute("SELECT sqldi._refuse_access(%s::oid)", [relation.oid])
         connection.execute(_REQUIRE_VECTORS, {"id": chosen.model_id, "oid": relation.oid})
+        connection.execute(_REQUIRE_CURRENT_KEY, [chosen.model_id])
         tables = part_tables(connection, chosen.model_id)
         count = sql.SQL("SELECT count(*) FROM {}").format(tables[VECTORS].readable)
         if fetch_row(connection, count)[0] != chosen.tokens:
