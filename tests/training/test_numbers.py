@@ -120,6 +120,13 @@ def test_only_a_far_value_makes_a_new_row_the_oddest(payments, column, value):
     )
 
 
+def test_a_far_number_is_odd_where_each_row_has_its_own_bucket(db, dsn):
+    train_payments(db, dsn, "DELETE FROM payments WHERE id > 20")
+    db.execute("UPDATE payments SET amount = 9500000 WHERE id = 10")
+    refresh(dsn, "payments")
+    assert oddest(db, 1) == [10]
+
+
 def test_a_wide_gap_is_far_and_the_next_whole_number_is_not(db, dsn):
     db.execute("""
         CREATE TABLE t AS SELECT i % 2 * 5000 + 50 + i % 97 AS two, 2023 + i % 2 AS year

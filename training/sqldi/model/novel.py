@@ -68,7 +68,9 @@ def _novelty(
     )
     like_the_rarest = np.quantile(scales, _LENGTH_QUANTILE) if len(scales) else 0.0
     # Good and Turing: a next row has a new value about as often as a row has one of its own.
-    chance = min((np.count_nonzero(entry.rows == 1) + 1) / (source_rows + 1), 1)
+    # That does not hold for buckets, which also take in the values near them.
+    lone_rows = 0 if entry.column.has_buckets else np.count_nonzero(entry.rows == 1)
+    chance = min((lone_rows + 1) / (source_rows + 1), 1)
     surprise = -np.log(chance) / np.log1p(source_rows)
     # Rows that are all alike have no length.
     length = row_length if row_length > NEGLIGIBLE_LENGTH else 1.0
