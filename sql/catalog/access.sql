@@ -132,7 +132,7 @@ CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_objects', columns =>
       is_discarded, share_origins}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_models', columns =>
     '{version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
-      options, sources, is_discarded, token_version, row_constant, row_centroid}');
+      options, sources, is_discarded, row_constant, row_centroid}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_columns', columns =>
     '{column_name, neighbors, is_dropped, label_type, labels, label_tokens}');
 

@@ -43,7 +43,9 @@ END
 $$;
 
 -- Registers a version. Commit this, and its empty parts, before filling them.
-CREATE OR REPLACE FUNCTION sqldi._stage_model(object regclass, dimensions integer, options jsonb)
+CREATE OR REPLACE FUNCTION sqldi._stage_model(
+    object regclass, dimensions integer, options jsonb,
+    token_version integer DEFAULT sqldi._token_version())
 RETURNS uuid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -55,7 +57,7 @@ BEGIN
     INSERT INTO sqldi._owned_objects (object, label) VALUES (object, sqldi._label_of(object))
     ON CONFLICT DO NOTHING;
     INSERT INTO sqldi._models (model_id, object, dimensions, token_version, options)
-    VALUES (new_id, object, dimensions, sqldi._token_version(), options);
+    VALUES (new_id, object, dimensions, token_version, options);
     RETURN new_id;
 END
 $$;

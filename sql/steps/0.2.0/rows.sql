@@ -8,3 +8,5 @@ ALTER TYPE sqldi._model_column
     ADD ATTRIBUTE token_version integer, ADD ATTRIBUTE row_constant real,
     ADD ATTRIBUTE row_centroid real[], ADD ATTRIBUTE novelty real,
     ADD ATTRIBUTE fill_share double precision;
+-- It now takes the model's token definition.
+CALL pg_temp.retire('sqldi._stage_model(regclass, integer, jsonb)');

@@ -204,7 +204,8 @@ def _run(
 
         tracker.begin(Phase.WRITE)
         parts = [VECTORS, DORMANT] if method.dormant else [VECTORS]
-        with staged_model(connection, relation, options, parts, writer) as model:
+        token_version = plan.columns[0].token_version
+        with staged_model(connection, relation, options, parts, writer, token_version) as model:
             _write(model, folded, source.columns, engine, tracker)
             for each in folded.columns:
                 if kept := method.dormant.get(each.column.name):
@@ -285,7 +286,7 @@ def _write(
             written += len(piece.rows)
             tracker.advance(written / total)
     model.describe(
-        model_fields(columns[0].column.token_version, whole.rows),
+        model_fields(whole.rows),
         [
             column_fields(c.column_id, c.column, sources[c.column.name], c.totals, c.counted)
             | c.row_fields

@@ -13,13 +13,14 @@ from sqldi.errors import ConnectError
 from sqldi.model.counts import Counted
 from sqldi.model.fold import ColumnTotals
 from sqldi.model.kinds import Column
+from sqldi.model.kinds.base import TOKEN_VERSION
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation, SourceColumn
 from sqldi.pg.session import CATALOG_PATH, Connection, as_json, configure, fetch_row
 from sqldi.store.parts import VECTORS, PartTable, part_tables
 from sqldi.store.stored_model import StoredModel
 
-_STAGE = "SELECT sqldi._stage_model(%s::oid, %s::integer, %s)"
+_STAGE = "SELECT sqldi._stage_model(%s::oid, %s::integer, %s, %s::integer)"
 
 # The fields are named as in a model file.
 _ADD_COLUMNS = """
@@ -38,8 +39,8 @@ FROM jsonb_to_recordset(%s) AS c (
 """
 _DESCRIBE = """
 UPDATE sqldi._owned_models m
-SET (token_version, row_constant, row_centroid) = (d.token_version, d.row_constant, d.row_centroid)
-FROM jsonb_to_record(%s) AS d (token_version integer, row_constant real, row_centroid float8[])
+SET (row_constant, row_centroid) = (d.row_constant, d.row_centroid)
+FROM jsonb_to_record(%s) AS d (row_constant real, row_centroid float8[])
 WHERE m.model_id = %s
 """
 
@@ -89,10 +90,9 @@ def exclusive_training(
             connection.execute("SELECT sqldi._prune()")
 
 
-def model_fields(token_version: int, rows: ColumnTotals) -> dict[str, Any]:
+def model_fields(rows: ColumnTotals) -> dict[str, Any]:
     centroid = rows.centroid
     return {
-        "token_version": token_version,
         "row_constant": rows.constant,
         "row_centroid": None if centroid is None else centroid.tolist(),
     }
@@ -188,6 +188,7 @@ def staged_model(
     options: TrainOptions,
     parts: Iterable[str] = (VECTORS,),
     writer: Connection | None = None,
+    token_version: int = TOKEN_VERSION,
 ) -> Iterator[StagedModel]:
     """Register a model, and run the block in the one transaction that fills and publishes it.
 
@@ -196,7 +197,9 @@ def staged_model(
     writer = writer or connection
     with connection.transaction():
         (model_id,) = fetch_row(
-            connection, _STAGE, [relation.oid, options.dimensions, as_json(asdict(options))]
+            connection,
+            _STAGE,
+            [relation.oid, options.dimensions, as_json(asdict(options)), token_version],
         )
         for part in parts:
             connection.execute("SELECT sqldi._stage_part(%s, %s)", [model_id, part])

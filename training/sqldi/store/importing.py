@@ -28,7 +28,7 @@ _MODEL_FIELDS = {
     "learned_at": str,
     "columns": list,
 }
-_ROW_FIELDS = ("token_version", "row_constant", "row_centroid")
+_ROW_FIELDS = ("row_constant", "row_centroid")
 _PART_FIELDS = {"name": str, "type": str}
 _COLUMN_FIELDS = _PART_FIELDS | {"id": int, "kind": str}
 
@@ -71,7 +71,13 @@ def import_model(
         ):
             columns = _matched_columns(connection, relation, file)
             with (
-                staged_model(connection, relation, options, file.parts) as model,
+                staged_model(
+                    connection,
+                    relation,
+                    options,
+                    file.parts,
+                    token_version=file.manifest["token_version"],
+                ) as model,
                 _bad_data_reported(file),
             ):
                 model.describe({name: file.manifest.get(name) for name in _ROW_FIELDS}, columns)
