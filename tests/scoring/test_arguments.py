@@ -100,7 +100,7 @@ def test_what_the_model_knows_as_one_value_stays_one(db, dsn):
     "call",
     [
         "ai_similarity(vendor, ARRAY['v1'])",
-        "ai_similarity(vendor, orders)",
+        "ai_similarity(vendor, using_model_column(orders, vendor))",
         "ai_analogy(vendor, kind, ARRAY['v1'], 'fuel')",
         "ai_commonality(using_model_column(ARRAY['v1'], vendor))",
         "ai_semantic_cluster(vendor, 'v1', ARRAY['v2', 'v3'])",

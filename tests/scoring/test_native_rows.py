@@ -195,6 +195,21 @@ def test_a_column_of_a_row_type_is_still_a_column(db, dsn):
     )
 
 
+def test_a_row_beside_a_composite_key(db, dsn):
+    db.execute("""
+        CREATE TABLE lines (tenant int, line int, item text, size text, PRIMARY KEY (tenant, line));
+        INSERT INTO lines
+        SELECT i % 3, i / 3, 'i' || i % 7, 's' || i % 5 FROM generate_series(1, 90) AS i""")
+    train_quickly(dsn, "lines")
+    nearest = "(SELECT score FROM sqldi.rows_like('lines', to_jsonb(l), 1))"
+
+    assert_same(
+        db, "ai_similarity(l, '(1,4)')", "ai_similarity((tenant, line), '(1,4)')", "lines l"
+    )
+    assert_same(db, "ai_similarity(l, (tenant, line))", "1", "lines l")
+    assert_same(db, nearest, "1", "lines l LIMIT 2")
+
+
 def test_a_parallel_plan(orders):
     query = "SELECT ai_similarity(o, 'c7') FROM orders o"
     expected = sorted(column_of(orders, query))
