@@ -50,6 +50,19 @@ def test_everything_is_kept_and_goes_on_working(original, dsn, db, admin, upgrad
     assert value_of(admin, "SELECT sqldi_perf._setting('retention_days')") == 7
 
 
+def test_an_old_model_scores_rows_after_a_refresh(dsn, db, upgrader):
+    upgrade_database(upgrader)
+    query = """SELECT sqldi.commonality('orders', to_jsonb(o)),
+                      sqldi.commonality('orders', 'id', id)
+               FROM orders o WHERE id = 'c7'"""
+    assert refusal_of(db, query).message_hint == "Run: sqldi refresh public.orders"
+    parts = "SELECT source_column FROM sqldi.explain_commonality('orders', 'id', 'c7')"
+    assert "(changed rows)" not in column_of(db, parts) != []
+    refresh(dsn, "orders")
+    as_row, as_key = db.execute(query).fetchone()
+    assert as_row == pytest.approx(as_key, abs=1e-4)
+
+
 def test_an_old_model_outlasts_a_rebuild(original, db, upgrader):
     upgrade_database(upgrader)
     db.execute("ALTER TABLE orders RENAME TO old; CREATE TABLE orders AS TABLE old")
