@@ -355,3 +355,11 @@ def test_explanations_agree_with_the_weights(db, dsn):
     assert none == pytest.approx(0, abs=1e-6)
     assert (none < plain).all()
     assert (plain < heavy).all()
+
+
+def test_a_composite_key_names_the_rows_alike(db, dsn):
+    db.execute("CREATE VIEW parts AS SELECT kind AS tenant, id, vendor, broker, amount FROM orders")
+    train_quickly(dsn, "parts", key=["tenant", "id"])
+    query = """SELECT neighbor, score FROM parts p, sqldi.rows_like('parts', to_jsonb(p), 5)
+               WHERE id = 'c1'"""
+    assert dict(db.execute(query))["(fuel,c1)"] == pytest.approx(1, abs=1e-4)
