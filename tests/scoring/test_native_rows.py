@@ -96,6 +96,10 @@ def test_an_edited_row_scores_as_in_sql(orders, edit):
     assert_as_in_sql(orders, "orders", source)
 
 
+def test_a_sub_selects_row_can_be_cast(orders):
+    assert_same(orders, "ai_commonality(s::orders)", "ai_commonality(id)", "(TABLE orders) AS s")
+
+
 def test_a_row_without_tokens_scores_null(orders):
     only_key = """jsonb_populate_record(NULL::orders, '{"id": "c1"}')"""
 
