@@ -33,7 +33,7 @@ def sources_that_stay_untrained(db):
     [
         (["[red]nowhere"], "There is no table or view [red]nowhere"),
         (["purchases", "--ignore", "site,Vendor"], 'Did you mean "vendor"?'),
-        (["purchases", "--key", "id,site"], "at most one key"),
+        (["purchases", "--key", "id,nope"], 'no column "nope"'),
         (["purchases", "--epochs", "-1"], "from 0 to 1000"),
         (["purchases", "--null-values", "Amount=0"], 'Did you mean "amount"?'),
         (["purchases", "--null-values", "amount=none"], "cannot occur in column"),
@@ -74,7 +74,7 @@ def test_invalid_options():
         ({"epochs": 1.5}, "whole number"),
         ({"seed": -1}, "whole number"),
         ({"threads": 0}, "whole number"),
-        ({"key": ["a", "b"]}, "at most one key"),
+        ({"key": []}, "key cannot be"),
         ({"memory": "lots"}, "such as 800MB"),
         ({"memory": 2048}, "such as 800MB"),
         ({"memory": "100 MB"}, "512MB or more"),
