@@ -199,7 +199,8 @@ CREATE OR REPLACE FUNCTION sqldi.enable_ai_query(
     reset_options boolean DEFAULT NULL,
     set_columns text[] DEFAULT NULL,
     weights jsonb DEFAULT NULL,
-    buckets jsonb DEFAULT NULL)
+    buckets jsonb DEFAULT NULL,
+    predicted_columns text[] DEFAULT NULL)
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -209,7 +210,7 @@ DECLARE
         'text', text_columns, 'set', set_columns, 'ignore', ignored_columns);
     options jsonb := kinds || jsonb_build_object(
         'null_values', null_values, 'column_null_values', column_null_values,
-        'weights', weights, 'buckets', buckets,
+        'weights', weights, 'buckets', buckets, 'predict', predicted_columns,
         'dimensions', dimensions, 'epochs', epochs, 'seed', seed, 'threads', threads,
         'memory', memory, 'deploy', deploy, 'engine', engine, 'reset_options', reset_options);
 BEGIN
@@ -224,6 +225,7 @@ BEGIN
     PERFORM sqldi._check_null_values(object, null_values, column_null_values);
     PERFORM sqldi._check_column_numbers(object, 'weights', weights, 0, 100, false);
     PERFORM sqldi._check_column_numbers(object, 'buckets', buckets, 2, 1000, true);
+    PERFORM sqldi._column_type(object, name) FROM unnest(array_remove(predicted_columns, 'all')) AS name;
     PERFORM sqldi._check_run_options(options);
     PERFORM sqldi._prune();
     IF reset_options IS NOT TRUE

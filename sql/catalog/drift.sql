@@ -29,7 +29,8 @@ RETURN (
             FROM jsonb_array_elements_text(value) WITH ORDINALITY AS listed (old, place)
             HAVING bool_and(names ->> old IS NOT NULL))
         WHEN key = 'key' THEN names -> (value #>> '{}')
-        WHEN key IN ('categorical', 'numeric', 'text', 'set', 'ignore') THEN (
+        WHEN key = 'predict' AND value ? 'all' THEN '["all"]'
+        WHEN key IN ('categorical', 'numeric', 'text', 'set', 'ignore', 'predict') THEN (
             SELECT coalesce(jsonb_agg(names -> old ORDER BY place), '[]')
             FROM jsonb_array_elements_text(value) WITH ORDINALITY AS listed (old, place)
             WHERE names ->> old IS NOT NULL)

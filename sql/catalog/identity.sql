@@ -69,7 +69,7 @@ RETURN (
     SELECT jsonb_object_agg(column_name, column_number) FROM sqldi._live_columns(object)
     WHERE EXISTS (
         SELECT FROM unnest('{key, categorical, numeric, text, set, ignore, column_null_values,
-                             weights, buckets}'::text[]) AS option
+                             weights, buckets, predict}'::text[]) AS option
         WHERE options -> option ? column_name));
 
 -- An enum's labels, in order. NULL for any other type.

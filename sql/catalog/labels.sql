@@ -37,27 +37,30 @@ RETURNS text[]
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (SELECT array_agg(sqldi._relabel(token, old_tokens, new_tokens)) FROM unnest(tokens) AS token);
 
--- What the caller names in FROM to read a version's vectors under their present labels.
+-- What the caller names in FROM to read a version's vectors, or its codes, under their present labels.
 CREATE OR REPLACE FUNCTION sqldi._relabeled_vectors(model uuid, vector_table regclass) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     stored text := sqldi._readable(vector_table);
+    others text := (
+        SELECT string_agg(quote_ident(field), ', ')
+        FROM sqldi._part_tables(model) JOIN sqldi._parts USING (part), unnest(fields) AS field
+        WHERE part_table = vector_table AND field <> 'token');
     ids smallint[];
     branches text;
 BEGIN
     SELECT array_agg(column_id), string_agg(format($branch$
-        UNION ALL SELECT hashtextextended(label, 0), rows, column_id, label COLLATE "C", embedding,
-                         working, own_share
+        UNION ALL SELECT hashtextextended(label, 0), label COLLATE "C", %s
         FROM %s, sqldi._relabel(token, %L, %L) AS label WHERE column_id = %s$branch$,
-        stored, old_tokens, new_tokens, column_id), '')
+        others, stored, old_tokens, new_tokens, column_id), '')
     INTO ids, branches
     FROM sqldi._readable_columns, sqldi._relabeling(label_tokens, labels, label_ids)
     WHERE model_id = model AND (sqldi._kind(kind)).has_labels AND old_tokens IS NOT NULL
       AND NOT is_dropped;
     RETURN CASE WHEN ids IS NULL THEN stored ELSE format(
-        '(SELECT token_hash, rows, column_id, token, embedding, working, own_share FROM %s '
-        'WHERE column_id <> ALL (%L) %s)', stored, ids, branches) END;
+        '(SELECT token_hash, token, %s FROM %s WHERE column_id <> ALL (%L) %s)',
+        others, stored, ids, branches) END;
 END
 $$;
 

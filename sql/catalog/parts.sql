@@ -28,7 +28,36 @@ VALUES (
     $$column_id smallint NOT NULL,
       digest    uuid NOT NULL,
       working   @extschema:vector@.vector(%2$s) NOT NULL$$,
-    '{column_id, digest, working}', 'column_id', 'column_id', true);
+    '{column_id, digest, working}', 'column_id', 'column_id', true
+), (
+    -- A row for each predicted column that has values. docs/versions.md describes these three parts.
+    'predictors', '_predictors',
+    $$column_id  smallint NOT NULL,
+      definition jsonb NOT NULL,
+      evaluation jsonb NOT NULL$$,
+    '{column_id, definition, evaluation}', 'column_id', 'column_id', false
+), (
+    -- For each code of each of a predicted column's sources, its rows with each outcome.
+    'votes', '_votes',
+    $$code         bigint NOT NULL,
+      rows         bigint NOT NULL,
+      column_id    smallint NOT NULL,
+      source       smallint NOT NULL,
+      outcomes     integer[] NOT NULL,
+      outcome_rows integer[] NOT NULL,
+      effects      double precision[]$$,
+    '{column_id, source, code, rows, outcomes, outcome_rows, effects}',
+    'column_id, source, code', 'column_id, source', false
+), (
+    -- The numbers by which the votes know a column's tokens.
+    'codes', '_codes',
+    $$token_hash bigint NOT NULL GENERATED ALWAYS AS (hashtextextended(token, 0)) STORED,
+      rows       bigint NOT NULL,
+      code       integer NOT NULL,
+      column_id  smallint NOT NULL,
+      token      text COLLATE "C" NOT NULL,
+      PRIMARY KEY (column_id, code)$$,
+    '{column_id, rows, token, code}', 'column_id, token_hash', 'column_id, token_hash, code', false);
 CALL pg_temp.grant_once('SELECT', 'sqldi._parts');
 
 CREATE OR REPLACE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name

@@ -14,6 +14,7 @@ from sqldi.errors import InputError
 from sqldi.model.budget import MEBIBYTE, SMALLEST_LIMIT, Budget
 
 DEFAULT_MEMORY = "2GB"
+ALL_COLUMNS = "all"
 
 # Lowest and highest value of each whole-number option.
 _RANGES = {
@@ -112,6 +113,8 @@ class TrainOptions(RunOptions):
     weights: Mapping[str, float] = field(default_factory=dict)
     # About how many buckets a numeric column gets.
     buckets: Mapping[str, int] = field(default_factory=dict)
+    # Columns to predict, or "all".
+    predict: Sequence[str] = ()
     dimensions: int = 128
     epochs: int = field(default_factory=lambda: 2 if has_skipgram() else 0)
     seed: int = 1
@@ -127,6 +130,8 @@ class TrainOptions(RunOptions):
             object.__setattr__(self, "key", parts if len(parts) > 1 else parts[0])
         for option in _KIND_OPTIONS:
             object.__setattr__(self, option, _column_names(option, getattr(self, option)))
+        predict = [self.predict] if isinstance(self.predict, str) else self.predict
+        object.__setattr__(self, "predict", _column_names("predict", predict))
         object.__setattr__(self, "null_values", _values("null_values", self.null_values))
         object.__setattr__(self, "column_null_values", _values_by_column(self.column_null_values))
         object.__setattr__(self, "weights", _numbers_by_column("weights", self.weights, 0.0, 100.0))
@@ -160,6 +165,9 @@ class TrainOptions(RunOptions):
                 "3.13, which have gensim.",
             )
 
+    def predicts(self, column: str) -> bool:
+        return column in self.predict or ALL_COLUMNS in self.predict
+
     def null_values_of(self, column: str) -> list[str]:
         return [*self.null_values, *self.column_null_values.get(column, ())]
 
@@ -170,6 +178,7 @@ class TrainOptions(RunOptions):
         }
         changes["weights"] = {n: w for n, w in self.weights.items() if kinds.get(n) != "ignored"}
         changes["buckets"] = {n: b for n, b in self.buckets.items() if kinds.get(n) != "ignored"}
+        changes["predict"] = [n for n in self.predict if kinds.get(n) != "ignored"]
         key = next((name for name in kinds if kinds[name] == "key"), None)
         return replace(self, key=key or self.key_parts or None, **changes)
 
@@ -191,6 +200,9 @@ class TrainOptions(RunOptions):
         weights = {n: w for n, w in self.weights.items() if named.get(n) not in ("key", "ignored")}
         buckets = {n: b for n, b in self.buckets.items() if named.get(n) in (None, "numeric")}
         changes: dict[str, Any] = {
+            "predict": [
+                n for n in self.predict if named.get(n) in (None, "categorical", "numeric")
+            ],
             **given,
             **kinds,
             "key": key,

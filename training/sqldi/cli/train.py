@@ -76,6 +76,10 @@ def train(
         list[str] | None,
         _columns_option("Values that count as NULL, in all columns or in one.", "[COL=]X,Y"),
     ] = None,
+    predict: Annotated[
+        list[str] | None,
+        _columns_option("Columns to predict and to check for wrong cells.", "A,B|all"),
+    ] = None,
     weight: Annotated[
         list[str] | None,
         _columns_option("How much a column counts in its rows. Default: 1.", "COL=W"),
@@ -133,6 +137,7 @@ def train(
         "set": split_names(sets, stored),
         "ignore": split_names(ignore, stored),
         **_null_values(null_values or [], stored),
+        "predict": split_names(predict, stored) if predict else None,
         "weights": _numbers("--weight", weight or [], float, stored),
         "buckets": _numbers("--buckets", buckets or [], int, stored),
         "dimensions": dimensions,

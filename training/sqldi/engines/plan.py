@@ -18,7 +18,7 @@ from sqldi.model.evidence import (
     examine_strings,
 )
 from sqldi.model.kinds import KINDS, Column
-from sqldi.options import COLUMN_SETTINGS, TrainOptions
+from sqldi.options import ALL_COLUMNS, COLUMN_SETTINGS, TrainOptions
 from sqldi.source.counters import is_counter
 from sqldi.source.snapshot import Source
 from sqldi.spelling import option
@@ -44,6 +44,7 @@ class Plan:
 def choose(source: Source, options: TrainOptions) -> list[Choice]:
     given = options.given_kinds()
     _require_columns(source, [*given, *(n for by in COLUMN_SETTINGS for n in getattr(options, by))])
+    _require_columns(source, [name for name in options.predict if name != ALL_COLUMNS])
     facts = [column.facts for column in source.columns.values()]
     evidence = _gather_evidence(source, options)
     if not (parts := options.key_parts or primary_key_parts(facts, given)):
@@ -110,6 +111,14 @@ def _require_settings_used(columns: Sequence[Column], options: TrainOptions) -> 
         raise InputError(
             f'Column "{min(unused)}" is given buckets, but is not numeric.',
             f"Name it in {option('numeric')} too, or leave out {option('buckets')}.",
+        )
+    predictable = {column.name for column in values if column.is_predictable}
+    if unused := set(options.predict) - predictable - {ALL_COLUMNS}:
+        raise InputError(
+            f'Column "{min(unused)}" cannot be predicted, because it is the key, text, a set or '
+            "ignored.",
+            f"If it holds labels or numbers, name it in {option('categorical')} or "
+            f"{option('numeric')} too.",
         )
     if not any(column.weight for column in values):
         raise InputError("Every column has the weight 0.", "Give at least one a higher weight.")

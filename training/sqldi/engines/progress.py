@@ -17,6 +17,7 @@ class Phase(StrEnum):
     FACTORIZE = auto()
     SKIPGRAM = auto()
     FOLD = auto()
+    PREDICT = auto()
     WRITE = auto()
 
 
@@ -27,6 +28,7 @@ ACTIVITIES = {
     Phase.FACTORIZE: "Factorizing co-occurrences",
     Phase.SKIPGRAM: "Refining by skip-gram",
     Phase.FOLD: "Folding rows into values",
+    Phase.PREDICT: "Counting for predictions",
     Phase.WRITE: "Writing vectors",
 }
 
@@ -36,8 +38,9 @@ _PERCENT = {
     Phase.READ: 12,
     Phase.ENCODE: 3,
     Phase.FACTORIZE: 8,
-    Phase.SKIPGRAM: 60,
+    Phase.SKIPGRAM: 55,
     Phase.FOLD: 10,
+    Phase.PREDICT: 5,
     Phase.WRITE: 5,
 }
 

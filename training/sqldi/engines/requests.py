@@ -71,6 +71,7 @@ def _remembered(stored: TrainOptions, lost_columns: list[str]) -> dict[str, Any]
     choices = stored.with_kinds(kinds).choices()
     for name in COLUMN_SETTINGS:
         choices[name] = {n: v for n, v in choices.get(name, {}).items() if n not in lost_columns}
+    choices["predict"] = [name for name in stored.predict if name not in lost_columns]
     if not has_skipgram():
         choices.pop("epochs", None)
     return choices | {"memory": stored.memory}

@@ -11,7 +11,9 @@ from sqldi.engines.engine import Engine
 from sqldi.engines.folding import FoldedModel, empty_model, fold
 from sqldi.engines.local import LocalEngine
 from sqldi.engines.methods import Method, Refreshing, Training
+from sqldi.engines.other_parts import OtherParts
 from sqldi.engines.plan import plan_columns
+from sqldi.engines.predicting import prediction_parts
 from sqldi.engines.progress import Phase, Progress, Tracker
 from sqldi.engines.requests import resolve
 from sqldi.engines.spark.cluster import open_cluster, require_spark
@@ -33,7 +35,7 @@ from sqldi.store.catalog import (
     model_fields,
     staged_model,
 )
-from sqldi.store.dormant import DORMANT, copy_dormant
+from sqldi.store.dormant import dormant_tuples
 from sqldi.store.jobs import Job, record_start, take_up
 from sqldi.store.parts import VECTORS
 from sqldi.store.queue import Claim
@@ -189,27 +191,30 @@ def _run(
 
         tracker.begin(Phase.ENCODE)
         vocabulary = Vocabulary.of(counts)
+        others = run.enter_context(closing(OtherParts()))
         if is_empty:
             folded, unlearned = empty_model(plan.columns, vocabulary), 0
         else:
             _require_tokens(vocabulary)
             rows = batches.map(vocabulary.encode).kept()
             working = method.working(rows, vocabulary, tracker)
-            batches.discard()
+            if not options.predict:
+                batches.discard()
             spill = run.enter_context(closing(Spill[Folded]()))
             folded = fold(
                 rows, plan.columns, vocabulary, working, budget=budget, spill=spill, tracker=tracker
             )
             unlearned = len(vocabulary) - len(working.numbers)
+            del working
+            for each in (c for c in folded.columns if c.column.name in method.dormant):
+                others.add(dormant_tuples(each.column_id, method.dormant.pop(each.column.name)))
+            others.add(prediction_parts(batches, plan.columns, vocabulary, options, tracker))
 
         tracker.begin(Phase.WRITE)
-        parts = [VECTORS, DORMANT] if method.dormant else [VECTORS]
-        token_version = plan.columns[0].token_version
+        parts, token_version = [VECTORS, *others.names], plan.columns[0].token_version
         with staged_model(connection, relation, options, parts, writer, token_version) as model:
             _write(model, folded, source.columns, engine, tracker)
-            for each in folded.columns:
-                if kept := method.dormant.get(each.column.name):
-                    copy_dormant(writer, model.parts[DORMANT], each.column_id, kept)
+            others.write(model)
             version = model.publish(counts.rows, *source.state, method.base, deploy=options.deploy)
             job.succeed(writer, tracker.phase_seconds(), version)
         lock.close()

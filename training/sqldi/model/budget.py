@@ -11,6 +11,7 @@ SMALLEST_LIMIT = 512 * MEBIBYTE
 # Beyond these, more memory would buy time rather than quality.
 _MOST_BATCH_BYTES = 16 * MEBIBYTE
 _MOST_SAMPLE_TOKENS = 16_000_000
+_MOST_FITTED_CELLS = 20_000_000
 _MOST_PARTITION_BYTES = 64 * MEBIBYTE
 
 # A batch grows about this much on its way from text to row vectors.
@@ -82,3 +83,13 @@ class Budget:
     def partition_bytes(self) -> int:
         """The room for one partition of the keys, with their tokens and vectors."""
         return min(self._free // (16 * self.parallel_batches), _MOST_PARTITION_BYTES)
+
+    @property
+    def counted_pairs(self) -> int:
+        """The most pairs of a code and an outcome in one pass. Summing takes several copies."""
+        return int(0.4 * self._free / 64)
+
+    @property
+    def fitted_cells(self) -> int:
+        """The most features of outcomes that a predictor's weights are fitted to."""
+        return min(int(0.3 * self._free / 16), _MOST_FITTED_CELLS)

@@ -102,7 +102,7 @@ class Vocabulary:
     ) -> None:
         self.source_rows = source_rows
         self.key_bytes = key_bytes
-        self._filled_rows = filled_rows
+        self.filled_rows = filled_rows
         self.columns: list[ColumnVocabulary] = []
         start = 0
         for column, counted in columns.items():
@@ -141,12 +141,12 @@ class Vocabulary:
             columns[entry.column] = replace(
                 entry.counted, tokens=entry.tokens.take(kept), rows=entry.rows[kept]
             )
-        return Vocabulary(self.source_rows, self.key_bytes, self._filled_rows, columns)
+        return Vocabulary(self.source_rows, self.key_bytes, self.filled_rows, columns)
 
     @cached_property
     def fill_shares(self) -> Doubles:
         """A column counts as much as it is usually filled, so the mean row's fill is about 1."""
-        filled = self._filled_rows / max(self.source_rows, 1)
+        filled = self.filled_rows / max(self.source_rows, 1)
         shares: Doubles = filled * [entry.column.weight for entry in self.columns]
         return shares / (float(shares @ filled) or 1)
 

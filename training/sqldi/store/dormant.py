@@ -9,13 +9,14 @@ from sqldi.errors import SqldiError
 from sqldi.model.dormant import DIGEST, Dormant
 from sqldi.pg.reading import reading
 from sqldi.pg.relation import find_relation
-from sqldi.pg.session import Connection
-from sqldi.store.parts import COPY_HEADER, COPY_TRAILER, PartTable, part_tables
+from sqldi.store.parts import COPY_HEADER, COPY_TRAILER, part_tables
 from sqldi.store.stored_model import StoredModel, train_hint
+from sqldi.store.tuples import constant_field, joined, number_fields
+from sqldi.store.vectors import vector_fields
 
 DORMANT = "dormant"
 
-_TUPLES_PER_STATEMENT = 4096
+_TUPLES_AT_ONCE = 4096
 
 
 def _tuple(dimensions: int) -> np.dtype[Any]:
@@ -24,14 +25,11 @@ def _tuple(dimensions: int) -> np.dtype[Any]:
     return np.dtype([*head, ("digest", DIGEST), *vector])
 
 
-def copy_dormant(connection: Connection, table: PartTable, column_id: int, kept: Dormant) -> None:
-    dimensions = kept.vectors.shape[1]
-    for start in range(0, len(kept.digests), _TUPLES_PER_STATEMENT):
-        some = slice(start, start + _TUPLES_PER_STATEMENT)
-        tuples = np.empty(len(kept.digests[some]), _tuple(dimensions))
-        tuples[:] = (3, 2, column_id, DIGEST.itemsize, b"", 4 + 4 * dimensions, dimensions, 0, 0)
-        tuples["digest"], tuples["values"] = kept.digests[some], kept.vectors[some]
-        table.copy_in(connection, (COPY_HEADER, tuples.tobytes(), COPY_TRAILER))
+def dormant_tuples(column_id: int, kept: Dormant) -> Iterator[tuple[str, bytes]]:
+    for start in range(0, len(kept.digests), _TUPLES_AT_ONCE):
+        some = slice(start, start + _TUPLES_AT_ONCE)
+        digests = number_fields(kept.digests[some], DIGEST.str)
+        yield DORMANT, joined(constant_field(column_id), digests, vector_fields(kept.vectors[some]))
 
 
 def read_dormant(model: StoredModel) -> dict[str, Dormant]:

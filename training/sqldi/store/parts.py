@@ -21,8 +21,9 @@ _CHUNK_BYTES = 4 << 20
 
 # Anyone can create a table under a free name, so only those of the vectors' owner count.
 _TABLES = """
-SELECT part, c.relname, CASE part WHEN 'vectors' THEN sqldi._relabeled_vectors(%(id)s, part_table)
-                                  ELSE sqldi._readable(part_table) END, p.fields::text[]
+SELECT part, c.relname,
+       CASE WHEN 'token' = ANY (p.fields) THEN sqldi._relabeled_vectors(%(id)s, part_table)
+            ELSE sqldi._readable(part_table) END, p.fields::text[]
 FROM sqldi._part_tables(%(id)s) JOIN sqldi._parts p USING (part)
 JOIN pg_class c ON c.oid = part_table
 WHERE c.relowner = (SELECT relowner FROM pg_class WHERE oid = sqldi._vector_table(%(id)s))

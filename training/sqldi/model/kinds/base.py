@@ -62,6 +62,10 @@ class Column:
         """Make the column, or refuse a type that this kind cannot train."""
         return cls(facts.name)
 
+    @property
+    def is_predictable(self) -> bool:
+        return not self.is_key and (self.has_labels or self.has_buckets)
+
     def reading_fields(self) -> dict[str, Any]:
         """Return what the server needs to read a cell, named as in the catalog."""
         return {
