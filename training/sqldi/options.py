@@ -270,10 +270,19 @@ class TrainRequest:
         switches = [given.pop(name, False) for name in ("reset_options", "if_needed")]
         return cls([*earlier, given], *switches)
 
+    @staticmethod
+    def split_names(arguments: Sequence[str] | None, stored: Collection[str]) -> list[str]:
+        """Split each argument at its commas, unless the whole of it is a column's name."""
+        names = []
+        for argument in arguments or []:
+            parts = [argument] if argument in stored else argument.split(",")
+            names += [part if part in stored else part.strip() for part in parts]
+        return [name for name in dict.fromkeys(names) if name]
+
     def with_key_split(self, stored: Collection[str]) -> Self:
         """Read a key such as "a,b" as two columns, unless the table has one of that name."""
         given = [
-            {**each, "key": split_names([each["key"]], stored) or each["key"]}
+            {**each, "key": self.split_names([each["key"]], stored) or each["key"]}
             if isinstance(each.get("key"), str)
             else each
             for each in self.given
@@ -282,15 +291,6 @@ class TrainRequest:
 
     def applied_to(self, options: TrainOptions) -> TrainOptions:
         return reduce(TrainOptions.overridden_by, self.given, options)
-
-
-def split_names(arguments: Sequence[str] | None, stored: Collection[str]) -> list[str]:
-    """Split each argument at its commas, unless the whole of it is a column's name."""
-    names = []
-    for argument in arguments or []:
-        parts = [argument] if argument in stored else argument.split(",")
-        names += [part if part in stored else part.strip() for part in parts]
-    return [name for name in dict.fromkeys(names) if name]
 
 
 def memory_bytes(size: object) -> int:

@@ -17,7 +17,7 @@ from sqldi.cli.common import (
     connect,
 )
 from sqldi.errors import InputError
-from sqldi.options import RunOptions, TrainOptions, TrainRequest, split_names
+from sqldi.options import RunOptions, TrainOptions, TrainRequest
 
 _DEFAULTS = TrainOptions()
 
@@ -129,15 +129,16 @@ def train(
     configured = {} if config is None else read_config(config)
     session = connect(dsn)
     stored = tables.column_names(session, table)
+    names_in = partial(TrainRequest.split_names, stored=stored)
     given = {
-        "key": split_names(key, stored) or None,
-        "categorical": split_names(categorical, stored),
-        "numeric": split_names(numeric, stored),
-        "text": split_names(text, stored),
-        "set": split_names(sets, stored),
-        "ignore": split_names(ignore, stored),
+        "key": names_in(key) or None,
+        "categorical": names_in(categorical),
+        "numeric": names_in(numeric),
+        "text": names_in(text),
+        "set": names_in(sets),
+        "ignore": names_in(ignore),
         **_null_values(null_values or [], stored),
-        "predict": split_names(predict, stored) if predict else None,
+        "predict": names_in(predict) if predict else None,
         "weights": _numbers("--weight", weight or [], float, stored),
         "buckets": _numbers("--buckets", buckets or [], int, stored),
         "dimensions": dimensions,
