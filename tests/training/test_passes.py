@@ -146,7 +146,8 @@ def dense_model(table):
         if name in ("shop", "item"):
             scatter = np.array([(x @ e)[m > 0].var(axis=0).sum() for m in member.T]) * rows
             usual = scatter.sum() / (rows - 1).sum()
-            factors = rows / (rows + 1) / np.maximum((scatter / usual + 1) / rows, 0.9) ** 1.5
+            disagreement = np.maximum((scatter / usual + 1) / rows, 0.9)
+            factors = rows / (rows + 1) / disagreement ** (150 / (100 + rows))
             last *= factors / np.average(factors, weights=rows * last)
         stored = np.c_[means, constant * last]
         vectors |= {(name, v): vector for v, vector in zip(values[name], stored, strict=True)}

@@ -19,6 +19,7 @@ _CONSTANT_SHARE = 0.4
 _NEGLIGIBLE_LENGTH = 1e-5
 _LEAST_DISAGREEMENT = 0.9
 _DISAGREEMENT_EXPONENT = 1.5
+_MANY_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,9 @@ def typicality(rows: Integers, scatter: Doubles, fill: Doubles) -> Doubles:
     """
     usual = scatter.sum() / max((rows - 1).sum(), 1) + _NEGLIGIBLE_LENGTH
     disagreement = np.maximum((scatter + usual) / rows / usual, _LEAST_DISAGREEMENT)
-    factors: Doubles = rows / (rows + 1) * disagreement**-_DISAGREEMENT_EXPONENT
+    # Among many rows, disagreement is the label's nature, and no sign of an odd row.
+    exponents = _DISAGREEMENT_EXPONENT / (1 + rows / _MANY_ROWS)
+    factors: Doubles = rows / (rows + 1) * disagreement**-exponents
     total = rows @ (fill * factors)
     return factors * (rows @ fill / total) if total else factors
 
