@@ -118,6 +118,23 @@ BEGIN
 END
 $$;
 
+-- What goes in a FROM to read `field`, which _as_field made, as the column's `source.cell`.
+CREATE OR REPLACE FUNCTION sqldi._field_sql(object regclass, column_name name) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (
+        SELECT CASE WHEN has_schema_privilege(typnamespace, 'USAGE')
+            THEN format('jsonb_to_record(field) AS source (cell %s)', format_type(atttypid, atttypmod))
+            -- A row of NULLs, unlike a NULL row, spares the other columns their domains' checks.
+            ELSE format('LATERAL (SELECT %2$I FROM jsonb_populate_record(ROW((NULL::%1$s).*)::%1$s, '
+                        'jsonb_build_object(%2$L, field -> ''cell''))) AS source (cell)',
+                        object, column_name) END
+        FROM pg_attribute JOIN pg_type ON oid = atttypid
+        WHERE (attrelid, attname) = (object, column_name));
+END
+$$;
+
 -- For each trained column but the key, its model column and the cells that the rows have in it: the
 -- row's place among those given, the cell's text, and its distinct tokens. It checks every field.
 CREATE OR REPLACE FUNCTION sqldi._row_tokens(object regclass, VARIADIC given jsonb[])
@@ -186,12 +203,7 @@ BEGIN
                       WHERE field IS NOT NULL OFFSET 0) AS present, %s)$query$,
             CASE WHEN attribute.is_trained THEN sqldi._field_tokens_sql(model, 'source.cell')
                  ELSE 'NULL' END,
-            CASE WHEN attribute.type_name IS NOT NULL
-                THEN format('jsonb_to_record(field) AS source (cell %s)', attribute.type_name)
-                -- A row of NULLs, unlike a NULL row, spares the other columns their domains' checks.
-                ELSE format('LATERAL (SELECT %2$I FROM jsonb_populate_record(ROW((NULL::%1$s).*)::%1$s, '
-                            'jsonb_build_object(%2$L, field -> ''cell''))) AS source (cell)',
-                            object, attribute.name) END)
+            sqldi._field_sql(object, attribute.name))
         INTO cells USING fields;
         IF attribute.is_trained THEN
             RETURN NEXT;
