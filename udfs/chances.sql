@@ -124,8 +124,8 @@ DECLARE
     is_sparse boolean := cuts IS NULL AND sqldi._vote_floor(size, size) > 0;
     always integer[] := CASE WHEN is_sparse THEN ARRAY[0, (p.definition -> 'commonest')::integer]
                              ELSE ARRAY(SELECT generate_series((cuts IS NOT NULL)::integer, size - 1)) END;
-    all_outcomes integer[];
-    all_logits float8[];
+    -- An array in a variable of its own would be copied whole for each slice.
+    laid record;
     line record;
     at_fold integer;
     logs float8[];
@@ -152,8 +152,7 @@ BEGIN
             GROUP BY place) AS gathered ON place = (asked.one).place
     LOOP
         IF line.logits IS NOT NULL THEN
-            all_outcomes := line.stops;
-            all_logits := line.logits;
+            SELECT line.stops AS outcomes, line.logits INTO laid;
             CONTINUE;
         END IF;
         one := line.one;
@@ -171,7 +170,7 @@ BEGIN
                 WHEN outcome = 0 THEN new_weights[at_fold]
                 WHEN cuts IS NULL THEN 0
                 ELSE estimate_weights[at_fold] * (logs[outcome] - ln(shares[outcome])) END AS logit
-            FROM (SELECT unnest(all_outcomes[start:stop]), unnest(all_logits[start:stop])
+            FROM (SELECT unnest(laid.outcomes[start:stop]), unnest(laid.logits[start:stop])
                   FROM unnest(line.starts, line.stops) AS stretch (start, stop)
                   UNION ALL SELECT unnest(always), 0) AS vote (outcome, logit)
             GROUP BY outcome ORDER BY outcome) AS summed;

@@ -35,7 +35,7 @@ DECLARE
         ELSE ('1e-' || least(modifier & 65535, 6))::numeric END;
     span interval;
 BEGIN
-    IF type = 'float8'::regtype OR place IS NULL THEN
+    IF type = 'float8'::regtype OR type = 'float4'::regtype AND upwards OR place IS NULL THEN
         RETURN place::text;
     ELSIF type = 'float4'::regtype THEN
         RETURN CASE WHEN abs(place) < 1e-45 THEN 0 ELSE place::float4 END::text;

@@ -11,3 +11,7 @@ CREATE TYPE sqldi._coded_row AS (
     place integer, sources integer[], codes bigint[], weights double precision[], fold integer,
     slope_parts double precision[], own integer, outcome integer, token text COLLATE "C",
     number double precision);
+
+-- A cell that an audit may report.
+CREATE TYPE sqldi._suspect AS (
+    column_name text, key text, value text, surprise double precision, coded sqldi._coded_row);
