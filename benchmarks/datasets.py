@@ -34,6 +34,7 @@ class Dataset:
     column_is_key: bool
     generate: Callable[[np.random.Generator, float], dict[str, pa.Table]]
     after_loading: tuple[str, ...] = ()
+    predicted: tuple[str, ...] = ()
 
     @property
     def index(self) -> sql.Identifier:
@@ -56,6 +57,8 @@ LOANS = Dataset(
 )
 ITEMS = Dataset("items", "item_id", column_is_key=True, generate=generators.items)
 RECEIPTS = Dataset("receipts", "receipt_id", column_is_key=True, generate=generators.receipts)
+SALES = Dataset("sales", "sale_id", True, generators.sales, predicted=("method",))
+CLAIMS = Dataset("claims", "claim_id", True, generators.claims, predicted=("vendor", "amount"))
 
 
 @dataclass(frozen=True)
@@ -84,9 +87,10 @@ def ensure_trained(database: Database, dataset: Dataset, scale: float, seed: int
             progress(f"Training {dataset.table}")
             key = dataset.column if dataset.column_is_key else None
             # Skip-gram changes which values are close, but not what it costs to score them.
-            train(
-                database.dsn, dataset.table, TrainOptions(key=key, epochs=0, seed=seed, threads=1)
+            options = TrainOptions(
+                key=key, predict=dataset.predicted, epochs=0, seed=seed, threads=1
             )
+            train(database.dsn, dataset.table, options)
             connection.execute("VACUUM ANALYZE")
             connection.execute("CHECKPOINT")
             trained = _find_trained(connection, dataset)

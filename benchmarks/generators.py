@@ -91,9 +91,26 @@ def items(rng: Generator, scale: float) -> dict[str, pa.Table]:
 def receipts(rng: Generator, scale: float) -> dict[str, pa.Table]:
     """A million payments in 10 columns, with a key for each."""
     count = scaled(1_000_000, scale)
-    rows = payments(rng, scale)["payments"].slice(0, count)
-    rows = rows.add_column(0, "receipt_id", pa.array(np.arange(count)))
+    rows = _keyed_payments(rng, scale, "receipt_id", count)
     return {"receipts": rows.append_column("items", pa.array(rng.poisson(3, count)))}
+
+
+def sales(rng: Generator, scale: float) -> dict[str, pa.Table]:
+    """A million payments in 10 columns, of which `method` has three values."""
+    rows = _keyed_payments(rng, scale, "sale_id", scaled(1_000_000, scale))
+    agency = rows["agency"].combine_chunks().dictionary_encode().indices.to_numpy()
+    method = labels("METHOD {}", depending_on(rng, agency, 3, favourites=2))
+    return {"sales": rows.append_column("method", method)}
+
+
+def claims(rng: Generator, scale: float) -> dict[str, pa.Table]:
+    """60,000 payments to about 10,000 vendors."""
+    return {"claims": _keyed_payments(rng, scale / 5, "claim_id", scaled(60_000, scale))}
+
+
+def _keyed_payments(rng: Generator, scale: float, key: str, count: int) -> pa.Table:
+    rows = payments(rng, scale)["payments"].slice(0, count)
+    return rows.add_column(0, key, pa.array(np.arange(count)))
 
 
 def scaled(count: int, scale: float) -> int:

@@ -38,7 +38,8 @@ RETURN (
     WHERE part = wanted AND stored.oid = part_table AND vectors.oid = (model).vector_table
       AND stored.relkind = 'r' AND stored.relowner = vectors.relowner);
 
-CREATE OR REPLACE FUNCTION sqldi._predictor_of(object regclass, column_name text)
+-- The fields up to `definition`, which cost the same however many values the column has.
+CREATE OR REPLACE FUNCTION sqldi._defined_predictor(object regclass, column_name text)
 RETURNS sqldi._predictor
 LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
@@ -50,8 +51,6 @@ DECLARE
     parts regclass[] := ARRAY(
         SELECT sqldi._trusted_part(model, part) FROM unnest('{predictors, votes, codes}'::text[]) AS part);
     p sqldi._predictor;
-    counts bigint[];
-    total float8;
 BEGIN
     IF kind.is_key OR kind.has_many_tokens THEN
         RAISE wrong_object_type USING
@@ -75,12 +74,27 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('the predictors of the model of %s are missing', object),
             HINT = sqldi._train_hint(object);
-    ELSIF p.definition IS NULL THEN
+    END IF;
+    RETURN p;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sqldi._predictor_of(object regclass, column_name text)
+RETURNS sqldi._predictor
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+DECLARE
+    p sqldi._predictor := sqldi._defined_predictor(object, column_name);
+    model sqldi._model_column := p.model;
+    counts bigint[];
+    total float8;
+BEGIN
+    IF p.definition IS NULL THEN
         RETURN p;
     END IF;
-
-    p.votes := sqldi._readable(parts[2]);
-    p.codes := sqldi._relabeled_vectors(model.model_id, parts[3]);
+    p.votes := sqldi._readable(sqldi._trusted_part(model, 'votes'));
+    p.codes := sqldi._relabeled_vectors(model.model_id, sqldi._trusted_part(model, 'codes'));
     p.cuts := sqldi._floats(p.definition -> 'cuts');
     p.centres := sqldi._floats(p.definition -> 'centres');
     counts := sqldi._floats(p.definition -> 'bucket_rows');

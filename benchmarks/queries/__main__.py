@@ -8,6 +8,7 @@ from benchmarks import datasets
 from benchmarks.hardware import describe_hardware
 from benchmarks.queries import clients, kernels, memory, neighbors, no_index, top_ten, workload
 from benchmarks.queries.bench import Bench
+from benchmarks.queries.predictions import measure as measure_predictions
 from benchmarks.queries.rows import measure as measure_rows
 from benchmarks.report import Table, as_json, progress
 from benchmarks.server import private_server, reusable_database
@@ -19,6 +20,7 @@ _CASES = {
     "workload": workload.measure,
     "most-similar": neighbors.measure,
     "rows": measure_rows,
+    "predictions": measure_predictions,
     "kernels": kernels.measure,
     "clients": clients.measure,
     "memory": memory.measure,

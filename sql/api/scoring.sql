@@ -72,6 +72,48 @@ CREATE OR REPLACE FUNCTION sqldi._commonality(regclass, text[], VARIADIC "any")
 RETURNS double precision
 LANGUAGE c STABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'sqldi_commonality';
 
+-- These are not bound: the row's type says which model they use. They are not STRICT either.
+CREATE OR REPLACE FUNCTION @extschema@.ai_predict("any", text) RETURNS text
+LANGUAGE c STABLE PARALLEL SAFE COST 50 AS 'MODULE_PATHNAME', 'sqldi_ai_predict';
+COMMENT ON FUNCTION @extschema@.ai_predict IS
+    '(row, column_name): the column''s likeliest value, or a number''s expected value, as text';
+
+CREATE OR REPLACE FUNCTION @extschema@.ai_probability("any", text, text) RETURNS double precision
+LANGUAGE c STABLE PARALLEL SAFE COST 50 AS 'MODULE_PATHNAME', 'sqldi_ai_probability';
+COMMENT ON FUNCTION @extschema@.ai_probability("any", text, text) IS
+    '(row, column_name, value): the chance of that value, or of its bucket';
+
+CREATE OR REPLACE FUNCTION @extschema@.ai_probability("any", text, "any") RETURNS double precision
+LANGUAGE c STABLE PARALLEL SAFE COST 50 AS 'MODULE_PATHNAME', 'sqldi_ai_probability';
+COMMENT ON FUNCTION @extschema@.ai_probability("any", text, "any") IS
+    '(row, column_name, value): the same for a value of any type';
+
+CREATE OR REPLACE FUNCTION @extschema@.ai_surprise("any", text) RETURNS double precision
+LANGUAGE c STABLE PARALLEL SAFE COST 50 AS 'MODULE_PATHNAME', 'sqldi_ai_surprise';
+COMMENT ON FUNCTION @extschema@.ai_surprise IS
+    '(row, column_name): how likely the cell is wrong, from 0 to 1';
+
+-- What the library needs of a predicted column. It reads the two parts itself, as rows ask for them.
+CREATE OR REPLACE FUNCTION sqldi._native_predictor(
+    object regclass, column_name text, OUT column_id smallint, OUT modifier integer,
+    OUT definition jsonb, OUT has_key boolean, OUT votes regclass, OUT codes regclass)
+LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT (model).column_id, modifier, definition,
+           EXISTS (SELECT FROM sqldi._readable_columns c
+                   WHERE c.object = p.object AND is_deployed AND (sqldi._kind(kind)).is_key),
+           sqldi._trusted_part(model, 'votes'), sqldi._trusted_part(model, 'codes')
+    FROM sqldi._defined_predictor(object, column_name) AS p;
+END;
+
+-- Raises the error that a row with this value in the column would get.
+CREATE OR REPLACE FUNCTION sqldi._require_value(object regclass, column_name text, value text)
+RETURNS bigint
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT count(*) FROM sqldi._row_tokens(object, jsonb_build_object(
+    column_name, CASE WHEN (sqldi._resolve(object, column_name)).column_type = ANY ('{json, jsonb}'::regtype[])
+                      THEN value ELSE to_jsonb(value)::text END::jsonb)));
+
 -- This replaces the portable one. sqldi._portable_most_similar stays, as the reference.
 CREATE OR REPLACE FUNCTION sqldi.most_similar(
     object regclass, column_name text, value text, k integer DEFAULT 10, among text DEFAULT NULL)

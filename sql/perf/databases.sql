@@ -21,7 +21,8 @@ LEFT JOIN LATERAL (
     FROM pg_proc p
     WHERE d.datname = current_database()
       AND proname IN ('similarity', 'semantic_cluster', 'analogy', 'commonality', 'most_similar',
-                      'ai_similarity', 'ai_semantic_cluster', 'ai_analogy', 'ai_commonality')
+                      'ai_similarity', 'ai_semantic_cluster', 'ai_analogy', 'ai_commonality',
+                      'ai_predict', 'ai_probability', 'ai_surprise')
       AND CASE WHEN starts_with(proname, 'ai_') THEN h.ai_calls IS NULL AND probin LIKE '%sqldi'
                ELSE pronamespace = to_regnamespace('sqldi')
                     AND (proname <> 'most_similar' OR h.ai_calls IS NULL) END

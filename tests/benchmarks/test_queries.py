@@ -13,6 +13,7 @@ ROWS_BY_CASE = {
     "workload": 13,
     "most-similar": 3,
     "rows": 2,
+    "predictions": 1,
     "clients": 6,
     "memory": 2,
 }

@@ -189,9 +189,11 @@ const char *
 ai_function_name(AiFunction function)
 {
     static const char *const names[AI_FUNCTIONS] = {
-        [AI_SIMILARITY] = "ai_similarity",  [AI_SEMANTIC_CLUSTER] = "ai_semantic_cluster",
-        [AI_ANALOGY] = "ai_analogy",        [AI_COMMONALITY] = "ai_commonality",
-        [AI_MOST_SIMILAR] = "most_similar", [AI_RANKED_SCAN] = "ranked scan",
+        [AI_SIMILARITY] = "ai_similarity", [AI_SEMANTIC_CLUSTER] = "ai_semantic_cluster",
+        [AI_ANALOGY] = "ai_analogy",       [AI_COMMONALITY] = "ai_commonality",
+        [AI_PREDICT] = "ai_predict",       [AI_PROBABILITY] = "ai_probability",
+        [AI_SURPRISE] = "ai_surprise",     [AI_MOST_SIMILAR] = "most_similar",
+        [AI_RANKED_SCAN] = "ranked scan",
     };
 
     return names[function];

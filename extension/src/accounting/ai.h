@@ -17,6 +17,9 @@ typedef enum AiFunction
     AI_SEMANTIC_CLUSTER,
     AI_ANALOGY,
     AI_COMMONALITY,
+    AI_PREDICT,
+    AI_PROBABILITY,
+    AI_SURPRISE,
     AI_MOST_SIMILAR, /* the rankings start here */
     AI_RANKED_SCAN,
     AI_RANKED_VALUE, /* its time is added to AI_RANKED_SCAN */

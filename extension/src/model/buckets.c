@@ -87,8 +87,7 @@ position_shortcut(const ModelColumn *column, Oid type, Datum value, double *posi
     return false;
 }
 
-/* The number of bounds at or below the position, as width_bucket gives it. */
-static int
+int
 bounds_passed(const double *bounds, int count, double position)
 {
     int low = 0;
@@ -119,14 +118,20 @@ on_clock(const Buckets *buckets, double position)
            (in_day < DatumGetFloat8(buckets->day_start.value) ? SECS_PER_DAY : 0);
 }
 
+bool
+position_is_null(const Buckets *buckets, double position)
+{
+    for (int i = 0; i < buckets->null_position_count; i++)
+        if (position == buckets->null_positions[i])
+            return true;
+    return !isfinite(position);
+}
+
 Bytes
 bucket_at(const Buckets *buckets, double position)
 {
-    if (buckets->count == 0 || !isfinite(position))
+    if (buckets->count == 0 || position_is_null(buckets, position))
         return NO_BYTES;
-    for (int i = 0; i < buckets->null_position_count; i++)
-        if (position == buckets->null_positions[i])
-            return NO_BYTES;
 
     int place = bounds_passed(buckets->cuts, buckets->count - 1, on_clock(buckets, position));
 

@@ -46,7 +46,7 @@ catalog_function(const char *name)
 NullableDatum
 catalog_call(FmgrInfo *function, int count, const NullableDatum *arguments)
 {
-    LOCAL_FCINFO(call, 3);
+    LOCAL_FCINFO(call, 5);
     NullableDatum result;
 
     InitFunctionCallInfoData(*call, function, count, DEFAULT_COLLATION_OID, NULL, NULL);

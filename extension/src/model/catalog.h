@@ -10,7 +10,7 @@
 /* The function of this name in the schema sqldi. Its name must not be overloaded. */
 extern Oid catalog_function(const char *name);
 
-/* Calls such a function, with up to three arguments. Unlike FunctionCall, it allows NULL. */
+/* Calls such a function, with up to five arguments. Unlike FunctionCall, it allows NULL. */
 extern NullableDatum catalog_call(FmgrInfo *function, int count, const NullableDatum *arguments);
 
 /* The type sqldi.value_list, which is laid out as text[]. */

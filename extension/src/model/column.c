@@ -159,6 +159,17 @@ column_label_of(const ModelColumn *column, Bytes token)
     return token;
 }
 
+bool
+column_is_null_label(const ModelColumn *column, Bytes token)
+{
+    const RowFields *fields = column->in_rows;
+
+    for (int i = 0; i < fields->null_label_count; i++)
+        if (bytes_equal(fields->null_labels[i], column_label_of(column, token)))
+            return true;
+    return false;
+}
+
 Bytes
 column_token_of(const ModelColumn *column, Bytes label)
 {

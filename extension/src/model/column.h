@@ -129,6 +129,10 @@ extern Bytes column_label_of(const ModelColumn *column, Bytes token);
 /* The reverse. It returns NO_BYTES for a new label that has taken a stored token's name. */
 extern Bytes column_token_of(const ModelColumn *column, Bytes label);
 
+/* It needs in_rows. Other kinds drop their null values themselves. A label's is merely not in the
+ * model. */
+extern bool column_is_null_label(const ModelColumn *column, Bytes token);
+
 /*
  * Raises the error for a damaged model. A model's owner can write anything into the catalog and the
  * vector table, so all that is read from them must be checked.

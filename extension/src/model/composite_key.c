@@ -81,6 +81,18 @@ part_token(CompositeKey *key, int place, Oid type, Datum value)
     return tokenizer_token(key->tokenizers[place], value);
 }
 
+bool
+composite_key_append(CompositeKey *key, StringInfo token, int place, Oid type, NullableDatum value)
+{
+    Bytes part = value.isnull ? NO_BYTES : part_token(key, place, type, value.value);
+
+    appendStringInfoChar(token, place == 0 ? '(' : ',');
+    append_field(token, part);
+    if (place == key->count - 1)
+        appendStringInfoChar(token, ')');
+    return part.data != NULL;
+}
+
 Bytes
 composite_key_of_row(CompositeKey *key, Datum row)
 {
@@ -96,24 +108,19 @@ composite_key_of_row(CompositeKey *key, Datum row)
     for (int i = 0; i < fields->natts; i++)
     {
         Form_pg_attribute field = TupleDescAttr(fields, i);
-        bool is_null;
+        NullableDatum value;
 
         if (field->attisdropped || count++ >= key->count)
             continue;
 
-        Datum value = heap_getattr(&tuple, i + 1, fields, &is_null);
-        Bytes part = is_null ? NO_BYTES : part_token(key, count - 1, field->atttypid, value);
-
-        is_whole &= part.data != NULL;
-        appendStringInfoChar(&token, count == 1 ? '(' : ',');
-        append_field(&token, part);
+        value.value = heap_getattr(&tuple, i + 1, fields, &value.isnull);
+        is_whole &= composite_key_append(key, &token, count - 1, field->atttypid, value);
     }
     ReleaseTupleDesc(fields);
     if (count != key->count)
         OidFunctionCall2Coll(catalog_function("_refuse_key"), DEFAULT_COLLATION_OID,
                              CStringGetTextDatum(OidOutputFunctionCall(F_RECORD_OUT, row)),
                              PointerGetDatum(key->names));
-    appendStringInfoChar(&token, ')');
     return is_whole ? (Bytes){token.data, token.len} : NO_BYTES;
 }
 

@@ -2,6 +2,7 @@
 #ifndef SQLDI_COMPOSITE_KEY_H
 #define SQLDI_COMPOSITE_KEY_H
 
+#include "lib/stringinfo.h"
 #include "utils/array.h"
 
 #include "model/column.h"
@@ -21,6 +22,10 @@ typedef struct CompositeKey
 
 /* From the column's catalog entry. NULL unless it is such a key. */
 extern CompositeKey *composite_key_read(const ModelColumn *column, HeapTupleHeader entry);
+
+/* Adds the next part to a token. False if the part has no token, and so neither has the key. */
+extern bool composite_key_append(CompositeKey *key, StringInfo token, int place, Oid type,
+                                 NullableDatum value);
 
 /* Both return NO_BYTES if a part has no token, and raise if the number of parts is wrong. */
 extern Bytes composite_key_of_row(CompositeKey *key, Datum row);

@@ -8,9 +8,12 @@
 typedef union Memoized
 {
     float score;
+    double position;
+    int32 code;
     const float *vector;
     const Bytes *token;
     const struct Words *tokens;
+    const struct Reading *reading;
 } Memoized;
 
 typedef struct Memo Memo;

@@ -2,10 +2,13 @@
 
 #include "access/htup_details.h"
 #include "utils/builtins.h"
+#include "utils/float.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "compatibility.h"
+#include "model/buckets.h"
+#include "model/composite_key.h"
 #include "model/reader.h"
 #include "model/row_cells.h"
 
@@ -20,6 +23,7 @@ typedef struct Cell
     int position; /* in the row, from 0 */
     ValueReader *reader;
     Memo *tokens_by_value;
+    Memo *positions_by_value; /* for those that need a call of SQL */
     Bytes sole_token;
 } Cell;
 
@@ -72,7 +76,10 @@ lay_out(RowCells *cells)
             reader_for(model->columns[i], TupleDescAttr(attributes, cell->position)->atttypid);
 
         if (reader != cell->reader)
+        {
             cell->tokens_by_value = memo_create(&model->keeper);
+            cell->positions_by_value = memo_create(&model->keeper);
+        }
         cell->reader = reader;
     }
 
@@ -105,18 +112,6 @@ row_cells_for(RowModel *model, Oid row_type)
     model->layouts = lappend(model->layouts, cells);
     MemoryContextSwitchTo(caller);
     return cells;
-}
-
-/* The other kinds drop their null values themselves. A label's is merely not in the model. */
-static bool
-is_null_label(const ModelColumn *column, Bytes token)
-{
-    const RowFields *fields = column->in_rows;
-
-    for (int i = 0; i < fields->null_label_count; i++)
-        if (bytes_equal(fields->null_labels[i], column_label_of(column, token)))
-            return true;
-    return false;
 }
 
 static void
@@ -167,12 +162,13 @@ cell_tokens(Cell *cell, Datum value)
         cell->sole_token = tokenizer_token(cell->reader->tokenizer, value);
     else
         tokens = costly_tokens(cell, value);
-    return tokens.count == 1 && is_null_label(cell->reader->column, tokens.words[0]) ? (Words){0}
-                                                                                     : tokens;
+    return tokens.count == 1 && column_is_null_label(cell->reader->column, tokens.words[0])
+               ? (Words){0}
+               : tokens;
 }
 
-const Words *
-row_cells_read(RowCells *cells, Datum row)
+void
+row_cells_begin(RowCells *cells, Datum row)
 {
     HeapTupleHeader header = DatumGetHeapTupleHeader(row);
     HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
@@ -181,13 +177,111 @@ row_cells_read(RowCells *cells, Datum row)
                  cells->type->tupDesc_identifier != cells->type_version))
         lay_out(cells);
     heap_deform_tuple(&tuple, cells->attributes, cells->values, cells->is_null);
-    for (int i = 0; i < cells->model->column_count; i++)
-    {
-        Cell *cell = &cells->cells[i];
+    cells->model->rows_begun++;
+}
 
-        cells->tokens[i] = cells->is_null[cell->position]
-                               ? (Words){0}
-                               : cell_tokens(cell, cells->values[cell->position]);
-    }
+/*
+ * Reading a cell can run a user's code, such as a domain's check. If that scores a row of the same
+ * model, it overwrites what this row has read so far.
+ */
+static inline void
+require_same_row(const RowCells *cells, uint64 row_number)
+{
+    if (unlikely(cells->model->rows_begun != row_number))
+        ereport(ERROR, errcode(ERRCODE_INVALID_RECURSION),
+                errmsg("a row of %s was scored while another was being read",
+                       get_rel_name(cells->model->whole->object)),
+                errhint("Do not score rows in a check or a cast that their own cells need."));
+}
+
+Words
+row_cells_tokens(RowCells *cells, int column)
+{
+    Cell *cell = &cells->cells[column];
+    uint64 row_number = cells->model->rows_begun;
+    Words tokens = cells->is_null[cell->position]
+                       ? (Words){0}
+                       : cell_tokens(cell, cells->values[cell->position]);
+
+    require_same_row(cells, row_number);
+    return tokens;
+}
+
+const Words *
+row_cells_read(RowCells *cells, Datum row)
+{
+    row_cells_begin(cells, row);
+    for (int i = 0; i < cells->model->column_count; i++)
+        cells->tokens[i] = row_cells_tokens(cells, i);
     return cells->tokens;
+}
+
+static double
+costly_position(Cell *cell, Datum value)
+{
+    Bytes image = reader_image(cell->reader, &value);
+    const Memoized *known = memo_find(cell->positions_by_value, image);
+
+    if (known)
+        return known->position;
+
+    double position = tokenizer_position(cell->reader->tokenizer, value);
+
+    if (memo_has_room(cell->positions_by_value, image, 0))
+        memo_add(cell->positions_by_value, image, (Memoized){.position = position});
+    return position;
+}
+
+double
+row_cells_position(RowCells *cells, int column)
+{
+    Cell *cell = &cells->cells[column];
+    const ValueReader *reader = cell->reader;
+    Datum value = cells->values[cell->position];
+    uint64 row_number = cells->model->rows_begun;
+    double position;
+
+    if (cells->is_null[cell->position])
+        return get_float8_nan();
+    if (!position_shortcut(reader->column, reader->type, value, &position))
+        position = costly_position(cell, value);
+    require_same_row(cells, row_number);
+    return position_is_null(reader->column->buckets, position) ? get_float8_nan() : position;
+}
+
+static NullableDatum
+field_of(const RowCells *cells, const ModelColumn *column, Oid *type)
+{
+    int position = position_of(cells->attributes, column);
+
+    *type = TupleDescAttr(cells->attributes, position)->atttypid;
+    return (NullableDatum){cells->values[position], cells->is_null[position]};
+}
+
+Bytes
+row_cells_key(RowCells *cells, ModelColumn *key)
+{
+    uint64 row_number = cells->model->rows_begun;
+    bool is_whole = true;
+    StringInfoData token;
+    Oid type;
+
+    if (key->composite == NULL)
+    {
+        NullableDatum field = field_of(cells, key, &type);
+        Bytes label = field.isnull ? NO_BYTES
+                                   : tokenizer_token(reader_for(key, type)->tokenizer, field.value);
+
+        require_same_row(cells, row_number);
+        return label.data && column_is_null_label(key, label) ? NO_BYTES : label;
+    }
+    initStringInfo(&token);
+    for (int i = 0; i < key->composite->count; i++)
+    {
+        NullableDatum field = field_of(cells, &key->composite->parts[i], &type);
+
+        is_whole &= composite_key_append(key->composite, &token, i, type, field);
+        require_same_row(cells, row_number);
+    }
+    return is_whole ? (Bytes){token.data, token.len} : NO_BYTES;
 }

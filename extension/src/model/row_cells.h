@@ -17,4 +17,14 @@ extern RowCells *row_cells_for(RowModel *model, Oid row_type);
  */
 extern const Words *row_cells_read(RowCells *cells, Datum row);
 
+/* For a reader of only some cells. The functions after this one read the row that it was given. */
+extern void row_cells_begin(RowCells *cells, Datum row);
+extern Words row_cells_tokens(RowCells *cells, int column);
+
+/* For a numeric column. NaN for NULL and a null value. */
+extern double row_cells_position(RowCells *cells, int column);
+
+/* The token of the row's key, or NO_BYTES. */
+extern Bytes row_cells_key(RowCells *cells, ModelColumn *key);
+
 #endif

@@ -62,7 +62,9 @@ read_model(Statement *statement, Oid object, Epoch epoch)
         AllocSetContextCreate(statement->memory, "sqldi row model", ALLOCSET_SMALL_SIZES);
     RowModel *model = MemoryContextAllocZero(memory, sizeof(RowModel));
 
-    statement_init_keeper(&model->keeper, memory);
+    model->memory = memory;
+    statement_init_keeper(&model->keeper,
+                          AllocSetContextCreate(memory, "sqldi row columns", ALLOCSET_SMALL_SIZES));
     model->epoch = epoch;
     read_columns(model, object);
     MemoryContextSetParent(memory, TopMemoryContext);
@@ -89,7 +91,7 @@ find_kept(Oid object, const Epoch *epoch, const pg_uuid_t *deployed)
         else if (model->users == 0 && (epoch_is_over(&model->epoch) || ++idle >= MAX_IDLE_MODELS))
         {
             dlist_delete(&model->link);
-            MemoryContextDelete(model->keeper.memory);
+            MemoryContextDelete(model->memory);
         }
     }
     if (found != NULL)
@@ -166,9 +168,11 @@ row_column_key(const ModelColumn *rows)
 
     ModelColumn *key = column_known(rows->statement, rows->object, model->key_name);
 
-    return key ? key
-               : column_from_entry(rows->statement, rows->object, model->key_name,
-                                   model->key_entry);
+    if (key == NULL)
+        key = column_from_entry(rows->statement, rows->object, model->key_name, model->key_entry);
+    if (key->in_rows == NULL)
+        column_read_row_fields(key, model->key_entry);
+    return key;
 }
 
 Oid

@@ -12,6 +12,8 @@
 
 typedef struct RowModel
 {
+    MemoryContext memory; /* of all that is below */
+
     /* The columns belong to this, so their memos last as long as the model and share a work_mem. */
     Statement keeper;
 
@@ -22,6 +24,12 @@ typedef struct RowModel
     /* These are made on first use, by row_cells.c and row_vector.c. */
     List *layouts;
     struct WorkingColumn *working;
+
+    uint64 rows_begun; /* by row_cells.c */
+
+    /* These are made by prediction/. */
+    List *predictors;
+    struct CountMemory *count_memory;
 
     /* The rest is for row_model.c. */
     dlist_node link;

@@ -68,44 +68,63 @@ has_expected_columns(Relation table)
 /*
  * The lock is held until the transaction ends, so the version cannot be dropped in mid-statement.
  */
-static Relation
-open_table(const ModelColumn *column)
+Relation
+open_part_table(Oid id)
 {
-    Relation table = try_table_open(column->vector_table, AccessShareLock);
+    Relation table = try_table_open(id, AccessShareLock);
 
     if (table == NULL)
         ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
                 errmsg("the model version that this statement sees has been removed"),
                 errhint("Retry the transaction."));
+    return table;
+}
+
+static Relation
+open_table(const ModelColumn *column)
+{
+    Relation table = open_part_table(column->vector_table);
+
     if (!has_expected_columns(table))
         column_report_damage(column, "The columns of its vector table have been changed.");
     return table;
 }
 
 static bool
-is_token_index(Relation index)
+is_integer_index(Relation index, int count, const AttrNumber *columns)
 {
     Form_pg_index form = index->rd_index;
 
-    return index->rd_rel->relam == BTREE_AM_OID && form->indisvalid && form->indnkeyatts == 2 &&
-           form->indkey.values[0] == COLUMN_ID && form->indkey.values[1] == TOKEN_HASH &&
-           index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
-           index->rd_opfamily[1] == INTEGER_BTREE_FAM_OID &&
-           RelationGetIndexPredicate(index) == NIL;
+    if (index->rd_rel->relam != BTREE_AM_OID || !form->indisvalid || form->indnkeyatts != count)
+        return false;
+    for (int i = 0; i < count; i++)
+        if (form->indkey.values[i] != columns[i] || index->rd_opfamily[i] != INTEGER_BTREE_FAM_OID)
+            return false;
+    return RelationGetIndexPredicate(index) == NIL;
 }
 
-static Relation
-open_token_index(const ModelColumn *column, Relation table)
+Relation
+open_integer_index(Relation table, int count, const AttrNumber *columns)
 {
     foreach_oid (id, RelationGetIndexList(table))
     {
         Relation index = index_open(id, AccessShareLock);
 
-        if (is_token_index(index))
+        if (is_integer_index(index, count, columns))
             return index;
         index_close(index, AccessShareLock);
     }
-    column_report_damage(column, "Its vector table has lost its index.");
+    return NULL;
+}
+
+static Relation
+open_token_index(const ModelColumn *column, Relation table)
+{
+    Relation index = open_integer_index(table, 2, (AttrNumber[]){COLUMN_ID, TOKEN_HASH});
+
+    if (index == NULL)
+        column_report_damage(column, "Its vector table has lost its index.");
+    return index;
 }
 
 static Datum

@@ -5,7 +5,13 @@
 #ifndef SQLDI_VECTOR_TABLE_H
 #define SQLDI_VECTOR_TABLE_H
 
+#include "utils/relcache.h"
+
 #include "model/column.h"
+
+/* These two serve the version's other parts as well. The second returns NULL if there is none. */
+extern Relation open_part_table(Oid id);
+extern Relation open_integer_index(Relation table, int count, const AttrNumber *columns);
 
 /*
  * Writes the token's unit vector and its rows. False if the column has no such token. Here and

@@ -1,0 +1,425 @@
+/* Reads a predictor's counts as they are asked for, and keeps them. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/memutils.h"
+
+#include "accounting/ai.h"
+#include "compatibility.h"
+#include "model/memo.h"
+#include "prediction/part_scan.h"
+#include "prediction/predictor.h"
+
+/* With less, a large target's counts would be read again every few rows. */
+#define LEAST_LIMIT ((Size) 16 << 20)
+
+/* All codes of a column or source are read once one in this many has been looked up. */
+#define CODES_PER_LOOKUP_BEFORE_LOADING 32
+#define LOOKUPS_BEFORE_LOADING 256
+
+typedef struct Kept
+{
+    int64 code;
+    void *item;
+    char status;
+} Kept;
+
+#define SH_PREFIX kept
+#define SH_ELEMENT_TYPE Kept
+#define SH_KEY_TYPE int64
+#define SH_KEY code
+#define SH_HASH_KEY(table, key) ((uint32) murmurhash64(key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* What is known of one column's tokens, or of one source's tallies. */
+typedef struct Shelf
+{
+    Predictor *predictor;
+    int64 size;
+    Memo *codes;
+    kept_hash *tallies;
+    int64 lookups;
+    bool is_complete;
+} Shelf;
+
+typedef struct Counts
+{
+    Statement keeper;
+    Shelf *columns;
+    Shelf *sources;
+    kept_hash *outcomes;
+    Outcome *few_outcomes[MOST_VOTES];
+} Counts;
+
+/* The memory that a model's predictors share. */
+typedef struct CountMemory
+{
+    MemoryContext context;
+    bool has_grown;      /* since it was last measured */
+    bool has_overflowed; /* so loading whole sources would be in vain */
+    bool is_watched;
+    MemoryContextCallback on_idle;
+} CountMemory;
+
+static Size
+used_by(const RowModel *model)
+{
+    return MemoryContextMemAllocated(model->count_memory->context, true);
+}
+
+static Size
+limit(void)
+{
+    return Max((Size) work_mem * 1024, LEAST_LIMIT);
+}
+
+static void
+forget_counts(RowModel *model)
+{
+    foreach_ptr (Predictor, predictor, model->predictors)
+        predictor->counts = NULL;
+    MemoryContextReset(model->count_memory->context);
+}
+
+static void
+trim_when_idle(void *argument)
+{
+    RowModel *model = argument;
+
+    model->count_memory->is_watched = model->count_memory->has_overflowed = false;
+    if (used_by(model) > (Size) work_mem * 1024)
+        forget_counts(model);
+}
+
+static CountMemory *
+count_memory_of(RowModel *model)
+{
+    if (unlikely(model->count_memory == NULL))
+    {
+        CountMemory *memory = MemoryContextAllocZero(model->keeper.memory, sizeof(CountMemory));
+
+        memory->context =
+            AllocSetContextCreate(model->memory, "sqldi counts", ALLOCSET_SMALL_SIZES);
+        memory->on_idle = (MemoryContextCallback){.func = trim_when_idle, .arg = model};
+        model->count_memory = memory;
+    }
+    if (unlikely(!model->count_memory->is_watched))
+    {
+        MemoryContextRegisterResetCallback(model->keeper.hold_memory,
+                                           &model->count_memory->on_idle);
+        model->count_memory->is_watched = true;
+    }
+    return model->count_memory;
+}
+
+static void
+require(const Predictor *predictor, bool is_sound, const char *detail)
+{
+    if (!is_sound)
+        column_report_damage(predictor->target, detail);
+}
+
+static bool
+stop_at_once(const Datum *row, void *unused)
+{
+    return false;
+}
+
+/* Without this check, a truncated part would silently make every value unknown. */
+static void
+require_rows(const Predictor *predictor, Oid table, PartIndex index, int64 column_id)
+{
+    require(predictor,
+            !part_scan(predictor->target, table, index, 1, &column_id, stop_at_once, NULL),
+            "It has lost its votes or its codes.");
+}
+
+static void
+require_parts(const Predictor *predictor)
+{
+    const Definition *definition = predictor->definition;
+
+    if (definition->source_count > 0)
+        require_rows(predictor, predictor->votes_table, VOTES_BY_CODE, predictor->target->id);
+    for (int i = 0; i < definition->term_count; i++)
+    {
+        const ModelColumn *column = predictor->model->columns[definition->terms[i].column];
+
+        if (!column->buckets && definition->terms[i].size > 1)
+            require_rows(predictor, predictor->codes_table, CODES_BY_CODE, column->id);
+    }
+}
+
+static pg_noinline void
+create_counts(Predictor *predictor, MemoryContext memory)
+{
+    require_parts(predictor);
+
+    const Definition *definition = predictor->definition;
+    Counts *counts = MemoryContextAllocZero(memory, sizeof(Counts));
+
+    statement_init_keeper(&counts->keeper, memory);
+    counts->outcomes = kept_create(memory, 8, NULL);
+    counts->columns =
+        MemoryContextAllocZero(memory, predictor->model->column_count * sizeof(Shelf));
+    counts->sources = MemoryContextAllocZero(memory, definition->source_count * sizeof(Shelf));
+    for (int i = 0; i < predictor->model->column_count; i++)
+        counts->columns[i] = (Shelf){.predictor = predictor,
+                                     .size = predictor->model->columns[i]->token_count,
+                                     .codes = memo_create(&counts->keeper)};
+    for (int i = 0; i < definition->source_count; i++)
+        counts->sources[i] = (Shelf){.predictor = predictor,
+                                     .size = Min(definition->sources[i].size, definition->rows),
+                                     .tallies = kept_create(memory, 8, NULL)};
+    predictor->memory = counts->keeper.memo_memory;
+    predictor->counts = counts;
+}
+
+void
+predictor_begin_row(Predictor *predictor)
+{
+    CountMemory *memory = count_memory_of(predictor->model);
+
+    if (memory->has_grown && used_by(predictor->model) > limit())
+    {
+        forget_counts(predictor->model);
+        memory->has_overflowed = true;
+    }
+    memory->has_grown = false;
+    if (unlikely(predictor->counts == NULL))
+        create_counts(predictor, memory->context);
+}
+
+bool
+predictor_has_room(const Predictor *predictor)
+{
+    return used_by(predictor->model) < limit() / 4 * 3;
+}
+
+/* Notes a look-up, and reads the whole shelf when that has become the cheaper way. */
+static void
+note_lookup(Shelf *shelf, Oid table, PartIndex index, int count, const int64 *values,
+            PartVisitor keep)
+{
+    CountMemory *memory = shelf->predictor->model->count_memory;
+
+    memory->has_grown = true;
+    if (++shelf->lookups ==
+            Max(shelf->size / CODES_PER_LOOKUP_BEFORE_LOADING, LOOKUPS_BEFORE_LOADING) &&
+        !memory->has_overflowed)
+    {
+        AiTimer timer = ai_time_step();
+
+        shelf->is_complete =
+            part_scan(shelf->predictor->target, table, index, count, values, keep, shelf);
+        ai_stop(&timer);
+    }
+}
+
+static bool
+keep_code(const Datum *row, void *argument)
+{
+    Shelf *shelf = argument;
+    int32 code = DatumGetInt32(row[CODES_CODE]);
+
+    require(shelf->predictor, code > 0, "It has a code that is out of range.");
+    memo_add(shelf->codes, bytes_of_varlena(row[CODES_TOKEN]), (Memoized){.code = code});
+    return true;
+}
+
+static bool
+keep_code_while_room(const Datum *row, void *argument)
+{
+    return keep_code(row, argument) && predictor_has_room(((Shelf *) argument)->predictor);
+}
+
+static pg_noinline int32
+fetch_code(Shelf *shelf, const ModelColumn *column, Bytes token)
+{
+    Oid table = shelf->predictor->codes_table;
+    int64 values[] = {column->id,
+                      (int64) hash_bytes_extended((const uint8 *) token.data, token.length, 0)};
+
+    part_scan(column, table, CODES_BY_TOKEN, 2, values, keep_code, shelf);
+    note_lookup(shelf, table, CODES_BY_CODE, 1, values, keep_code_while_room);
+
+    const Memoized *known = memo_find(shelf->codes, token);
+
+    if (known)
+        return known->code;
+    memo_add(shelf->codes, token, (Memoized){.code = NO_CODE});
+    return NO_CODE;
+}
+
+int32
+predictor_code(Predictor *predictor, int column, Bytes token)
+{
+    Shelf *shelf = &predictor->counts->columns[column];
+    const Memoized *known = memo_find(shelf->codes, token);
+
+    if (known)
+        return known->code;
+    return shelf->is_complete ? NO_CODE
+                              : fetch_code(shelf, predictor->model->columns[column], token);
+}
+
+static const void *
+elements_of(const Predictor *predictor, Datum value, int *count)
+{
+    ArrayType *array = DatumGetArrayTypeP(value);
+
+    require(predictor, ARR_NDIM(array) <= 1 && !array_contains_nulls(array),
+            "Its votes hold a malformed array.");
+    *count = ARR_NDIM(array) == 0 ? 0 : ARR_DIMS(array)[0];
+    return ARR_DATA_PTR(array);
+}
+
+static Tally *
+read_tally(Predictor *predictor, const Datum *row)
+{
+    const Definition *definition = predictor->definition;
+    int count, other_count;
+    const int32 *outcomes = elements_of(predictor, row[VOTES_OUTCOMES], &count);
+    const int32 *rows = elements_of(predictor, row[VOTES_OUTCOME_ROWS], &other_count);
+    int64 floor = definition->size > MOST_VOTES ? DatumGetInt64(row[VOTES_ROWS]) / MOST_VOTES : 0;
+    int32 first = predictor->target->buckets ? 1 : NEW_LABEL;
+
+    require(predictor, count == other_count && count <= MOST_VOTES + 1 && floor >= 0,
+            "Its votes have impossible sizes.");
+
+    Tally *tally =
+        MemoryContextAlloc(predictor->memory, offsetof(Tally, votes) + count * sizeof(Vote));
+
+    tally->effects = NULL;
+    tally->lifts = NULL;
+    tally->uses = 0;
+    tally->has_floor = floor > 0;
+    tally->count = count;
+    for (int i = 0; i < count; i++)
+    {
+        require(predictor,
+                outcomes[i] >= first && outcomes[i] < definition->size && rows[i] > floor,
+                "It has a vote that is out of range.");
+        tally->votes[i] = (Vote){outcomes[i], rows[i] - floor};
+    }
+    if (row[VOTES_EFFECTS] != (Datum) 0)
+    {
+        const double *effects = elements_of(predictor, row[VOTES_EFFECTS], &count);
+
+        require(predictor, count == FOLDS, "Its votes have impossible sizes.");
+        tally->effects = memcpy(MemoryContextAlloc(predictor->memory, FOLDS * sizeof(double)),
+                                effects, FOLDS * sizeof(double));
+    }
+    return tally;
+}
+
+static void
+keep(kept_hash *table, int64 code, void *item)
+{
+    bool found;
+
+    kept_insert(table, code, &found)->item = item;
+}
+
+static bool
+keep_tally(const Datum *row, void *argument)
+{
+    Shelf *shelf = argument;
+    int64 code = DatumGetInt64(row[VOTES_CODE]);
+
+    if (kept_lookup(shelf->tallies, code) == NULL)
+        keep(shelf->tallies, code, read_tally(shelf->predictor, row));
+    return predictor_has_room(shelf->predictor);
+}
+
+static pg_noinline Tally *
+fetch_tally(Predictor *predictor, int source, int64 code)
+{
+    Shelf *shelf = &predictor->counts->sources[source];
+    int64 values[] = {predictor->target->id, source + 1, code};
+
+    part_scan(predictor->target, predictor->votes_table, VOTES_BY_CODE, 3, values, keep_tally,
+              shelf);
+    note_lookup(shelf, predictor->votes_table, VOTES_BY_CODE, 2, values, keep_tally);
+
+    Kept *known = kept_lookup(shelf->tallies, code);
+
+    if (known)
+        return known->item;
+    keep(shelf->tallies, code, NULL);
+    return NULL;
+}
+
+Tally *
+predictor_tally(Predictor *predictor, int source, int64 code)
+{
+    Shelf *shelf = &predictor->counts->sources[source];
+    Kept *known = kept_lookup(shelf->tallies, code);
+
+    if (known)
+        return known->item;
+    return shelf->is_complete ? NULL : fetch_tally(predictor, source, code);
+}
+
+typedef struct LabelSearch
+{
+    Predictor *predictor;
+    Outcome *outcome;
+} LabelSearch;
+
+static bool
+read_label(const Datum *row, void *argument)
+{
+    LabelSearch *search = argument;
+
+    search->outcome->rows = (double) DatumGetInt64(row[CODES_ROWS]);
+    search->outcome->token =
+        bytes_copy(bytes_of_varlena(row[CODES_TOKEN]), search->predictor->memory);
+    return false;
+}
+
+static pg_noinline Outcome *
+fetch_outcome(Predictor *predictor, int32 code)
+{
+    const Definition *definition = predictor->definition;
+    Outcome *outcome = MemoryContextAllocZero(predictor->memory, sizeof(Outcome));
+
+    outcome->code = code;
+    if (predictor->target->buckets)
+        outcome->rows = definition->bucket_rows.values[code - 1];
+    else if (code == NEW_LABEL)
+        outcome->rows = definition->new_rows;
+    else
+    {
+        part_scan(predictor->target, predictor->codes_table, CODES_BY_CODE, 2,
+                  (int64[]){predictor->target->id, code}, read_label,
+                  &(LabelSearch){predictor, outcome});
+        require(predictor, outcome->rows > 0, "Its table of codes has lost a label.");
+    }
+    outcome->share = Max(outcome->rows - 1, 0.5) / definition->rows;
+    outcome->log_share = log(outcome->share);
+    predictor->model->count_memory->has_grown = true;
+    if (code < MOST_VOTES)
+        predictor->counts->few_outcomes[code] = outcome;
+    else
+        keep(predictor->counts->outcomes, code, outcome);
+    return outcome;
+}
+
+Outcome *
+predictor_outcome(Predictor *predictor, int32 code)
+{
+    Counts *counts = predictor->counts;
+    Kept *known = code < MOST_VOTES ? NULL : kept_lookup(counts->outcomes, code);
+    Outcome *outcome = code < MOST_VOTES ? counts->few_outcomes[code] : known ? known->item : NULL;
+
+    return outcome ? outcome : fetch_outcome(predictor, code);
+}
