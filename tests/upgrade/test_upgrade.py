@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from sqldi.api.evaluation import evaluate
+from sqldi.api.session import Session
 from sqldi.engines.run import refresh
 from sqldi.errors import InputError
 from sqldi.install.installer import install_perf, install_portable
@@ -61,6 +63,12 @@ def test_an_old_model_scores_rows_after_a_refresh(dsn, db, upgrader):
     refresh(dsn, "orders")
     as_row, as_key = db.execute(query).fetchone()
     assert as_row == pytest.approx(as_key, abs=1e-4)
+
+
+def test_an_old_models_embeddings_can_be_judged(dsn, upgrader):
+    upgrade_database(upgrader)
+    found = evaluate(Session(dsn), "orders", 2).embeddings
+    assert found.accuracy > found.baseline + 0.1
 
 
 def test_an_old_model_outlasts_a_rebuild(original, db, upgrader):

@@ -13,7 +13,7 @@ from sqldi.api.session import Session
 from sqldi.api.values import Params, Table, whole_number
 from sqldi.errors import InputError
 from sqldi.model.arrays import Doubles
-from sqldi.pg.session import read_only, require_catalog
+from sqldi.pg.session import Connection, read_only, require_catalog
 from sqldi.query import describing, new_rows, ranking
 from sqldi.query.deployed import Deployed, TrainedColumn, bound_condition, find_deployed
 from sqldi.query.ranking import Known, Ranked, look_up
@@ -149,24 +149,24 @@ def values_of(
     params: Params = None,
 ) -> Iterator[Values]:
     """Yield a column's values, by default the key's. In the block, model and rows do not change."""
-    with _deployed(session, table) as model:
-        yield Values(model, model.column(column), _condition(model, where, params))
+    with deployed_model(session, table) as model:
+        yield Values(model, model.column(column), condition_of(model.connection, where, params))
 
 
 def commonality_of_rows(session: Session, table: str, rows: Sequence[NewRow]) -> Doubles:
-    with _deployed(session, table) as model:
+    with deployed_model(session, table) as model:
         return new_rows.commonalities(model, rows)
 
 
 def explain_row(session: Session, table: str, row: NewRow) -> tuple[Table, float]:
     """Return the parts and the score of a row's commonality."""
-    with _deployed(session, table) as model:
+    with deployed_model(session, table) as model:
         parts, score = new_rows.explanation(model, row)
         return Table.of_rows(_COMMONALITY_PARTS, parts), score
 
 
 def summarize(session: Session, table: str) -> ModelSummary:
-    with _deployed(session, table) as model:
+    with deployed_model(session, table) as model:
         rows = [(c.name, c.kind.kind, c.tokens, c.rows) for c in model.columns.values()]
         columns = Table.of_rows(("column", "kind", "vectors", "rows"), rows)
         name = model.relation.name
@@ -174,13 +174,13 @@ def summarize(session: Session, table: str) -> ModelSummary:
 
 
 @contextmanager
-def _deployed(session: Session, table: str) -> Iterator[Deployed]:
+def deployed_model(session: Session, table: str) -> Iterator[Deployed]:
     with session.connection() as connection, read_only(connection, {"jit": "off"}):
         require_catalog(connection)
         yield find_deployed(connection, table)
 
 
-def _condition(model: Deployed, where: str | None, params: Params) -> sql.Composed | None:
+def condition_of(connection: Connection, where: str | None, params: Params) -> sql.Composed | None:
     if where is None and params is None:
         return None
     if not isinstance(where, str) or not where.strip():
@@ -188,4 +188,4 @@ def _condition(model: Deployed, where: str | None, params: Params) -> sql.Compos
             "where must be a condition in SQL, and params needs one.",
             f"For example: {option('where', 'amount > 100')}.",
         )
-    return bound_condition(model.connection, where, params)
+    return bound_condition(connection, where, params)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from sqldi.api.evaluation import ColumnEvaluation, stored_evaluations
 from sqldi.api.session import Session
 from sqldi.api.tables import find_table, full_name
 from sqldi.api.values import Advance, Table
@@ -13,8 +14,10 @@ from sqldi.engines.requests import Need, resolve
 from sqldi.model.kinds import KINDS
 from sqldi.options import RunOptions, TrainRequest
 from sqldi.pg.session import training_session
-from sqldi.query.examples import deploy_statement, similarity_query
+from sqldi.query.examples import deploy_statement, prediction_query, similarity_query
 from sqldi.query.indexes import IndexSuggestion, suggest_indexes
+
+_MOST_HEADLINES = 3
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Trained:
     result: run.TrainResult
     notices: list[str]
     indexes: list[IndexSuggestion]
+    predictions: list[ColumnEvaluation]
 
     @property
     def headline(self) -> str:
@@ -61,6 +65,12 @@ class Trained:
     def summary(self) -> str:
         vectors, seconds = sum(self.result.tokens.values()), sum(self.result.phase_seconds.values())
         return f"Stored {vectors:,} vectors from {self.result.rows:,} rows in {seconds:.1f} s"
+
+    @property
+    def prediction_lines(self) -> list[str]:
+        shown, more = self.predictions[:_MOST_HEADLINES], len(self.predictions) - _MOST_HEADLINES
+        lines = [line for each in shown for line in (each.headline, each.warning) if line]
+        return [*lines, f"{more} more columns are predicted."] if more > 0 else lines
 
     @property
     def index_advice(self) -> list[str]:
@@ -120,9 +130,12 @@ def erase(session: Session, table: str, listener: Listener) -> Trained:
         return _with_advice(dsn, erasing.erase(dsn, full_name(session, table), listener))
 
 
-def next_statement(session: Session, result: run.TrainResult) -> str:
+def next_statement(session: Session, trained: Trained) -> str:
     """Write SQL that tries the new version, or that deploys it if it is not yet deployed."""
+    result = trained.result
     with session.address() as dsn, training_session(dsn) as connection:
+        if result.deployed and trained.predictions:
+            return prediction_query(connection, result.table, trained.predictions[0].column)
         if result.deployed:
             return similarity_query(connection, result.table, _example_column(result))
         return deploy_statement(connection, result.table, result.version)
@@ -133,7 +146,8 @@ def _with_advice(dsn: str, result: run.TrainResult) -> Trained:
         kinds = {choice.name: choice.kind for choice in result.choices}
         parts = [part for choice in result.choices for part in choice.parts]
         indexes = suggest_indexes(connection, result.table, kinds, result.tokens, parts)
-    return Trained(result, result.notices(), indexes)
+        judged = stored_evaluations(connection, result.model_id, with_separators=False)
+    return Trained(result, result.notices(), indexes, judged)
 
 
 def _example_column(result: run.TrainResult) -> str:

@@ -10,8 +10,10 @@ from rich.text import Text
 
 from sqldi.cli import server, versions
 from sqldi.cli.analyze import analyze
+from sqldi.cli.audit import audit
 from sqldi.cli.common import stderr, stdout
 from sqldi.cli.demo import demo
+from sqldi.cli.evaluate import evaluate
 from sqldi.cli.install import install, upgrade
 from sqldi.cli.load import load
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
@@ -28,6 +30,8 @@ app.command()(analyze)
 app.command()(train)
 app.command()(refresh)
 app.command()(erase)
+app.command()(evaluate)
+app.command()(audit)
 app.command()(versions.models)
 app.command()(versions.check)
 app.command()(versions.deploy)

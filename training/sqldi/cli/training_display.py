@@ -10,6 +10,7 @@ from sqldi.api.values import Table
 from sqldi.cli.common import stderr, stdout
 from sqldi.cli.progress import progress_bar
 from sqldi.cli.tables import plain_table
+from sqldi.printable import printable_line
 
 
 def show_run(verb: str, run: Callable[[Listener], Trained | Unchanged]) -> Trained | Unchanged:
@@ -42,5 +43,7 @@ def show_result(session: Session, trained: Trained | Unchanged, *, as_json: bool
         stdout.print(trained.headline)
     for line in trained.index_advice:
         stderr.print(line)
+    for line in trained.prediction_lines:
+        stderr.print(printable_line(line))
     advice = "Try it in psql" if result.deployed else "To serve it"
-    stderr.print(f"{advice}:\n  {next_statement(session, result)}")
+    stderr.print(f"{advice}:\n  {next_statement(session, trained)}")

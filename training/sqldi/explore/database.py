@@ -82,8 +82,8 @@ class Database(ShownAsCard):
 
         Columns get their kinds automatically, except those named in `key`, `categorical`,
         `numeric`, `text`, `set` and `ignore`. The other options are `null_values`,
-        `column_null_values`, `weights`, `buckets`, `dimensions`, `epochs`, `seed`, `threads`,
-        `memory`, `deploy`, `engine` and `master`.
+        `column_null_values`, `weights`, `buckets`, `predict`, `dimensions`, `epochs`, `seed`,
+        `threads`, `memory`, `deploy`, `engine` and `master`.
         `config` names a TOML file of them, which the keywords override.
 
         An option that is not given stays as the table's model has it, unless `reset_options=True`.
@@ -109,6 +109,14 @@ class Database(ShownAsCard):
         name = tables.full_name(self._session, table)
         summarize(self._session, name)  # This raises if there is no model that the caller may use.
         return Model(self._session, name)
+
+    def audit(self, table: str, k: int = 100, **options: Any) -> pd.DataFrame:
+        """Like `Model.audit`, also for a table that has no model yet."""
+        return Model(self._session, tables.full_name(self._session, table)).audit(k, **options)
+
+    def evaluate(self, table: str, version: int | None = None) -> pd.DataFrame:
+        """Like `Model.evaluate`, also for a table that has no deployed version."""
+        return Model(self._session, tables.full_name(self._session, table)).evaluate(version)
 
     def models(self, table: str | None = None) -> pd.DataFrame:
         """Return a row for each version of a table's model, or of all that you may use."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,8 @@ from sqldi.api.values import Params
 from sqldi.errors import InputError, SqldiError
 from sqldi.explore.display import Card, ShownAsCard, progress_bar
 from sqldi.explore.extras import needing
-from sqldi.explore.frames import as_params, as_text, as_texts, to_frame
-from sqldi.explore.new_rows import all_as_given, as_given, as_rows, is_row
+from sqldi.explore.frames import as_params, as_text, as_texts, records_frame, to_frame
+from sqldi.explore.new_rows import all_as_given, as_given, as_rows, indexed_rows, is_row
 from sqldi.explore.session import PythonSession, as_options
 from sqldi.options import RunOptions
 
@@ -216,6 +217,85 @@ class Model(ShownAsCard):
         with self._values(column) as known:
             return to_frame(known.source_rows(as_texts(values)))
 
+    def predict(
+        self, rows: object, column: str | None = None, value: object = None
+    ) -> pd.DataFrame:
+        """Predict a column for a key, a list of keys, a dict, a Series, or a DataFrame's rows.
+
+        The answer has the keys or the DataFrame's index, the `predicted` value, its `probability`
+        or that of `value`, and the `surprise` of the row's own cell. `column` defaults to the only
+        one that is predicted.
+        """
+        from sqldi.api.predictions import predict
+
+        given, index = indexed_rows(rows)
+        wanted = None if value is None else as_text(value)
+        return to_frame(predict(self._session, self._table, given, column, wanted)).set_axis(index)
+
+    def explain_prediction(
+        self, row: object, column: str | None = None, value: object = None
+    ) -> pd.DataFrame:
+        """Say what speaks for and against the prediction for a key or a row, or for `value`.
+
+        Of the `rows` with each `source_value`, `agreeing_rows` have that value. `attrs` holds the
+        `column`, the `value` and its `probability`.
+        """
+        from sqldi.api.predictions import explain_prediction
+
+        wanted = None if value is None else as_text(value)
+        found = explain_prediction(self._session, self._table, as_given(row), column, wanted)
+        answer = to_frame(found.parts)
+        answer.attrs.update(column=found.column, value=found.value, probability=found.probability)
+        return answer
+
+    def explain_column(self, column: str | None = None) -> pd.DataFrame:
+        """Say which columns separate a predicted column's values, strongest first, with counts."""
+        from sqldi.api.evaluation import Separator, predicted_column
+
+        found = predicted_column(self._session, self._table, column, with_separators=True)
+        return records_frame(Separator, found.separators)
+
+    def audit(
+        self,
+        k: int = 100,
+        *,
+        columns: str | Sequence[str] | None = None,
+        where: str | None = None,
+        params: Params = None,
+    ) -> pd.DataFrame:
+        """Return the k cells that are likeliest to be wrong, with what was expected and why.
+
+        If the model does not predict `columns`, by default all, a version that does is trained.
+        """
+        from sqldi.api import audit
+
+        names = None if columns is None else as_texts(columns)
+        plan = audit.plan_audit(self._session, self._table, k, names, where, as_params(params))
+        if plan.notice:
+            self._session.show(Card(plan.notice))
+        if plan.training:
+            from sqldi.api.training import train  # This is slow to load.
+
+            run = partial(train, self._session, self._table, plan.training)
+            self._session.show_run(run, with_kinds=True)
+        return to_frame(audit.suspect_cells(self._session, plan))
+
+    def evaluate(self, version: int | None = None) -> pd.DataFrame:
+        """Return each `measure` of a version, with its `score` and the `baseline` of a guess.
+
+        The embeddings' figure has no `column`. `attrs` holds the `version`, the `warnings`, and
+        each predicted column's `calibration`.
+        """
+        from sqldi.api.evaluation import evaluate
+
+        found = evaluate(self._session, self._table, version)
+        for line in [*found.warnings, *found.notices]:
+            self._session.show(Card(line))
+        answer = to_frame(found.figures)
+        calibration = {c.column: list(map(asdict, c.calibration)) for c in found.predictions}
+        answer.attrs.update(version=found.version, warnings=found.warnings, calibration=calibration)
+        return answer
+
     def refresh(self, **options: Any) -> "Model":
         """Take in the current rows without learning anew. Takes `sqldi refresh`'s options."""
         from sqldi.api.training import refresh  # This is slow to load.
@@ -264,6 +344,15 @@ class Model(ShownAsCard):
         if b is None:
             return plots.commonality_bars(parts, "the row" if is_row(a) else str(a))
         return plots.similarity_bars(parts, str(a), str(b))
+
+    def plot_prediction(
+        self, row: object, column: str | None = None, value: object = None
+    ) -> "Figure":
+        """Draw what `explain_prediction` returns, as bars."""
+        with needing("matplotlib"):
+            from sqldi.explore import plots
+        parts = self.explain_prediction(row, column, value)
+        return plots.prediction_bars(parts, "the row" if is_row(row) else str(row))
 
     def plot_buckets(self, column: str) -> "Figure":
         """Draw a numeric column's buckets over the histogram of its current rows."""

@@ -30,6 +30,20 @@ def all_as_given(values: object) -> Sequence[Given]:
     return as_rows(values) if isinstance(values, Mapping) else as_texts(values)
 
 
+def indexed_rows(rows: Any) -> tuple[Sequence[Given], pd.Index]:
+    """Return rows or keys, and the index for an answer about them."""
+    if isinstance(rows, pd.DataFrame):
+        return as_rows(rows), rows.index
+    if is_row(rows):
+        name = getattr(rows, "name", None)
+        return as_rows(rows), pd.Index([0 if name is None else name])
+    if isinstance(rows, pd.Series):
+        return as_texts(rows), rows.index
+    listed = list(rows) if isinstance(rows, list | pd.Index | np.ndarray) else [rows]
+    index = pd.RangeIndex(len(listed)) if any(map(is_row, listed)) else pd.Index(listed)
+    return [as_given(each) for each in listed], index
+
+
 def as_rows(rows: Any) -> list[NewRow]:
     cells: Iterable[Iterable[object]]
     if isinstance(rows, pd.DataFrame):

@@ -18,6 +18,7 @@ from sqldi.printable import printable
 _BLUE, _ORANGE, _GREY = "#2b6cb0", "#dd6b20", "#b8bec6"
 _PALETTE = [color for name, color in TABLEAU_COLORS.items() if name != "tab:gray"]
 _MOST_BARS = 25
+_MOST_REASONS = 15
 _MOST_NAMED_POINTS = 120
 
 # A text takes these settings when it is made. `_plain` needs the first two for its escapes to work.
@@ -107,6 +108,27 @@ def commonality_bars(parts: pd.DataFrame, value: str) -> Figure:
     _note_values(
         axes, [_plain(_commonest(held), 60) for held in shown["row_values"].fillna("NULL")]
     )
+    return figure
+
+
+@mpl.rc_context(_STYLE)
+def prediction_bars(parts: pd.DataFrame, row: str) -> Figure:
+    """The parts come strongest first."""
+    shown = parts.head(_MOST_REASONS).sort_values("contribution", ascending=False)
+    column, value, chance = (parts.attrs[name] for name in ("column", "value", "probability"))
+    title = f"Why {_plain(column)} may be {_plain(value)} for {_plain(row)} ({chance or 0:.0%})"
+    figure, axes = _bar_chart(shown["source_column"], title, len(parts))
+    colors = np.where(shown["contribution"] < 0, _ORANGE, _BLUE)
+    axes.barh(range(len(shown)), shown["contribution"], color=list(colors))
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.set_xlabel("log odds against and for")
+
+    def note(held: object, rows: Any, agreeing: Any) -> str:
+        counts = "" if pd.isna(agreeing) else f": {agreeing:,} of {rows:,} rows"
+        return _plain("NULL" if pd.isna(held) else held, 44) + counts
+
+    facts = shown[["source_value", "rows", "agreeing_rows"]].itertuples(index=False)
+    _note_values(axes, [note(*each) for each in facts])
     return figure
 
 

@@ -57,7 +57,7 @@ class PythonSession(Session):
             self.show(Card(trained.headline))
             return
         lines = [f"{trained.summary}.", *trained.notices, *trained.index_advice]
-        self.show(Card(trained.headline, lines))
+        self.show(Card(trained.headline, lines + trained.prediction_lines))
 
 
 def as_options(

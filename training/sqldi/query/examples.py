@@ -21,6 +21,7 @@ _NATIVE = (
     "ORDER BY 2 DESC NULLS LAST LIMIT 5;"
 )
 _PORTABLE = "SELECT * FROM sqldi.most_similar(%2$L, %1$L, %3$s::text, 5);"
+_PORTABLE_PREDICTION = "(sqldi.predict(%2$L, to_jsonb(t.*), %1$L, 1)).value"
 
 
 def similarity_query(connection: Connection, table: str, column: str) -> str:
@@ -32,6 +33,13 @@ def similarity_query(connection: Connection, table: str, column: str) -> str:
         value = "'a value'"
     template = _NATIVE if has_native_functions(connection) else _PORTABLE
     return _format(connection, template, column, table, value)
+
+
+def prediction_query(connection: Connection, table: str, column: str) -> str:
+    call = "ai_predict(t.*, %1$L)" if has_native_functions(connection) else _PORTABLE_PREDICTION
+    return _format(
+        connection, f"SELECT %1$I, {call} AS predicted FROM %2$s t LIMIT 5;", column, table
+    )
 
 
 def deploy_statement(connection: Connection, table: str, version: int) -> str:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from psycopg import sql
 
-from sqldi.errors import InputError, SqldiError
+from sqldi.errors import SqldiError
 from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection, fetch_row, read_only
 from sqldi.store.model_file import write_model_file
 from sqldi.store.parts import VECTORS, part_tables
 from sqldi.store.stored_model import train_hint
-from sqldi.store.versions import ModelVersion, list_versions
+from sqldi.store.versions import ModelVersion, find_version, require_readable
 
 # Field by field, so that a change to the catalog cannot change the format.
 _MANIFEST = """
@@ -51,21 +51,15 @@ SELECT sqldi._key_parts(object, model_id) FROM sqldi._readable_key_parts
 WHERE model_id = %s AND is_changed AND NOT is_lost
 """
 
-_REQUIRE_VECTORS = """
-SELECT sqldi._refuse_vector_table(%(oid)s::oid, %(id)s) WHERE NOT sqldi._is_readable(%(id)s)
-"""
-
 
 def export_model(
     connection: Connection, relation: Relation, path: Path, version: int | None = None
 ) -> ModelVersion:
     """Write `version`, or the deployed one, or else the latest. Needs an autocommit connection."""
     with read_only(connection, {"extra_float_digits": "1", "TimeZone": "UTC"}):
-        chosen = _choose(connection, relation, version)
+        chosen = find_version(connection, relation, version)
+        require_readable(connection, relation, chosen)
         (manifest,) = fetch_row(connection, _MANIFEST, [chosen.model_id])
-        if manifest["columns"] is None:
-            connection.execute("SELECT sqldi._refuse_access(%s::oid)", [relation.oid])
-        connection.execute(_REQUIRE_VECTORS, {"id": chosen.model_id, "oid": relation.oid})
         connection.execute(_REQUIRE_CURRENT_KEY, [chosen.model_id])
         tables = part_tables(connection, chosen.model_id)
         count = sql.SQL("SELECT count(*) FROM {}").format(tables[VECTORS].readable)
@@ -81,16 +75,3 @@ def export_model(
             }
             write_model_file(path, manifest, parts)
     return chosen
-
-
-def _choose(connection: Connection, relation: Relation, number: int | None) -> ModelVersion:
-    versions = list_versions(connection, relation)
-    if not versions:
-        raise InputError(f"{relation.name} has no model.", train_hint(connection, relation))
-    wanted = [found for found in versions if number in (None, found.version)]
-    if not wanted:
-        raise InputError(
-            f"{relation.name} has no model version {number}.",
-            f"Its versions are {', '.join(str(found.version) for found in versions)}.",
-        )
-    return max(wanted, key=lambda found: (found.deployed, found.version))

@@ -1,9 +1,7 @@
 """The file that holds one model version. Its format is a promise: see docs/versions.md."""
 
 import json
-import os
 import struct
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,6 +12,7 @@ from typing import IO, Any
 from sqldi.errors import InputError
 from sqldi.spelling import command
 from sqldi.store.parts import VECTORS
+from sqldi.store.replacing import replacing
 
 FORMAT = "sqldi-model"
 FORMAT_VERSION = 1
@@ -41,7 +40,7 @@ def write_model_file(
     path: Path, manifest: dict[str, Any], parts: Mapping[str, Iterable[bytes]]
 ) -> None:
     """Replace `path` with a whole file, or leave it as it is. Each chunk is a binary COPY."""
-    with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         counts = dict.fromkeys(parts, 0)
         for part, chunks in parts.items():
             for chunk in chunks:
@@ -54,27 +53,6 @@ def write_model_file(
             "other_parts": counts,
         }
         archive.writestr(_MANIFEST, json.dumps(envelope | manifest), zipfile.ZIP_DEFLATED)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a regular file.", "Give the name of a file to write.")
-    target = Path(os.path.realpath(path))
-    try:
-        descriptor, unfinished = tempfile.mkstemp(".unfinished", ".sqldi-", target.parent)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                yield file
-                file.flush()
-                os.fsync(descriptor)
-            Path(unfinished).replace(target)
-        finally:
-            Path(unfinished).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}.", "Choose another place, or make room."
-        ) from error
 
 
 def damaged(path: Path, reason: object) -> InputError:

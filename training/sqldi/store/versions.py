@@ -7,8 +7,10 @@ from uuid import UUID
 
 from psycopg.rows import class_row
 
+from sqldi.errors import InputError
 from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection
+from sqldi.store.stored_model import train_hint
 
 _LIST = """
 SELECT object::text AS table, version, deployed, trained_at, refreshed_from, source_rows,
@@ -19,6 +21,10 @@ ORDER BY 1, 2
 """
 
 _REFUSE_IF_HIDDEN = "SELECT sqldi._refuse_access(%(oid)s::oid) WHERE sqldi._has_model(%(oid)s::oid)"
+
+_REQUIRE_VECTORS = """
+SELECT sqldi._refuse_vector_table(%(oid)s::oid, %(id)s) WHERE NOT sqldi._is_readable(%(id)s)
+"""
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,27 @@ def list_versions(connection: Connection, relation: Relation | None = None) -> l
     if relation and not versions:
         connection.execute(_REFUSE_IF_HIDDEN, {"oid": relation.oid})
     return versions
+
+
+def find_version(connection: Connection, relation: Relation, number: int | None) -> ModelVersion:
+    """None means the deployed one, or else the latest."""
+    versions = list_versions(connection, relation)
+    if not versions:
+        raise InputError(f"{relation.name} has no model.", train_hint(connection, relation))
+    wanted = [found for found in versions if number in (None, found.version)]
+    if not wanted:
+        raise InputError(
+            f"{relation.name} has no model version {number}.",
+            f"Its versions are {', '.join(str(found.version) for found in versions)}.",
+        )
+    return max(wanted, key=lambda found: (found.deployed, found.version))
+
+
+def require_readable(connection: Connection, relation: Relation, version: ModelVersion) -> None:
+    """More roles may list a version than may read it."""
+    if version.tokens is None:
+        connection.execute("SELECT sqldi._refuse_access(%s::oid)", [relation.oid])
+    connection.execute(_REQUIRE_VECTORS, {"id": version.model_id, "oid": relation.oid})
 
 
 def deploy_version(connection: Connection, relation: Relation, version: int) -> None:
