@@ -107,25 +107,30 @@ $$;
 -- which most of the rows lie that are on the expected side of the cell's own bucket, `seen`.
 CREATE OR REPLACE FUNCTION sqldi._count_text(
     p sqldi._predictor, best integer, label text, seen integer, clause text, rows bigint,
-    outcomes integer[], outcome_rows integer[])
-RETURNS text
+    outcomes integer[], outcome_rows integer[], OUT words text, OUT share double precision)
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     agreeing bigint := outcome_rows[array_position(outcomes, best)];
     usual text := '"' || label || '"';
+    covered float8 := 0;
+    low integer;
+    high integer;
 BEGIN
     IF p.cuts IS NOT NULL THEN
-        SELECT sum(count), sqldi._range_text(p.cuts[min(outcome) - 1], p.cuts[max(outcome)],
-                                             (p.model).column_type, p.modifier, (p.model).origin)
-        INTO agreeing, usual
+        SELECT sum(count), min(outcome), max(outcome) INTO agreeing, low, high
         FROM (SELECT *, sum(count) OVER (ORDER BY outcome) AS reached, sum(count) OVER () AS total
               FROM unnest(outcomes, outcome_rows) AS vote (outcome, count)
               WHERE seen = best OR sign(outcome - seen) = sign(best - seen)) AS side
         WHERE reached > 0.05 * total AND reached - count < 0.95 * total;
+        usual := sqldi._range_text(
+            p.cuts[low - 1], p.cuts[high], (p.model).column_type, p.modifier, (p.model).origin);
+        covered := (SELECT sum(part) FROM unnest(p.shares[low:high]) AS part);
     END IF;
-    RETURN format('%s is %s in ', p.column_name, usual) || agreeing || ' of the ' || rows
+    words := format('%s is %s in ', p.column_name, usual) || agreeing || ' of the ' || rows
         || CASE rows WHEN 1 THEN ' row' ELSE ' rows' END || coalesce(' where ' || clause, ' that have one');
+    -- A few rows prove little, and a range is the clearer the fewer of all rows it holds.
+    share := agreeing / (rows + 2.0) * (1 - covered);
 END
 $$;
 
@@ -170,22 +175,24 @@ BEGIN
         JOIN sqldi._judged(p, renumbered) USING (place)
     ), line AS MATERIALIZED (
         SELECT * FROM (
-            SELECT *, row_number() OVER (PARTITION BY place ORDER BY contribution DESC, source, code) AS rank
+            SELECT *, row_number() OVER (PARTITION BY place ORDER BY contribution DESC, source, code) AS rank,
+                   max(contribution) OVER (PARTITION BY place) AS strongest
             FROM sqldi._evidence(p, renumbered, ARRAY(SELECT best FROM cell ORDER BY place),
                                  ARRAY(SELECT nullif(seen, best) FROM cell ORDER BY place))
             WHERE contribution > 0) AS ranked
-        WHERE rank <= 3
+        WHERE rank <= 5 AND contribution >= strongest / 3
     ), told AS (
+        -- Of the strong reasons, the clearest has the fewest rows against it and the fewest columns.
         SELECT DISTINCT ON (place) place, words
         FROM line JOIN cell USING (place)
         JOIN sqldi._facts(p, ARRAY(SELECT source FROM line), ARRAY(SELECT code FROM line))
             USING (source, code),
-        sqldi._count_text(p, best, label, seen, clause, rows, outcomes, outcome_rows) AS words
+        sqldi._count_text(p, best, label, seen, clause, rows, outcomes, outcome_rows)
         WHERE words IS NOT NULL AND rows > 1
-        ORDER BY place, rank)
+        ORDER BY place, share DESC, length(clause), rank)
     SELECT key, value, sqldi._predicted_text(p, label, expected) COLLATE "default", surprise,
-           coalesce(words, sqldi._count_text(p, best, label, seen, NULL, (p.definition -> 'rows')::bigint,
-                                             all_outcomes, counts))
+           coalesce(words, (sqldi._count_text(p, best, label, seen, NULL, (p.definition -> 'rows')::bigint,
+                                              all_outcomes, counts)).words)
            || CASE WHEN label IS NULL OR seen = best OR counts[seen] > 1 THEN ''
                    WHEN seen = 0 THEN format('; no trained row has "%s"', value)
                    ELSE format('; only one row has "%s"', value) END
