@@ -24,7 +24,7 @@ def test_a_table_without_a_model_is_trained_and_its_wrong_cells_come_first(
     audit = ("audit", "orders", "--dsn", edition_dsn)
     first = run_cli(*audit, "--out", tmp_path / "cells.xlsx", "--top", 30)
     assert "has no deployed model, so a new version is trained with --predict all" in first.stderr
-    assert r"=fuel\x1b" in first.stdout
+    assert r'kind of c1 is "=fuel\x1b", expected "fuel"' in first.stdout
     assert "\x1b" not in first.stdout
     header, *rows = openpyxl.load_workbook(tmp_path / "cells.xlsx").active.values
     assert header == ("key", "column_name", "value", "expected", "surprise", "reason")

@@ -141,3 +141,14 @@ def test_odd_columns_a_view_and_a_changed_table(db, dsn):
     assert recovered["100%"] == recovered["{r}"] == 1
     db.execute("TRUNCATE odd")
     assert "too few rows" in evaluate(Session(dsn), "odd").notices[0]
+
+
+def test_of_a_large_table_only_some_pages_are_read(db, dsn, monkeypatch):
+    db.execute("""CREATE TABLE t (a text, b text) PARTITION BY LIST (a);
+                  CREATE TABLE part PARTITION OF t DEFAULT WITH (fillfactor = 10);
+                  INSERT INTO t SELECT i % 3, i % 6 FROM generate_series(1, 1500) AS i""")
+    train_quickly(dsn, "t")
+    monkeypatch.setattr("sqldi.query.recovery._SAMPLE_PAGES", 30)
+    first, again = (evaluate(Session(dsn), "t").embeddings for _ in range(2))
+    assert first == again
+    assert 50 < first.columns[0].cells < 750

@@ -61,6 +61,19 @@ def test_values_have_their_columns_type(database):
         assert (value, type(value)) == (row[column], type(row[column]))
 
 
+def test_a_composite_key_names_a_row(db, dsn):
+    db.execute("""CREATE TABLE lines (bill int, line int, shop text, price money,
+                                      PRIMARY KEY (bill, line));
+                  INSERT INTO lines SELECT i / 4, i % 4, 's' || i % 2, 5 + 20 * (i % 2)
+                  FROM generate_series(0, 99) AS i""")
+    train_quickly(dsn, "lines", predict=["shop", "price"])
+    with sqldi.connect(dsn, quiet=True) as database:
+        model = database.model("lines")
+        assert model.predict([(3, 1), (3, 2)], "shop").loc[(3, 1), "predicted"] == "s1"
+        assert model.predict((3, 1), "price", 25)["probability"].item() > 0.9
+        assert model.predict((3, 1), "shop", "unheard of")["probability"].item() < 0.01
+
+
 def test_reasons_are_counts_and_can_be_drawn(database):
     model = database.model("orders")
     reasons = model.explain_prediction({"vendor": "v1", "code": 101, "amount": 52}, "kind")

@@ -52,8 +52,9 @@ def plan_audit(
     with session.connection() as connection, read_only(connection, {}):
         _require_columns(connection, relation, wanted)
         if condition := condition_of(connection, where, params):
+            # A binary result allows only one statement.
             trial = sql.SQL("SELECT FROM {} WHERE {} LIMIT 0")
-            connection.execute(trial.format(relation.identifier, condition), prepare=True)
+            connection.execute(trial.format(relation.identifier, condition), binary=True)
         return Audit(
             relation.identifier.as_string(),
             k,

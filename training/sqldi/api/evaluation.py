@@ -195,7 +195,7 @@ def _judged(
         if strengths[source] >= _GIVEAWAY
     ]
     warning = (
-        f"{name} is given away by {', and by '.join(giveaways)}. If a new row does not have that "
+        f"{name} is given away by {' or '.join(giveaways)}. If a new row does not have that "
         f"yet, these figures are too good: train with {option('ignore', giveaways)}."
     )
     return ColumnEvaluation(

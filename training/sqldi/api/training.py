@@ -68,9 +68,11 @@ class Trained:
 
     @property
     def prediction_lines(self) -> list[str]:
-        shown, more = self.predictions[:_MOST_HEADLINES], len(self.predictions) - _MOST_HEADLINES
-        lines = [line for each in shown for line in (each.headline, each.warning) if line]
-        return [*lines, f"{more} more columns are predicted."] if more > 0 else lines
+        """Among many predicted columns, some are bound to give others away."""
+        if (more := len(self.predictions) - _MOST_HEADLINES) > 0:
+            shown = self.predictions[:_MOST_HEADLINES]
+            return [*(each.headline for each in shown), f"It predicts {more} more."]
+        return [line for each in self.predictions for line in (each.headline, each.warning) if line]
 
     @property
     def index_advice(self) -> list[str]:

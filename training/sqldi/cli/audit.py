@@ -8,15 +8,22 @@ from typing import Annotated
 import typer
 
 from sqldi.api.values import LARGEST_INTEGER, Table
-from sqldi.cli.common import DsnOption, JsonOption, TableArgument, connect, stderr, stdout
-from sqldi.cli.tables import plain_table
+from sqldi.cli.common import (
+    DsnOption,
+    JsonOption,
+    TableArgument,
+    connect,
+    report_progress,
+    stderr,
+    stdout,
+)
 from sqldi.errors import SqldiError
 from sqldi.options import TrainRequest
 from sqldi.printable import printable_line
 
 _SHOWN = 20
 _WRITTEN = 1000
-_LONGEST_VALUE = 60
+_LONGEST_VALUE = 200
 
 
 def audit(
@@ -62,6 +69,7 @@ def audit(
 
         trained = show_run("Training", partial(train, session, table, plan.training))
         stderr.print(trained.headline)
+    report_progress("Checking the cells")
     cells = audit.suspect_cells(session, plan)
     if out is not None:
         try:
@@ -82,12 +90,16 @@ def _show(cells: Table, most: int, *, as_json: bool) -> None:
     if not found:
         stderr.print("No row that was asked for has a value in these columns.")
         return
-    headers = ("key", "column", "value", "expected", "surprise", "why")
-    rows = [[*map(_shortened, row[:4]), f"{row[4]:.2f}", row[5] or ""] for row in found[:most]]
-    first = 0 if any(key is not None for key in cells["key"]) else 1
-    stdout.print(plain_table(headers[first:], [row[first:] for row in rows], {"surprise"}))
+    for key, column, value, expected, surprise, reason in found[:most]:
+        place = column if key is None else f"{column} of {_shortened(key)}"
+        line = (
+            f'{surprise:.2f}  {place} is "{_shortened(value)}", expected "{_shortened(expected)}"'
+        )
+        stdout.print(printable_line(line))
+        stdout.print(printable_line(f"      {reason or ''}"), style="dim")
     likely = sum(surprise > 0.5 for surprise in cells["surprise"])
-    stderr.print(f"A surprise over 0.5 is worth a look: {likely:,} of these {len(found):,} cells.")
+    more = " For more, raise --top." if likely == len(found) else ""
+    stderr.print(f"{likely:,} of {len(found):,} cells score over 0.5, and are worth a look.{more}")
 
 
 def _shortened(text: str | None) -> str:
