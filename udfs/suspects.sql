@@ -200,11 +200,11 @@ BEGIN
 END
 $$;
 
--- This has no search_path of its own, because the condition is the caller's code.
-CREATE OR REPLACE FUNCTION sqldi._suspect_cells(object regclass, k integer, columns text[], condition text)
-RETURNS TABLE (
-    key text, column_name text, value text, expected text, surprise double precision, reason text)
-LANGUAGE plpgsql STABLE SET jit = off
+-- The k worst cells of each column. The condition is the caller's code, so it gets the caller's path.
+CREATE OR REPLACE FUNCTION sqldi._ranked_cells(
+    object regclass, k integer, columns text[], condition text, callers_path text)
+RETURNS sqldi._suspect[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
     step record;
@@ -212,12 +212,23 @@ DECLARE
     suspects sqldi._suspect[];
 BEGIN
     FOR step IN SELECT * FROM sqldi._audit_plan(object, k, columns, condition) LOOP
+        PERFORM set_config('search_path', callers_path, true);
         EXECUTE step.query INTO worst USING step.p, k;
-        suspects := pg_catalog.array_cat(suspects, worst);
+        PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+        suspects := suspects || worst;
     END LOOP;
-    RETURN QUERY SELECT * FROM sqldi._explained_cells(object, k, suspects);
+    RETURN suspects;
 END
 $$;
+
+CREATE OR REPLACE FUNCTION sqldi._suspect_cells(object regclass, k integer, columns text[], condition text)
+RETURNS TABLE (
+    key text, column_name text, value text, expected text, surprise double precision, reason text)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT * FROM sqldi._explained_cells(
+        object, k, sqldi._ranked_cells(object, k, columns, condition, current_setting('search_path')));
+END;
 
 CREATE OR REPLACE FUNCTION sqldi.suspect_cells(
     object regclass, k integer DEFAULT 100, columns text[] DEFAULT NULL)
