@@ -128,7 +128,7 @@ BEGIN
         covered := (SELECT sum(part) FROM unnest(p.shares[low:high]) AS part);
     END IF;
     words := format('%s is %s in ', p.column_name, usual) || agreeing || ' of the ' || rows
-        || CASE rows WHEN 1 THEN ' row' ELSE ' rows' END || coalesce(' where ' || clause, ' that have one');
+        || CASE rows WHEN 1 THEN ' row' ELSE ' rows' END || coalesce(' where ' || clause, ' with a value');
     -- A few rows prove little, and a range is the clearer the fewer of all rows it holds.
     share := agreeing / (rows + 2.0) * (1 - covered);
 END
