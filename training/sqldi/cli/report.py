@@ -9,7 +9,6 @@ import typer
 from rich.cells import cell_len
 from rich.text import Text
 
-from sqldi.api.performance import diagnose
 from sqldi.cli.common import DsnOption, JsonOption, connect, stdout
 from sqldi.perf.findings import Diagnosis, Finding, Prerequisite
 from sqldi.printable import printable_line, printable_sql
@@ -26,6 +25,8 @@ def report(
     dsn: DsnOption = None,
 ) -> None:
     """Show what needs attention, worst first. It prints commands, and never runs them."""
+    from sqldi.api.performance import diagnose
+
     found = diagnose(connect(dsn))
     if as_json:
         print(json.dumps(asdict(found), indent=2))
