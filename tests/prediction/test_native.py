@@ -263,7 +263,7 @@ def test_counts_over_work_mem_are_given_back(visits):
               WHERE name IN ('sqldi counts', 'sqldi memos')"""
     scan = "SELECT sum(ai_surprise(v, 'shop')) FROM visits v"
     answer = value_of(visits, scan)
-    assert value_of(visits, held) > 400_000
+    assert value_of(visits, held) > 300_000
 
     visits.execute("SET work_mem = '64kB'")
     assert value_of(visits, scan) == near(answer)

@@ -15,6 +15,9 @@
 #define LEAST_BUCKET_CHANCE 1e-9
 #define LEAST_OTHER_SHARE 1e-12
 
+#define CACHE_LINE 64
+#define PREFETCHED_BYTES (4 * CACHE_LINE)
+
 int32
 outcome_of(Predictor *predictor, Reading reading)
 {
@@ -88,11 +91,12 @@ add_label_votes(Chances *chances, const Lifts *lifts, const double *weights, boo
         const Lift *lift = &lifts->items[i];
         int32 code = lift->outcome->code;
         bool is_own = code == chances->own;
+        double logit = weighed(weights, lift->terms);
 
         lists_own |= is_own;
-        add_logit(chances, lift->outcome, weighed(weights, lift->terms),
-                  weighed(weights, is_own || (is_single && code == NEW_LABEL) ? lift->with_one_less
-                                                                              : lift->terms));
+        add_logit(chances, lift->outcome, logit,
+                  is_own || (is_single && code == NEW_LABEL) ? weighed(weights, lift->with_one_less)
+                                                             : logit);
     }
     chances->seems_known &= lists_own || has_floor;
 }
@@ -116,6 +120,18 @@ add_bucket_votes(Chances *chances, const Lifts *lifts, const double *weights)
         add_logit(chances, lift->outcome, weighed(weights, lift->terms), weighed(weights, others));
     }
     chances->seems_known &= lists_own;
+}
+
+static void
+prefetch_lifts(const Evidence *evidence)
+{
+    for (int i = 0; i < evidence->count; i++)
+    {
+        const char *lifts = (const char *) evidence->witnesses[i].tally->lifts;
+
+        for (int offset = 0; lifts != NULL && offset < PREFETCHED_BYTES; offset += CACHE_LINE)
+            __builtin_prefetch(lifts + offset);
+    }
 }
 
 static void
@@ -215,6 +231,7 @@ chances_begin(Predictor *predictor, ModelColumn *rows, RowCells *cells, Datum ro
         .capacity = Min(definition->size, MOST_VOTES),
     };
 
+    prefetch_lifts(&evidence);
     chances.own = outcome_of(predictor, chances.cell);
     chances.outcomes = palloc_array(Outcome *, chances.capacity);
     add_shares(&chances, evidence.fold);

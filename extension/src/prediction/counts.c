@@ -14,23 +14,31 @@
 #include "prediction/part_scan.h"
 #include "prediction/predictor.h"
 
-/* With less, a large target's counts would be read again every few rows. */
-#define LEAST_LIMIT ((Size) 16 << 20)
+/* The first holds the counts of a million rows. The second keeps the items' numbers in range. */
+#define LEAST_LIMIT ((Size) 64 << 20)
+#define GREATEST_LIMIT ((Size) 512 << 20)
+
+/* Codes with few rows mostly have the same votes, so they share tallies. */
+#define MOST_ROWS_OF_SHARED_TALLY 32
+
+#define ROWS_BETWEEN_MEASUREMENTS 64
+#define NUMBER_BITS 24
 
 /* All codes of a column or source are read once one in this many has been looked up. */
-#define CODES_PER_LOOKUP_BEFORE_LOADING 32
+#define CODES_PER_LOOKUP_BEFORE_LOADING 256
 #define LOOKUPS_BEFORE_LOADING 256
 
+/* A large source has millions of these. */
 typedef struct Kept
 {
-    int64 code;
-    void *item;
-    char status;
+    uint64 code : CODE_BITS;
+    uint64 number : NUMBER_BITS; /* of a tally or an outcome, among the items */
+    uint64 status : 1;
 } Kept;
 
 #define SH_PREFIX kept
 #define SH_ELEMENT_TYPE Kept
-#define SH_KEY_TYPE int64
+#define SH_KEY_TYPE uint64
 #define SH_KEY code
 #define SH_HASH_KEY(table, key) ((uint32) murmurhash64(key))
 #define SH_EQUAL(table, a, b) ((a) == (b))
@@ -46,7 +54,7 @@ typedef struct Shelf
     int64 size;
     Memo *codes;
     kept_hash *tallies;
-    int64 lookups;
+    int64 lookups, loaded;
     bool is_complete;
 } Shelf;
 
@@ -55,6 +63,9 @@ typedef struct Counts
     Statement keeper;
     Shelf *columns;
     Shelf *sources;
+    void **items; /* the first is NULL */
+    int32 item_count, item_capacity;
+    Memo *shared_tallies;
     kept_hash *outcomes;
     Outcome *few_outcomes[MOST_VOTES];
 } Counts;
@@ -78,7 +89,7 @@ used_by(const RowModel *model)
 static Size
 limit(void)
 {
-    return Max((Size) work_mem * 1024, LEAST_LIMIT);
+    return Min(Max((Size) work_mem * 1024, LEAST_LIMIT), GREATEST_LIMIT);
 }
 
 static void
@@ -167,6 +178,9 @@ create_counts(Predictor *predictor, MemoryContext memory)
     Counts *counts = MemoryContextAllocZero(memory, sizeof(Counts));
 
     statement_init_keeper(&counts->keeper, memory);
+    counts->item_count = counts->item_capacity = 1;
+    counts->items = MemoryContextAllocZero(memory, sizeof(void *));
+    counts->shared_tallies = memo_create(&counts->keeper);
     counts->outcomes = kept_create(memory, 8, NULL);
     counts->columns =
         MemoryContextAllocZero(memory, predictor->model->column_count * sizeof(Shelf));
@@ -225,6 +239,12 @@ note_lookup(Shelf *shelf, Oid table, PartIndex index, int count, const int64 *va
 }
 
 static bool
+has_room_for_next(Shelf *shelf)
+{
+    return ++shelf->loaded % ROWS_BETWEEN_MEASUREMENTS != 0 || predictor_has_room(shelf->predictor);
+}
+
+static bool
 keep_code(const Datum *row, void *argument)
 {
     Shelf *shelf = argument;
@@ -238,7 +258,7 @@ keep_code(const Datum *row, void *argument)
 static bool
 keep_code_while_room(const Datum *row, void *argument)
 {
-    return keep_code(row, argument) && predictor_has_room(((Shelf *) argument)->predictor);
+    return keep_code(row, argument) && has_room_for_next(argument);
 }
 
 static pg_noinline int32
@@ -282,7 +302,56 @@ elements_of(const Predictor *predictor, Datum value, int *count)
     return ARR_DATA_PTR(array);
 }
 
-static Tally *
+static int32
+add_item(Counts *counts, void *item)
+{
+    if (counts->item_count == counts->item_capacity)
+    {
+        if (counts->item_capacity == 1 << NUMBER_BITS)
+            ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                    errmsg("a row has too many words or labels to be predicted from"));
+        counts->item_capacity *= 2;
+        counts->items = repalloc_array(counts->items, void *, counts->item_capacity);
+    }
+    counts->items[counts->item_count] = item;
+    return counts->item_count++;
+}
+
+static int32
+add_tally(Predictor *predictor, const Vote *votes, int count, bool has_floor, const double *effects)
+{
+    Tally *tally =
+        MemoryContextAlloc(predictor->memory, offsetof(Tally, votes) + count * sizeof(Vote));
+
+    tally->effects = effects == NULL
+                         ? NULL
+                         : memcpy(MemoryContextAlloc(predictor->memory, FOLDS * sizeof(double)),
+                                  effects, FOLDS * sizeof(double));
+    tally->lifts = NULL;
+    tally->uses = 0;
+    tally->has_floor = has_floor;
+    tally->count = count;
+    memcpy(tally->votes, votes, count * sizeof(Vote));
+    return add_item(predictor->counts, tally);
+}
+
+static int32
+share_tally(Predictor *predictor, const Vote *votes, int count)
+{
+    Bytes image = {(const char *) votes, count * sizeof(Vote)};
+    const Memoized *known = memo_find(predictor->counts->shared_tallies, image);
+
+    if (known)
+        return known->code;
+
+    int32 number = add_tally(predictor, votes, count, false, NULL);
+
+    memo_add(predictor->counts->shared_tallies, image, (Memoized){.code = number});
+    return number;
+}
+
+/* Returns its number among the items. */
+static int32
 read_tally(Predictor *predictor, const Datum *row)
 {
     const Definition *definition = predictor->definition;
@@ -291,53 +360,54 @@ read_tally(Predictor *predictor, const Datum *row)
     const int32 *rows = elements_of(predictor, row[VOTES_OUTCOME_ROWS], &other_count);
     int64 floor = definition->size > MOST_VOTES ? DatumGetInt64(row[VOTES_ROWS]) / MOST_VOTES : 0;
     int32 first = predictor->target->buckets ? 1 : NEW_LABEL;
+    const double *effects = NULL;
+    Vote votes[MOST_VOTES + 1];
 
     require(predictor, count == other_count && count <= MOST_VOTES + 1 && floor >= 0,
             "Its votes have impossible sizes.");
-
-    Tally *tally =
-        MemoryContextAlloc(predictor->memory, offsetof(Tally, votes) + count * sizeof(Vote));
-
-    tally->effects = NULL;
-    tally->lifts = NULL;
-    tally->uses = 0;
-    tally->has_floor = floor > 0;
-    tally->count = count;
     for (int i = 0; i < count; i++)
     {
         require(predictor,
                 outcomes[i] >= first && outcomes[i] < definition->size && rows[i] > floor,
                 "It has a vote that is out of range.");
-        tally->votes[i] = (Vote){outcomes[i], rows[i] - floor};
+        votes[i] = (Vote){outcomes[i], rows[i] - floor};
     }
     if (row[VOTES_EFFECTS] != (Datum) 0)
     {
-        const double *effects = elements_of(predictor, row[VOTES_EFFECTS], &count);
-
-        require(predictor, count == FOLDS, "Its votes have impossible sizes.");
-        tally->effects = memcpy(MemoryContextAlloc(predictor->memory, FOLDS * sizeof(double)),
-                                effects, FOLDS * sizeof(double));
+        effects = elements_of(predictor, row[VOTES_EFFECTS], &other_count);
+        require(predictor, other_count == FOLDS, "Its votes have impossible sizes.");
     }
-    return tally;
+    return effects == NULL && DatumGetInt64(row[VOTES_ROWS]) <= MOST_ROWS_OF_SHARED_TALLY
+               ? share_tally(predictor, votes, count)
+               : add_tally(predictor, votes, count, floor > 0, effects);
 }
 
 static void
-keep(kept_hash *table, int64 code, void *item)
+keep(kept_hash *table, int64 code, int32 number)
 {
     bool found;
+    Kept *kept = kept_insert(table, code, &found);
 
-    kept_insert(table, code, &found)->item = item;
+    if (!found)
+        kept->number = number;
+}
+
+static inline void
+prefetch(const kept_hash *table, int64 code)
+{
+    __builtin_prefetch(&table->data[(uint32) murmurhash64(code) & table->sizemask]);
 }
 
 static bool
 keep_tally(const Datum *row, void *argument)
 {
     Shelf *shelf = argument;
-    int64 code = DatumGetInt64(row[VOTES_CODE]);
+    uint64 code = DatumGetInt64(row[VOTES_CODE]);
 
-    if (kept_lookup(shelf->tallies, code) == NULL)
-        keep(shelf->tallies, code, read_tally(shelf->predictor, row));
-    return predictor_has_room(shelf->predictor);
+    require(shelf->predictor, code >> CODE_BITS == 0, "It has a code that is out of range.");
+    prefetch(shelf->tallies, code);
+    keep(shelf->tallies, code, read_tally(shelf->predictor, row));
+    return has_room_for_next(shelf);
 }
 
 static pg_noinline Tally *
@@ -353,9 +423,15 @@ fetch_tally(Predictor *predictor, int source, int64 code)
     Kept *known = kept_lookup(shelf->tallies, code);
 
     if (known)
-        return known->item;
-    keep(shelf->tallies, code, NULL);
+        return predictor->counts->items[known->number];
+    keep(shelf->tallies, code, 0);
     return NULL;
+}
+
+void
+predictor_prefetch(const Predictor *predictor, int source, int64 code)
+{
+    prefetch(predictor->counts->sources[source].tallies, code);
 }
 
 Tally *
@@ -365,7 +441,7 @@ predictor_tally(Predictor *predictor, int source, int64 code)
     Kept *known = kept_lookup(shelf->tallies, code);
 
     if (known)
-        return known->item;
+        return predictor->counts->items[known->number];
     return shelf->is_complete ? NULL : fetch_tally(predictor, source, code);
 }
 
@@ -410,7 +486,7 @@ fetch_outcome(Predictor *predictor, int32 code)
     if (code < MOST_VOTES)
         predictor->counts->few_outcomes[code] = outcome;
     else
-        keep(predictor->counts->outcomes, code, outcome);
+        keep(predictor->counts->outcomes, code, add_item(predictor->counts, outcome));
     return outcome;
 }
 
@@ -419,7 +495,8 @@ predictor_outcome(Predictor *predictor, int32 code)
 {
     Counts *counts = predictor->counts;
     Kept *known = code < MOST_VOTES ? NULL : kept_lookup(counts->outcomes, code);
-    Outcome *outcome = code < MOST_VOTES ? counts->few_outcomes[code] : known ? known->item : NULL;
+    Outcome *outcome =
+        code < MOST_VOTES ? counts->few_outcomes[code] : counts->items[known ? known->number : 0];
 
     return outcome ? outcome : fetch_outcome(predictor, code);
 }

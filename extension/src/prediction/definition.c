@@ -156,7 +156,8 @@ read_source(const Definition *definition, Field stored)
         const Term *term = &definition->terms[source.terms[i]];
 
         require(terms, source.term_count == 1 || !stored.model->columns[term->column]->kind->split);
-        require(terms, !pg_mul_s64_overflow(source.size, term->size, &source.size));
+        require(terms, !pg_mul_s64_overflow(source.size, term->size, &source.size) &&
+                           source.size >> CODE_BITS == 0);
     }
     for (int level = 0; level < LEVELS; level++)
         for (int fold = 0; fold < FOLDS; fold++)

@@ -10,6 +10,9 @@
 #define LEVELS 3
 #define MAX_TERMS_IN_SOURCE 3
 
+/* A source's codes fit in this many bits. */
+#define CODE_BITS 39
+
 /* With more outcomes than this, a code votes only for its commonest ones. */
 #define MOST_VOTES 256
 

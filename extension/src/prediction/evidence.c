@@ -76,6 +76,7 @@ add_witness(Evidence *evidence, Predictor *predictor, int number, int64 code, do
     const Source *source = &predictor->definition->sources[number];
     Tally *tally = code == NO_CODE ? NULL : predictor_tally(predictor, number, code);
 
+    __builtin_prefetch(tally);
     if (code != NO_CODE && source->term_count == 1)
     {
         uint32 mixed = (uint64) (code + number + 1) * FOLD_MULTIPLIER % FOLD_MODULUS;
@@ -101,7 +102,8 @@ evidence_read(Predictor *predictor, RowCells *cells, Datum row)
     const RowModel *model = predictor->model;
     Evidence evidence = {.cells = palloc0_array(CellReading, model->column_count),
                          .is_whole = true};
-    int64 *term_codes = palloc_array(int64, definition->term_count);
+    int64 *term_codes = palloc_array(int64, definition->term_count + definition->source_count);
+    int64 *source_codes = term_codes + definition->term_count;
     Size most = 0;
 
     row_cells_begin(cells, row);
@@ -120,11 +122,16 @@ evidence_read(Predictor *predictor, RowCells *cells, Datum row)
                                   &evidence.cells[definition->terms[i].column]);
     for (int i = 0; i < definition->source_count; i++)
     {
+        source_codes[i] = source_code(definition, &definition->sources[i], term_codes);
+        predictor_prefetch(predictor, i, source_codes[i]);
+    }
+    for (int i = 0; i < definition->source_count; i++)
+    {
         const Source *source = &definition->sources[i];
         Words words = words_of(definition, &evidence, i);
         double weight = words.count > 1 ? 1 / sqrt(words.count) : 1;
 
-        add_witness(&evidence, predictor, i, source_code(definition, source, term_codes), weight);
+        add_witness(&evidence, predictor, i, source_codes[i], weight);
         for (int j = 1; j < words.count; j++)
         {
             CHECK_FOR_INTERRUPTS();

@@ -68,6 +68,9 @@ extern bool predictor_has_room(const Predictor *predictor);
 /* The code of a token of the row model's column at this place, or NO_CODE. */
 extern int32 predictor_code(Predictor *predictor, int column, Bytes token);
 
+/* A row waits mostly for memory, so all of its tallies are sent for before the first is needed. */
+extern void predictor_prefetch(const Predictor *predictor, int source, int64 code);
+
 /* NULL if no counted row had the code. Sources count from 0. */
 extern Tally *predictor_tally(Predictor *predictor, int source, int64 code);
 
