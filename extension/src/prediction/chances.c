@@ -122,7 +122,7 @@ add_bucket_votes(Chances *chances, const Lifts *lifts, const double *weights)
     chances->seems_known &= lists_own;
 }
 
-static void
+static pg_attribute_always_inline void
 prefetch_lifts(const Evidence *evidence)
 {
     for (int i = 0; i < evidence->count; i++)

@@ -392,7 +392,8 @@ keep(kept_hash *table, int64 code, int32 number)
         kept->number = number;
 }
 
-static inline void
+/* GCC drops a call of a function that only prefetches, unless it is inlined first. */
+static pg_attribute_always_inline void
 prefetch(const kept_hash *table, int64 code)
 {
     __builtin_prefetch(&table->data[(uint32) murmurhash64(code) & table->sizemask]);
