@@ -49,6 +49,8 @@ DECLARE
     swapped_number CONSTANT float8 := 0.002;
     wrong_magnitude CONSTANT float8 := 0.0003;
     usual_distance CONSTANT float8 := 3;
+    -- Even chances reach a quartile exactly, and rounding must not decide where.
+    slack CONSTANT float8 := 1e-9;
     shares float8[] := p.shares;
     counts bigint[] := p.outcome_rows;
     cuts float8[] := p.cuts;
@@ -96,9 +98,9 @@ BEGIN
             SELECT sum(part * sqldi._flushed(centres[bucket])) AS mean,
                    least(sum(part) FILTER (WHERE bucket <= one.outcome),
                          sum(part) FILTER (WHERE bucket >= one.outcome)) AS tail,
-                   min(bucket) FILTER (WHERE reached >= 0.25) AS low,
-                   min(bucket) FILTER (WHERE reached >= 0.5) AS middle,
-                   min(bucket) FILTER (WHERE reached >= 0.75) AS high
+                   min(bucket) FILTER (WHERE reached >= 0.25 - slack) AS low,
+                   min(bucket) FILTER (WHERE reached >= 0.5 - slack) AS middle,
+                   min(bucket) FILTER (WHERE reached >= 0.75 - slack) AS high
             INTO spread
             FROM (SELECT *, sum(part) OVER (ROWS UNBOUNDED PRECEDING) AS reached
                   FROM unnest(line.chances) WITH ORDINALITY AS listed (part, bucket)) AS running;

@@ -116,6 +116,15 @@ def test_a_model_without_a_key_or_with_one_of_two_columns(db, dsn, key):
         assert_as_in_sql(db, "visits", column, edited_rows("visits", EDITS))
 
 
+def test_even_chances_have_the_same_quartiles_as_in_sql(db, dsn):
+    db.execute("CREATE TABLE powers AS SELECT i ^ 3 AS x FROM generate_series(1, 40) i")
+    train_quickly(dsn, "powers", predict=["x"], numeric=["x"])
+    pairs = db.execute("""
+        SELECT ai_surprise(p, 'x'), surprise
+        FROM powers p, sqldi._predictions('powers', 'x', to_jsonb(p))""").fetchall()
+    assert [found for found, _ in pairs] == pytest.approx([wanted for _, wanted in pairs])
+
+
 def test_kept_and_loaded_counts_give_the_answers_of_single_look_ups(visits_dsn):
     query = """SELECT ai_surprise(v, name) FROM visits v, unnest(%s::text[]) name
                WHERE id > %s ORDER BY id, name"""

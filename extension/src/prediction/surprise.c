@@ -19,6 +19,9 @@
 
 #define LEAST_DIVISOR 1e-200
 
+/* Even chances reach a quartile exactly, and rounding must not decide where. */
+#define SLACK 1e-9
+
 static double
 ratio(double dividend, double divisor)
 {
@@ -82,7 +85,7 @@ label_odds(Chances *chances)
 static int
 quantile(const Chances *chances, double share)
 {
-    double reached = 0;
+    double reached = SLACK;
     int bucket = 0;
 
     while (bucket < chances->count - 1 && (reached += chances->outcomes[bucket]->chance) < share)
