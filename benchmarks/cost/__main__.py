@@ -19,7 +19,7 @@ from benchmarks.report import Ratio, Row, Table, as_json, at_least, at_most
 from benchmarks.server import Database, private_server, reusable_database
 from sqldi.options import DEFAULT_MEMORY, memory_bytes
 
-_KEY = ("--key", "loan_id")
+_KEY = ("--key", "loan_id", "--reset-options")
 _BASELINE_ROWS = 40_000
 
 
@@ -51,6 +51,19 @@ class _Cases:
         if timed_rows:
             note += f" Plain gensim is extrapolated from one epoch on {timed_rows:,} rows."
         return Table("Loans", note, rows)
+
+    def predict(self) -> Table:
+        rows: list[Row] = []
+        self._ensure("wide_loans", shapes.loans_with_large_columns)
+        for table, targets in (("loans", ("state", "balance")), ("wide_loans", ("broker",))):
+            train = partial(measure_command, self._database, "train", table, *_KEY)
+            plain = self._default if table == "loans" else train()
+            rows.append({"table": table, **plain.row()})
+            for target in (*targets, "all"):
+                cost = train("--predict", target)
+                limit = at_most(2 if target == "all" else 1.2, Ratio(cost.cpu / plain.cpu))
+                rows.append({"table": table, "--predict": target, **cost.row(), **limit})
+        return Table("Predicting", "By CPU. wide_loans has two columns of 100,000 values.", rows)
 
     @cached_property
     def _many(self) -> Cost:
@@ -95,6 +108,7 @@ class _Cases:
 
 _CASES = {
     "loans": _Cases.loans,
+    "predict": _Cases.predict,
     "ten-times": _Cases.ten_times,
     "spark": _Cases.spark,
     "shapes": _Cases.shapes,

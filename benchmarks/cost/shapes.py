@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.random import Generator
 
-from benchmarks.generators import depending_on, labels, scaled, zipf
+from benchmarks.generators import depending_on, labels, loans, scaled, zipf
 
 
 def two_large_columns(rng: Generator, scale: float) -> pa.Table:
@@ -22,6 +22,16 @@ def two_large_columns(rng: Generator, scale: float) -> pa.Table:
             "aisle": labels("A{}", depending_on(rng, product, 80)),
         }
     )
+
+
+def loans_with_large_columns(rng: Generator, scale: float) -> pa.Table:
+    table = loans(rng, scale)["loans"]
+    for index, name in ((1, "broker"), (2, "street")):
+        former = table.column(index).combine_chunks().dictionary_encode()
+        each = max(scaled(100_000, scale) // len(former.dictionary), 1)
+        numbers = former.indices.to_numpy() * each + rng.integers(each, size=len(table))
+        table = table.set_column(index, name, labels("N{:06}", numbers))
+    return table
 
 
 def a_thousand_columns(rng: Generator, scale: float) -> pa.Table:

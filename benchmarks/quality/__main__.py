@@ -11,33 +11,46 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from benchmarks.hardware import describe_hardware
-from benchmarks.quality.contest import CONTENDERS, Contest, Scores
+from benchmarks.quality.contest import CONTENDERS, PRODUCT, Contest, Scores
+from benchmarks.quality.prediction import (
+    PREDICTION_TASKS,
+    WITHOUT_DATA_FILES,
+    Bench,
+    run_predictions,
+)
 from benchmarks.quality.standings import standings
 from benchmarks.quality.tasks import TASKS
-from benchmarks.report import Table
+from benchmarks.report import Row, Table
 from benchmarks.server import Database, private_server, reusable_database
 from sqldi.errors import SqldiError
 
 _NOTE = "Higher is better. The lead is sqldi's score less the best rival's."
+_HELD_OUT = "Trained with no option but --predict, and judged on a held-out fifth."
 
 
 def main() -> None:
     options = _parse_options()
-    results = standings(_run(options))
+    scores, predictions = _run(options)
+    results = standings(scores)
     setup = describe_hardware() | {"seed": str(options.seed)}
     rows = [standing.row(options.contender) for standing in results.values()]
-    print(Table("Quality", _NOTE, rows).markdown())
+    for table in (Table("Quality", _NOTE, rows), Table("Prediction", _HELD_OUT, predictions)):
+        if table.rows:
+            print(table.markdown())
     facts = Table("Setup", "One thread.", [{"item": k, "value": v} for k, v in setup.items()])
     print(facts.markdown())
 
     if options.json:
         tasks = {name: asdict(found) | {"holds": found.holds} for name, found in results.items()}
-        options.json.write_text(json.dumps({"tasks": tasks, "setup": setup}, indent=2) + "\n")
+        options.json.write_text(
+            json.dumps({"tasks": tasks, "predictions": predictions, "setup": setup}, indent=2)
+            + "\n"
+        )
     if missed := [standing.title for standing in results.values() if standing.holds is False]:
         sys.exit(f"Error: sqldi is below the floor of: {'; '.join(missed)}.")
 
 
-def _run(options: argparse.Namespace) -> Scores:
+def _run(options: argparse.Namespace) -> tuple[Scores, list[Row]]:
     with ExitStack() as cleanup, threadpool_limits(1):
 
         @cache
@@ -49,14 +62,17 @@ def _run(options: argparse.Namespace) -> Scores:
         contest = Contest(
             data, options.seed, database, options.cache, options.only_cached, options.spark
         )
-        return contest.run({name: TASKS[name] for name in options.task}, options.contender)
+        scores = contest.run({n: TASKS[n] for n in options.task if n in TASKS}, options.contender)
+        names = [n for n in options.task if n in PREDICTION_TASKS and PRODUCT in options.contender]
+        return scores, run_predictions(Bench(data, database()), names) if names else []
 
 
 def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     add = parser.add_argument
     add("--data", type=Path, metavar="DIR", help="the tables that docs/quality.md lists")
-    add("--task", action="append", choices=TASKS, help="may be repeated (default: all with data)")
+    tasks = [*TASKS, *PREDICTION_TASKS]
+    add("--task", action="append", choices=tasks, help="may be repeated (default: all with data)")
     add("--contender", action="append", choices=CONTENDERS, help="may be repeated (default: all)")
     add("--seed", type=int, default=1, help="for training; the samples never change (default: 1)")
     add("--cache", type=Path, metavar="DIR", help="keep the rivals' scores here for reuse")
@@ -66,6 +82,7 @@ def _parse_options() -> argparse.Namespace:
     options = parser.parse_args()
 
     possible = [name for name, task in TASKS.items() if options.data or not task.needs_data_files]
+    possible += PREDICTION_TASKS if options.data else WITHOUT_DATA_FILES
     if impossible := [name for name in options.task or [] if name not in possible]:
         parser.error(f"--data is needed for: {', '.join(impossible)}")
     if options.seed < 0:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 from psycopg import sql
 
 from benchmarks.quality.source import KEY, Array, Model, Source
@@ -27,7 +28,7 @@ def train(
         "--text": source.text,
     }
     options = [f"{flag}={column}" for flag, columns in kinds.items() for column in columns]
-    options += [f"--dsn={database.dsn}", f"--seed={seed}", "--threads=1"]
+    options.append(f"--seed={seed}")
     if epochs is not None:
         options.append(f"--epochs={epochs}")
     if master is not None:
@@ -35,23 +36,39 @@ def train(
 
     with database.connect() as connection:
         if connection.execute("SELECT to_regclass(%s)", [source.name]).fetchone() == (None,):
-            _load(connection, source)
-        command = [sys.executable, "-m", "sqldi", "train", source.name, *options]
-        run = subprocess.run(command, capture_output=True, text=True, check=False)
-        if run.returncode:
-            raise SqldiError(f"sqldi train {source.name} failed.", run.stderr)
+            frame = source.frame.reset_index(names=KEY) if source.has_key else source.frame
+            create_table(connection, source.name, frame)
+        run_training(database, source.name, *options)
         return Model({c: _stored(connection, source, c) for c in keys + source.categorical})
 
 
-def _load(connection: Connection, source: Source) -> None:
-    frame = source.frame.reset_index(names=KEY) if source.has_key else source.frame
-    types = {KEY: sql.SQL("integer")} | dict.fromkeys(source.numeric, sql.SQL("double precision"))
+def run_training(database: Database, table: str, *options: str) -> None:
+    command = [
+        sys.executable,
+        "-m",
+        "sqldi",
+        "train",
+        table,
+        f"--dsn={database.dsn}",
+        "--threads=1",
+    ]
+    run = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
+    if run.returncode:
+        raise SqldiError(f"sqldi train {table} failed.", run.stderr)
+
+
+def create_table(connection: Connection, name: str, frame: pd.DataFrame) -> None:
+    types = dict.fromkeys(frame.select_dtypes("number"), "double precision") | {KEY: "integer"}
     columns = sql.SQL(", ").join(
-        sql.SQL("{} {}").format(sql.Identifier(column), types.get(column, sql.SQL("text")))
+        sql.SQL("{} {}").format(sql.Identifier(column), sql.SQL(types.get(column, "text")))
         for column in frame
     )
-    table = sql.Identifier(source.name)
-    connection.execute(sql.SQL("CREATE TABLE {} ({})").format(table, columns))
+    connection.execute(sql.SQL("CREATE TABLE {} ({})").format(sql.Identifier(name), columns))
+    copy_rows(connection, name, frame)
+
+
+def copy_rows(connection: Connection, name: str, frame: pd.DataFrame) -> None:
+    table = sql.Identifier(name)
     with connection.cursor().copy(sql.SQL("COPY {} FROM STDIN (FORMAT csv)").format(table)) as copy:
         copy.write(frame.to_csv(header=False, index=False))
     connection.execute(sql.SQL("ANALYZE {}").format(table))

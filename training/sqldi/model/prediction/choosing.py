@@ -41,9 +41,9 @@ def terms_of(vocabulary: Vocabulary, sample: Rows) -> list[list[Term]]:
         cuts = {len(c): c for c in (_cuts(positions, count) for count in _RESOLUTIONS)}
         terms.append([Term.between(index, each) for each in cuts.values()])
         if entry.column.scale in (Scale.DATE, Scale.TIMESTAMP):
-            terms[-1].append(Term.between(index, np.arange(1, 7) * _DAY, 7 * _DAY))
+            terms[-1].append(Term.between(index, np.linspace(_DAY, 6 * _DAY, 6), 7 * _DAY))
         if entry.column.scale is Scale.TIMESTAMP:
-            terms[-1].append(Term.between(index, np.arange(1.0, 24) * (_DAY / 24), _DAY))
+            terms[-1].append(Term.between(index, np.linspace(_DAY / 24, _DAY * 23 / 24, 23), _DAY))
     return terms
 
 
@@ -95,7 +95,7 @@ def choose_sources(terms: Sequence[list[Term]], target: int, sample: Coder) -> C
         term
         for index in best
         for term in (terms[index][0], *(t for t in terms[index] if t.period))
-        if not isinstance(sample.rows[index], sp.csr_array)
+        if not isinstance(sample.rows[index], sp.csr_array) and np.ptp(sample.term(term))
     ]
     pairs = trial.best(list(combinations(parts, 2)), _MOST_PAIRS)
     triples = {

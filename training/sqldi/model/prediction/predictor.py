@@ -11,11 +11,21 @@ from sqldi.model.prediction.choosing import choose_sources, outcomes_of
 from sqldi.model.prediction.fitting import fit_weights
 from sqldi.model.prediction.regression import fit_regression, held
 from sqldi.model.prediction.scoring import Candidates, Counts
-from sqldi.model.prediction.sources import MISSING, Coder, Rows, Source, Term, size_of, take
-from sqldi.model.prediction.votes import MOST_VOTES, NEW, PairCounts
+from sqldi.model.prediction.sources import (
+    MISSING,
+    Coder,
+    Rows,
+    Source,
+    Term,
+    row_count,
+    size_of,
+    take,
+)
+from sqldi.model.prediction.votes import NEW, PairCounts
 
 _ROWS_TO_CHOOSE_FROM = 20_000
-_LEAST_FITTED_ROWS = 500
+_TRIAL_ROWS = 20
+_LEAST_FITTED_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -85,8 +95,10 @@ class Predictor:
 
 
 def fit(counts: Counts, sample: Coder, most_cells: int) -> Predictor:
-    width = counts.feature_count * min(counts.target.size, 2 * MOST_VOTES)
-    fitted = Coder(take(sample.rows, slice(max(most_cells // width, _LEAST_FITTED_ROWS))))
+    few = Coder(take(sample.rows, slice(_TRIAL_ROWS)))
+    cells = counts.candidates(few, few.term(counts.target)).features.size
+    affordable = most_cells * row_count(few.rows) // cells
+    fitted = Coder(take(sample.rows, slice(max(affordable, _LEAST_FITTED_ROWS))))
     own, folds = fitted.term(counts.target), fitted.folds(counts.sources)
     candidates = counts.candidates(fitted, own)
     seen = own if counts.is_number else np.where(counts.rows[own] == 1, NEW, own)

@@ -84,7 +84,7 @@ class Counts:
         is_single = (own > 0) & (self.rows[own] == 1)
 
         def is_own(owners: Integers, outcomes: Integers) -> NDArray[np.bool_]:
-            return np.where(outcomes == NEW, is_single[owners], outcomes == own[owners])
+            return np.asarray(np.where(outcomes == NEW, is_single[owners], outcomes == own[owners]))
 
         listed = []
         for source, votes in zip(self.sources, self.votes, strict=True):
