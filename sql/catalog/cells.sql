@@ -51,6 +51,16 @@ BEGIN
 END
 $$;
 
+-- From the second token definition on, where the empty string is a null value, so is any string of
+-- these characters alone. NULL where that is not so.
+CREATE OR REPLACE FUNCTION sqldi._null_blanks(model sqldi._model_column) RETURNS text
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN CASE WHEN model.token_version >= 2 AND '' = ANY (model.null_tokens) THEN E' \t\r\n' END;
+END
+$$;
+
 -- Reads a value that is given as text, under the caller's settings. One of the results is NULL.
 -- Of a set, it reads one label.
 CREATE OR REPLACE FUNCTION sqldi._read_value(
@@ -66,7 +76,9 @@ BEGIN
     ELSIF model.part_types IS NOT NULL THEN
         token := sqldi._key_token(value, model.part_names, model.part_types);
     ELSE
-        token := sqldi._spelling(model, sqldi._token_of(value, model.column_type));
+        token := sqldi._token_of(value, model.column_type);
+        token := CASE WHEN ltrim(token COLLATE "C", sqldi._null_blanks(model)) = '' THEN NULL
+                      ELSE sqldi._spelling(model, token) END;
         token := CASE WHEN token COLLATE "C" = ANY (model.null_tokens) THEN NULL ELSE token END;
     END IF;
 END
@@ -83,6 +95,7 @@ AS $$
 DECLARE
     reading text;
     null_value text;
+    blanks text := sqldi._null_blanks(model);
 BEGIN
     IF (sqldi._kind(model.kind)).has_positions THEN
         reading := sqldi._position_sql(cell, model.column_type, model.origin, modifier);
@@ -100,6 +113,12 @@ BEGIN
         reading := sqldi._token_sql(cell, coalesce(model.cell_type, model.column_type));
         IF model.cell_type IS NOT NULL THEN
             reading := format('sqldi._token_of(%s, %L)', reading, model.column_type);
+        END IF;
+        IF blanks IS NOT NULL THEN
+            -- The first test is the cheaper, and settles nearly every cell.
+            reading := format(
+                'CASE WHEN %1$s >= ''!'' OR pg_catalog.ltrim(%1$s, %2$L) <> '''' THEN %1$s END',
+                format('((%s) COLLATE "C")', reading), blanks);
         END IF;
         IF model.equality IS NOT NULL THEN
             reading := sqldi._spelling_sql(model, reading);

@@ -3,6 +3,7 @@
 import pytest
 
 from sqldi.api.config import read_config
+from sqldi.engines.run import refresh
 from sqldi.errors import InputError
 from sqldi.options import TrainOptions
 from support.models import column_of, train_quickly, value_of
@@ -69,8 +70,8 @@ def test_flags_override_the_file(db, dsn, run_cli, tmp_path):
 
     assert result.returncode == 0, result.stderr
     assert dict(db.execute("SELECT column_name, tokens FROM sqldi.columns")) == {
-        "person": 95,  # The others are left with no value.
-        "answer": 3,
+        "person": 83,  # The others are left with no value.
+        "answer": 2,
         "age": 2,
         "rate": 0,
     }
@@ -106,3 +107,16 @@ def test_a_bad_config_file_is_named(tmp_path, content, phrase):
     with pytest.raises(InputError, match=phrase) as raised:
         read_config(tmp_path / "c.toml")
     assert "c.toml" in raised.value.message
+
+
+def test_the_first_token_definition_keeps_its_blanks(db, dsn):
+    db.execute(SURVEY)
+    db.execute("UPDATE survey SET answer = ' ' WHERE answer = 'no'")
+    train_quickly(dsn, "survey")
+    assert values_of(db, "answer") == {"yes", "N/A", "-1"}
+    db.execute("UPDATE sqldi._models SET token_version = 1")
+    refresh(dsn, "survey")
+    assert values_of(db, "answer") == {"yes", "N/A", "-1", " "}
+    db.execute("UPDATE sqldi._columns SET null_tokens = NULL")
+    refresh(dsn, "survey")
+    assert values_of(db, "answer") == {"yes", "N/A", "-1", " ", ""}

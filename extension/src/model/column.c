@@ -97,7 +97,6 @@ read_phrases(ModelColumn *column, HeapTupleHeader row)
     Phrases *phrases = palloc(sizeof(Phrases));
 
     fmgr_info(catalog_function("_words"), &phrases->split);
-    phrases->token_version = DatumGetInt32(field(row, "token_version"));
     phrases->nulls = strings_field(column, row, "null_tokens", &phrases->null_count);
     column->phrases = phrases;
 }
@@ -160,12 +159,27 @@ column_label_of(const ModelColumn *column, Bytes token)
 }
 
 bool
+column_is_null_value(const ModelColumn *column, Bytes token, Bytes null_value)
+{
+    if (null_value.length > 0 || column->token_version < 2)
+        return bytes_equal(token, null_value);
+    for (uint32 i = 0; i < token.length; i++)
+    {
+        char byte = token.data[i];
+
+        if (byte != ' ' && byte != '\t' && byte != '\r' && byte != '\n')
+            return false;
+    }
+    return true;
+}
+
+bool
 column_is_null_label(const ModelColumn *column, Bytes token)
 {
     const RowFields *fields = column->in_rows;
 
     for (int i = 0; i < fields->null_label_count; i++)
-        if (bytes_equal(fields->null_labels[i], column_label_of(column, token)))
+        if (column_is_null_value(column, column_label_of(column, token), fields->null_labels[i]))
             return true;
     return false;
 }
@@ -202,6 +216,7 @@ static ModelColumn *
 read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader row)
 {
     ModelColumn *column = palloc0(sizeof(ModelColumn));
+    NullableDatum token_version = optional_field(row, "token_version");
     NullableDatum source_rows = optional_field(row, "source_rows");
 
     column->statement = statement;
@@ -211,6 +226,7 @@ read_column(Statement *statement, Oid object, const char *name, HeapTupleHeader 
     column->vector_table = DatumGetObjectId(field(row, "vector_table"));
     column->dimensions = DatumGetInt32(field(row, "dimensions"));
     column->id = DatumGetInt16(field(row, "column_id"));
+    column->token_version = token_version.isnull ? 0 : DatumGetInt32(token_version.value);
     column->type = DatumGetObjectId(field(row, "column_type"));
     column->token_count = DatumGetInt64(field(row, "tokens"));
     column->source_rows = source_rows.isnull ? 0 : DatumGetInt64(source_rows.value);

@@ -30,7 +30,6 @@ typedef struct Buckets
 typedef struct Phrases
 {
     FmgrInfo split; /* sqldi._words */
-    int32 token_version;
     int null_count;
     Bytes *nulls;
 } Phrases;
@@ -86,6 +85,7 @@ typedef struct ModelColumn
     int16 id;
     const ColumnKind *kind;
     Oid type;
+    int32 token_version;
     int64 token_count;
     int64 source_rows;
     float *centroid;             /* a unit vector, or NULL if the column has no tokens */
@@ -128,6 +128,9 @@ extern Bytes column_label_of(const ModelColumn *column, Bytes token);
 
 /* The reverse. It returns NO_BYTES for a new label that has taken a stored token's name. */
 extern Bytes column_token_of(const ModelColumn *column, Bytes label);
+
+/* The empty string stands for all blank ones: see sqldi._null_blanks. */
+extern bool column_is_null_value(const ModelColumn *column, Bytes token, Bytes null_value);
 
 /* It needs in_rows. Other kinds drop their null values themselves. A label's is merely not in the
  * model. */

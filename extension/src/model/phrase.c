@@ -35,7 +35,7 @@ bool
 phrase_is_null(const ModelColumn *column, Bytes phrase)
 {
     for (int i = 0; i < column->phrases->null_count; i++)
-        if (bytes_equal(phrase, column->phrases->nulls[i]))
+        if (column_is_null_value(column, phrase, column->phrases->nulls[i]))
             return true;
     return false;
 }
@@ -53,7 +53,7 @@ phrase_words(ModelColumn *column, Bytes phrase)
     Datum array =
         FunctionCall2Coll(&column->phrases->split, DEFAULT_COLLATION_OID,
                           PointerGetDatum(cstring_to_text_with_len(phrase.data, phrase.length)),
-                          Int32GetDatum(column->phrases->token_version));
+                          Int32GetDatum(column->token_version));
 
     deconstruct_array_builtin(DatumGetArrayTypeP(array), TEXTOID, &elements, NULL, &found.count);
     found.words = palloc_array(Bytes, found.count);

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from numbers import Real
 
 import numpy as np
@@ -14,7 +15,7 @@ from sqldi.errors import InputError
 from sqldi.model import geometry
 from sqldi.model.arrays import Doubles
 from sqldi.options import RunOptions
-from sqldi.query.describing import read_vectors, segment_traits, typical_rows
+from sqldi.query.describing import nearly_empty_keys, read_vectors, segment_traits, typical_rows
 from sqldi.spelling import option
 
 _TRAITS_SHOWN = 4
@@ -46,9 +47,16 @@ def duplicates(
         raise InputError(f"min_score cannot be {min_score!r}.", "Give a number from -1 to 1.")
     min_rows, max_pairs = whole_number("min_rows", min_rows), whole_number("max_pairs", max_pairs)
     tokens, vectors = read_vectors(values.model, values.column, values.condition, min_rows)
+    groups = _groups(values, tokens, same)
+    may_pair = np.bincount(groups)[groups] > 1
+    if values.column.kind.is_key and float(min_score) > -1:
+        # Such rows score high with each other for what they lack.
+        empty = nearly_empty_keys(values.model, values.column)
+        may_pair &= np.array([token not in empty for token in tokens], bool)
+    tokens = list(compress(tokens, may_pair))
     pairs, scores = geometry.close_pairs(
-        vectors,
-        _groups(values, tokens, same),
+        vectors[may_pair],
+        groups[may_pair],
         float(min_score),
         max_pairs,
         partial(advance, "Comparing"),

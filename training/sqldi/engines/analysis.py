@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqldi.engines.plan import choose, planned_column, require_rows
-from sqldi.model.arrays import Tokens, nulled
+from sqldi.model.arrays import Tokens, nulled, without_blanks
 from sqldi.model.choosing import Choice
 from sqldi.model.columns import Scale
 from sqldi.model.estimates import TokenEstimate, stored_bytes, training_bytes
@@ -92,6 +92,8 @@ def _analyze(dsn: str, table: str, options: TrainOptions) -> TableProfile:
             if c.is_trained
         }
         for name, labelled in trained.items():
+            if "" in labelled.null_tokens:
+                texts[name] = without_blanks(texts[name])
             if labelled.has_labels:
                 texts[name] = source.respelled(labelled, texts[name])
         distinct = _distinct_counts(source, texts, rows, share)

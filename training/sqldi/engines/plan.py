@@ -18,6 +18,8 @@ from sqldi.model.evidence import (
     examine_strings,
 )
 from sqldi.model.kinds import KINDS, Column
+from sqldi.model.kinds.categorical import CategoricalColumn
+from sqldi.model.kinds.label_set import SetColumn
 from sqldi.options import ALL_COLUMNS, COLUMN_SETTINGS, TrainOptions
 from sqldi.source.counters import is_counter
 from sqldi.source.snapshot import Source
@@ -62,7 +64,13 @@ def planned_column(source: Source, name: str, kind: type[Column], options: Train
     if source.columns[name].parts:
         return column
     own = options.column_null_values.get(name, ())
-    return source.with_null_values(column, options.null_values, own)
+    column = source.with_null_values(column, options.null_values, own)
+    facts = source.columns[name].facts
+    family = facts.element_family if kind is SetColumn else facts.family
+    if kind in (CategoricalColumn, SetColumn) and family is Family.STRING:
+        # Rows that share a blank have nothing in common.
+        return replace(column, null_tokens=tuple(sorted({"", *column.null_tokens})))
+    return column
 
 
 def make_plan(source: Source, options: TrainOptions) -> Plan:

@@ -161,7 +161,7 @@ class Model(ShownAsCard):
 
         `same` names columns in which the two must also be exactly equal. Each column comes twice,
         ending in `_a` and `_b`. An answer of more than `max_pairs` is refused, never cut short.
-        Needs faiss.
+        Nearly empty rows are left out, unless `min_score` is -1. Needs faiss.
         """
         with needing("faiss"):
             from sqldi.api import groups

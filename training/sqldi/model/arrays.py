@@ -63,6 +63,11 @@ def as_tokens(strings: list[str]) -> Tokens:
     return pa.array(strings, pa.large_string())
 
 
+def without_blanks(tokens: Tokens) -> Tokens:
+    """Make NULL of the strings that sqldi._null_blanks describes."""
+    return pc.if_else(pc.match_substring_regex(tokens, r"^[ \t\r\n]*$"), None, tokens)
+
+
 def nulled(tokens: Tokens, null_values: list[str]) -> Tokens:
     return pc.if_else(pc.is_in(tokens, value_set=as_tokens(null_values)), None, tokens)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqldi.model.arrays import Doubles, Tokens
+from sqldi.model.arrays import Doubles, Tokens, without_blanks
 
 # Longer values are cut to this many characters before they are judged.
 SAMPLED_CHARACTERS = 300
@@ -62,7 +62,7 @@ def names_another_thing(name: str, table: str) -> bool:
 
 
 def examine_strings(name: str, sample: Tokens) -> Evidence:
-    values = sample.drop_null()
+    values = without_blanks(sample).drop_null()
     return Evidence(is_unique=_is_unique(name, sample), is_prose=_is_prose(values))
 
 

@@ -71,6 +71,30 @@ def read_vectors(
     return [token for token, _ in rows], packed[:, 1:].astype(np.float32)
 
 
+def nearly_empty_keys(model: Deployed, key: TrainedColumn) -> set[str]:
+    """Return the keys whose rows fill under half as many columns as the average trained row.
+
+    Only the columns that the caller may read are counted.
+    """
+    columns = [c for c in model.usable_columns if not c.kind.is_key and model.may_read(c)]
+    least = sum(column.rows for column in columns) / max(model.source_rows, 1) / 2
+    gappy = [column for column in columns if column.rows < model.source_rows]
+    least -= len(columns) - len(gappy)
+    if least <= 0 or not model.may_read(key):
+        return set()
+    cells = [
+        model.reading_sql(column)
+        if column.kind.has_labels or column.kind.has_buckets
+        else sql.SQL("({})[1]").format(model.tokens_sql(column))
+        for column in gappy
+    ]
+    filled = sql.SQL(" + ").join(sql.SQL("num_nonnulls({})").format(cell) for cell in cells)
+    query = sql.SQL("SELECT own.token FROM {} GROUP BY 1 HAVING max({}) < $1::float8")
+    return {
+        token for (token,) in model.query(query.format(model.rows_sql(key, None), filled), least)
+    }
+
+
 # A token has money in the C locale, which the session's may not read. So count its smallest units.
 _MONEY = """1::money / (100 * sqldi._money_amount(1::money))::bigint
             * translate(token, '$,.', '')::bigint"""
