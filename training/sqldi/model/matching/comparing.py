@@ -52,7 +52,6 @@ class Values:
     distinct: Tokens
     numbers: Integers
     # Of each distinct value.
-    rows: Integers
     positions: Doubles | None
     is_date: bool
 
@@ -64,12 +63,11 @@ class Values:
         )
         encoded = texts.dictionary_encode()
         numbers = encoded.indices.take(spelled.indices).fill_null(-1).to_numpy()
-        rows = np.bincount(numbers[numbers >= 0], minlength=len(encoded.dictionary))
         positions = None
         if field.positions is not None:
-            positions = np.zeros(len(rows))
+            positions = np.zeros(len(encoded.dictionary))
             positions[numbers[numbers >= 0]] = field.positions[numbers >= 0]
-        return cls(encoded.dictionary, numbers, rows, positions, field.is_date)
+        return cls(encoded.dictionary, numbers, positions, field.is_date)
 
     def texts(self) -> Tokens:
         distinct = self.distinct if self.positions is None else normalized(self.distinct)

@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from sqldi.model.arrays import Doubles, Vectors
+from sqldi.model.matching.comparing import Level
 from sqldi.model.matching.evidence import Evidence
 from sqldi.model.matching.pairs import Pairs, learned_odds
 
 # With fewer pairs than this, nothing can be learned about margins.
 _LEAST_EXAMPLES = 20
-_LEARNED_SHARE = 0.7
+_LEARNED_SHARE = 0.8
 _LEAST_UNMATCHED = 0.05
-_UNMATCHED_EXPONENT = 0.3
+_UNMATCHED_EXPONENT = 0.35
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,15 @@ def link(pairs: Pairs, evidence: Evidence) -> tuple[Doubles, Doubles]:
     is_sure = evidence.odds > 2
     # Where the lists have duplicates of their own, a runner-up is as good a match as the best.
     has_duplicates = np.sum(is_sure & ~best.is_mutual) > np.sum(is_sure & best.is_mutual) / 2
+    # Otherwise a beaten pair is a link only if it differs by no more than one slip.
+    is_twin = (
+        np.where(pairs.levels == Level.MISSING, 0, np.uint8(Level.EQUAL) - pairs.levels).sum(axis=0)
+        <= 1
+    )
+    is_beaten = ~(best.is_mutual | is_twin | has_duplicates)
+    chances = np.where(is_beaten, absolute * expit(2 * best.margins[0] - 0.5), absolute)
     if has_duplicates or min(best.is_mutual.sum(), is_decoy.sum()) < _LEAST_EXAMPLES:
-        return np.where(
-            has_duplicates | best.is_mutual, absolute, absolute * _rivalled(best)
-        ), scores
+        return chances, scores
 
     def described(contest: _Contest, chosen: NDArray[np.bool_]) -> Doubles:
         own = (pairs.spelling, pairs.agreement, pairs.standing, evidence.naive.clip(-15, 15))
@@ -58,15 +64,9 @@ def link(pairs: Pairs, evidence: Evidence) -> tuple[Doubles, Doubles]:
     features = np.hstack([described(best, best.is_mutual), described(runners_up, is_decoy)])
     is_best = np.arange(features.shape[1]) < best.is_mutual.sum()
     decoys_per_best = np.exp(-learned_odds(list(features), is_best * 1.0, freedom=1)[is_best])
-    chances = absolute * _rivalled(best)
     chances[best.is_mutual] = _explained(pairs, decoys_per_best)
+    chances = np.minimum(chances, np.where(best.is_mutual, _credible(pairs, evidence, chances), 1))
     return np.where(pairs.is_thin, np.minimum(chances, absolute), chances), scores
-
-
-def _rivalled(contest: _Contest) -> Doubles:
-    """A pair that another beats keeps little of its chance, unless they are as good as equal."""
-    factors: Doubles = np.where(contest.margins[0] > -0.02, 1, expit(contest.margins[0] - 0.5))
-    return factors
 
 
 def _scores(pairs: Pairs, evidence: Evidence) -> Doubles:
@@ -93,3 +93,17 @@ def _explained(pairs: Pairs, decoys_per_best: Doubles) -> Doubles:
         chances: Doubles = np.clip(1 - unmatched * decoys_per_best, 0, 1)
         unmatched = max(np.prod(1 - chances.sum() / sizes), _LEAST_UNMATCHED) ** _UNMATCHED_EXPONENT
     return chances
+
+
+def _credible(pairs: Pairs, evidence: Evidence, chances: Doubles) -> Doubles:
+    """A best of many also beats its runner-up by chance, so a margin alone is not enough.
+
+    The columns must not speak against the pair, or its spelling must stand out. Where margins find
+    many links that the columns miss, the lists are written too differently for those to count.
+    """
+    assert pairs.sides is not None
+    smaller = min(pairs.sides.sum(), (~pairs.sides).sum())
+    missed = np.sum((chances > 0.9) & (evidence.naive < 0)) / smaller
+    benefit = 3 + 50 * max(missed - 0.15, 0)
+    credible: Doubles = expit(np.maximum(evidence.naive + benefit, 30 * (pairs.standing - 0.27)))
+    return credible

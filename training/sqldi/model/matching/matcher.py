@@ -81,6 +81,7 @@ def match(problem: Problem, advance: Callable[[float], None]) -> Matches:
             None if sides is None else sides[kept],
             (required[:, 0], required[:, 1], answers),
             None if problem.embeddings is None else problem.embeddings[kept],
+            rows * (rows - 1) / 2 if sides is None else float(sides.sum()) * float((~sides).sum()),
             lambda share: advance(0.75 * share),
         )
         chances, scores = _judged(pairs, problem)
@@ -110,7 +111,7 @@ def _distinct_rows(
     if sides is not None:
         numbers[sides & (numbers == 0)] = 1
     for each in fields:
-        combined = numbers * (len(each.rows) + 1) + each.numbers + 1
+        combined = numbers * (len(each.distinct) + 1) + each.numbers + 1
         _, firsts, numbers = np.unique(combined, return_index=True, return_inverse=True)
     order = np.argsort(firsts)
     return firsts[order], np.argsort(order)[numbers]
@@ -142,8 +143,9 @@ def _by_row(
     is_inside = (groups[ends[0]] == groups[ends[1]]) & (
         (ends[0] != ends[1]) | (chances >= threshold)
     )
-    # Among unlikely pairs, the score is the better guide.
-    preferences = np.where(is_inside, 2 + chances, 1 / 2 + np.arctan(scores) / np.pi)
+    preferences = scores + (is_inside + (pairs.decisions == 1) * 1.0) * (
+        2 * np.abs(scores).max(initial=0) + 1
+    )
     ranks, _ = pairs.ranked(preferences, 1)
     sides, chosen = np.nonzero((ranks == 0) & (pairs.decisions != 0))
     best_pairs, partners = np.full((2, len(kept)), NONE)

@@ -27,6 +27,7 @@ def measure(
     sides: NDArray[np.bool_] | None,
     required: tuple[Integers, Integers, Vectors],
     embeddings: NDArray[np.float16] | None,
+    possible: float,
     advance: Callable[[float], None],
 ) -> Pairs:
     """`required` has pairs, with the lower row first, and a person's decision on each or NaN."""
@@ -43,7 +44,9 @@ def measure(
     for column, field in enumerate(fields):
         found = field.similarities(*both)
         levels[column], similarities[column] = levels_of(found), np.nan_to_num(found[:pairs])
-        rarities[column] = field.by_row(np.log(field.rows.sum() / field.rows))
+        # A value that two rows are equal in has two rows, though one may stand for both.
+        sharing = np.bincount(field.numbers + 1, minlength=len(field.distinct) + 1)[1:]
+        rarities[column] = field.by_row(np.log(max(sharing.sum(), 2) / np.maximum(sharing, 2)))
         lengths = field.by_row(pc.utf8_length(field.distinct).to_numpy())
         counts = field.by_row(pc.count_substring(field.distinct, " ").to_numpy() + 1)
         masses = np.sqrt(lengths[ends].min(axis=0)) * (rarities[column][ends].max(axis=0) + 0.01)
@@ -60,6 +63,7 @@ def measure(
     least = 1 if len(fields) == 1 else min(_ENOUGH_WORDS, max(usual / 2, min(usual, 2)))
     return Pairs(
         rows,
+        possible,
         sides,
         ends,
         count,

@@ -18,6 +18,8 @@ _DECISION_WEIGHT = 20
 @dataclass(frozen=True)
 class Pairs:
     rows: int
+    # The number of all pairs, also of the rows that are equal to these.
+    possible: float
     # With two lists, which rows are of the second.
     sides: NDArray[np.bool_] | None
     # Two lines: each pair's rows. A row that stands for several equal ones is paired with itself.
@@ -40,12 +42,6 @@ class Pairs:
     decisions: Vectors
     # The similarity of the rows' embeddings, if there are any.
     usage: Vectors | None
-
-    @property
-    def possible(self) -> float:
-        if self.sides is None:
-            return max(self.rows * (self.rows - 1) / 2, 1)
-        return float(self.sides.sum()) * float((~self.sides).sum())
 
     @cached_property
     def _ranked(self) -> tuple[NDArray[np.uint8], Vectors]:
