@@ -15,6 +15,11 @@ DECLARE
         SELECT sqldi._current_options(m.object, options, option_columns) -> 'predict'
         FROM sqldi._listed_models m WHERE m.object = _predicted_columns.object AND is_deployed);
 BEGIN
+    IF sqldi._has_model(object) AND NOT EXISTS (
+        SELECT FROM sqldi._listed_models m WHERE m.object = _predicted_columns.object AND is_deployed)
+    THEN
+        PERFORM sqldi._refuse_access(object);
+    END IF;
     RETURN ARRAY(
         SELECT column_name FROM sqldi._readable_columns c, sqldi._kind(kind) AS traits
         WHERE c.object = _predicted_columns.object AND is_deployed AND NOT is_dropped
@@ -150,6 +155,8 @@ DECLARE
     source_codes text;
     slope_parts text;
 BEGIN
+    -- A role without rights would otherwise get a query that reads no column.
+    PERFORM sqldi._resolve(p.object, p.column_name);
     FOR trained IN
         SELECT column_id, column_name, traits.* FROM sqldi._readable_columns c, sqldi._kind(kind) AS traits
         WHERE (c.object, c.model_id) = (p.object, (p.model).model_id)

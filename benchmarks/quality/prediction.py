@@ -60,12 +60,19 @@ def _rival(trained: pd.DataFrame, asked: pd.DataFrame, target: str) -> Array:
         return np.asarray(
             HistGradientBoostingRegressor(random_state=0).fit(old, truth).predict(new)
         )
-    # Its early stopping splits the rows by label, and so refuses a label of one row.
-    kept = truth.duplicated(keep=False)
-    model = HistGradientBoostingClassifier(random_state=0).fit(old[kept], truth[kept])
-    return np.asarray(
-        model.predict_proba(new)[:, 1] if truth.nunique() == 2 else model.predict(new)
-    )
+    if truth.nunique() > 2:
+        return _commonest_label(trained, asked, target)
+    model = HistGradientBoostingClassifier(random_state=0).fit(old, truth)
+    return np.asarray(model.predict_proba(new)[:, 1])
+
+
+def _commonest_label(trained: pd.DataFrame, asked: pd.DataFrame, target: str) -> Array:
+    """Untuned boosting diverges on so many labels, and a GROUP BY is the stronger rival."""
+    found = pd.Series(trained[target].mode()[0], asked.index)
+    for group in (["cost_centre_code"], ["vendor"], ["vendor", "cost_centre_code"]):
+        usual = trained.value_counts([*group, target]).reset_index().drop_duplicates(group)
+        found = asked[group].join(usual.set_index(group)[target], on=group)[target].fillna(found)
+    return np.asarray(found)
 
 
 def _result(
@@ -110,10 +117,11 @@ def _labels(
         claimed += chance.tolist()
         happened += (label == truth).tolist()
     score, rival = np.mean(scores, axis=0)
+    name = "boosting" if is_binary else "GROUP BY vendor and cost centre"
     bins = np.minimum(np.multiply(claimed, _BINS).astype(int), _BINS - 1)
     error = np.abs(np.bincount(bins, np.subtract(claimed, happened))).sum() / len(bins)
     return [
-        _result(f"{title}, {'AUC' if is_binary else 'accuracy'}", score, reach, "boosting", rival),
+        _result(f"{title}, {'AUC' if is_binary else 'accuracy'}", score, reach, name, rival),
         _result(f"{title}, calibration error (lower is better)", error, 0.03),
     ]
 

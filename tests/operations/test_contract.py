@@ -85,7 +85,9 @@ def test_values_are_read_as_their_column_would(db):
         return value_of(db, "SELECT sqldi.commonality('orders', %s, %s)", [column, value])
 
     assert commonality("code", "0101") == commonality("code", "101") is not None
-    assert commonality("amount", "1e9") == commonality("amount", "5007") is not None
+    # A far number has two tokens, so its one known vector is scaled, and rounds otherwise.
+    assert commonality("amount", "1e9") == pytest.approx(commonality("amount", "5007"), abs=1e-6)
+    assert commonality("amount", "5008") == commonality("amount", "5007") is not None
     assert commonality("code", "101.5") is commonality("amount", "NaN") is None
 
 

@@ -96,7 +96,7 @@ def scene(admin, edition_dsn):
             for role in roles
         )
         owner.execute(f"{ORDERS}; CREATE INDEX ON orders (vendor)")
-        train_quickly(owner.info.dsn, "orders", **ORDERS_KINDS, dimensions=4)
+        train_quickly(owner.info.dsn, "orders", **ORDERS_KINDS, dimensions=4, predict=["vendor"])
         owner.execute("""
             CREATE VIEW scored AS SELECT sqldi.commonality('orders', 'vendor', 'v1');
             GRANT SELECT ON scored TO PUBLIC""")
@@ -165,6 +165,10 @@ def calls_of_every_function(scene):
     model_id, column = scene.admin.execute(
         "SELECT model_id, sqldi._resolve('orders', 'vendor')::text FROM sqldi.models"
     ).fetchone()
+    predictor, coded, suspects = scene.admin.execute("""
+        SELECT p::text, sqldi._coded_rows(p, '{"kind": "fuel", "vendor": "v1"}')::text,
+               sqldi._ranked_cells('orders', 1, NULL, NULL, 'public')::text
+        FROM sqldi._predictor_of('orders', 'vendor') AS p""").fetchone()
     by_type = {
         **dict.fromkeys(("smallint", "integer", "bigint", "numeric", "double precision"), "1"),
         **dict.fromkeys(("text[]", "name[]"), "{vendor,vendor}"),
@@ -181,6 +185,7 @@ def calls_of_every_function(scene):
         "oid[]": "{1}",
         "regrole": scene.owner.info.user,
         "regtype": "text",
+        "regtype[]": "{text}",
         "name": scene.reader.info.user,
         "uuid": str(model_id),
         "jsonb": "{}",
@@ -189,7 +194,16 @@ def calls_of_every_function(scene):
         "timestamp with time zone": "2000-01-01",
         "vector": "[1,2,3,4]",
         "vector[]": '{"[1,2,3,4]"}',
+        "double precision[]": "{1,2}",
+        "integer[]": "{1}",
+        "real[]": "{1,2,3,4}",
+        "bigint[]": "{1}",
+        "jsonb[]": '{"{}"}',
         "sqldi._model_column": column,
+        "sqldi._predictor": predictor,
+        "sqldi._row_cell[]": '{"(1,v1,{v1})"}',
+        "sqldi._coded_row[]": coded,
+        "sqldi._suspect[]": suspects,
         **{
             table: value_of(scene.admin, f"SELECT t::text FROM {table} t LIMIT 1")
             for table in ("sqldi._objects", "sqldi._columns")
@@ -258,10 +272,12 @@ def test_no_function_changes_or_reveals_the_model_of_another(scene):
     revealing = [c for c in readings if outcome_of(scene.owner, c) != seen_by_owner[c]]
     for name in ("similarity", "most_similar", "embeddings", "_resolve", "_vectors_of"):
         assert any(f"sqldi.{name}(" in call for call in revealing), name
-    for call in revealing:
-        # To a stranger, another's job does not exist.
-        refused = "42704" if "_own_job(" in call else "42501"
-        assert seen[call] == [] or seen[call][0] == refused, call
+    # To a stranger, another's job does not exist.
+    assert not [
+        (call.partition("(")[0], seen[call])
+        for call in revealing
+        if seen[call] != [] and seen[call][0] != ("42704" if "_own_job(" in call else "42501")
+    ]
 
 
 def test_no_table_or_view_shows_a_stranger_anything(scene):

@@ -1,5 +1,7 @@
 """Tables that exceed the memory budget's shares, which are made small here."""
 
+from hashlib import sha256
+
 import numpy as np
 import pytest
 
@@ -24,10 +26,17 @@ def test_tokens_too_many_to_learn_are_still_folded_from_all_their_rows(db, dsn, 
     vectors, working = stored_vectors(db, result), stored_vectors(db, result, "working")
     unlearned = [token for (c, token), vector in working.items() if c == "card" and vector is None]
     assert len(unlearned) == result.unlearned_tokens
+    (card_id,) = column_of(db, "SELECT column_id FROM sqldi.columns WHERE column_name = 'card'")
     for card in unlearned[:5]:
         ids = column_of(db, "SELECT id FROM purchases WHERE card = %s", [card])
         mean = np.mean([vectors["id", key][:-1] for key in ids], axis=0)
-        np.testing.assert_allclose(vectors["card", card][:-1], mean, atol=1e-5)
+        # It is that mean without its own novel vector.
+        digest = np.frombuffer(sha256(f"{card_id}:{card}".encode()).digest(), np.uint8)
+        novel = (mean - vectors["card", card][:-1]) * (
+            2.0 * np.unpackbits(digest, count=32, bitorder="little") - 1
+        )
+        assert novel[0] > 0
+        np.testing.assert_allclose(novel, novel[0], atol=1e-5)
     np.testing.assert_equal(stored_vectors(db, refresh(dsn, "purchases")), vectors)
 
 

@@ -66,6 +66,7 @@ def test_a_character_that_the_server_cannot_normalize_is_refused(older):
 def test_a_model_from_18_gives_the_same_scores_before_18(older, on_18, tmp_path):
     for db in older, on_18:
         db.execute("""
+            DROP TABLE IF EXISTS notes;
             CREATE TABLE notes AS
             SELECT i % 3 AS topic, (ARRAY['«ÉTÉ» à Łódź', 'ΟΔΟΣ—Ёлка', 'İzmir。東京'])[i % 3 + 1]
                                    || ' №' || i % 7 AS note

@@ -13,7 +13,14 @@ from sqldi.model.arrays import Batch
 from sqldi.model.budget import Budget
 from sqldi.model.kinds import Column
 from sqldi.model.prediction.choosing import terms_of
-from sqldi.model.prediction.predictor import Predictor, Target, TargetCounts, fit, plan_target
+from sqldi.model.prediction.predictor import (
+    Effort,
+    Predictor,
+    Target,
+    TargetCounts,
+    fit,
+    plan_target,
+)
 from sqldi.model.prediction.sample import TargetSample
 from sqldi.model.prediction.sources import Coder, Rows, Source, is_filled, rows_of, size_of, take
 from sqldi.model.vocabulary import Vocabulary
@@ -21,8 +28,6 @@ from sqldi.options import TrainOptions
 from sqldi.store.predictors import code_tuples, predictor_tuples
 
 _SAMPLE_ROWS = 40_000
-# Past this many predicted columns, each is fitted to fewer rows.
-_THOROUGH_TARGETS = 2
 
 
 def prediction_parts(
@@ -61,13 +66,14 @@ def _predictors(
         return
     tracker.begin(Phase.PREDICT)
     budget, rows = options.budget(), batches.map(partial(rows_of, vocabulary=vocabulary))
-    effort = min(_THOROUGH_TARGETS / len(filled), 1) ** 0.5
-    shares = _sample_shares(filled, vocabulary, budget, int(_SAMPLE_ROWS * effort))
+    effort = Effort.of(len(filled), vocabulary.source_rows)
+    wanted = int(_SAMPLE_ROWS * effort.depth)
+    shares = _sample_shares(filled, vocabulary, budget, wanted)
     sample = rows.add_up(partial(TargetSample, shares, options.seed), tracker.part(0, 0.1)).rows()
     terms = terms_of(vocabulary, sample)
 
     def sample_of(column: int) -> Rows:
-        return take(sample, np.flatnonzero(is_filled(sample[column]))[: int(_SAMPLE_ROWS * effort)])
+        return take(sample, np.flatnonzero(is_filled(sample[column]))[:wanted])
 
     targets = []
     for column in filled:
@@ -81,7 +87,7 @@ def _predictors(
             own = Coder(sample_of(target.outcomes.column))
             # BLAS threads slow these small products down.
             with threadpool_limits(1):
-                predictor = fit(counts.pop(own), own, int(budget.fitted_cells * effort**1.5))
+                predictor = fit(counts.pop(own), own, int(budget.fitted_cells * effort.depth**1.5))
             yield target, predictor
             tracker.advance(done := done + step)
 

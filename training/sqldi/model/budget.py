@@ -11,7 +11,7 @@ SMALLEST_LIMIT = 512 * MEBIBYTE
 # Beyond these, more memory would buy time rather than quality.
 _MOST_BATCH_BYTES = 16 * MEBIBYTE
 _MOST_SAMPLE_TOKENS = 16_000_000
-_MOST_FITTED_CELLS = 20_000_000
+_MOST_FITTED_CELLS = 12_000_000
 _MOST_PARTITION_BYTES = 64 * MEBIBYTE
 
 # A batch grows about this much on its way from text to row vectors.

@@ -1,9 +1,10 @@
 """From a sample of rows to a column's outcomes, and the sources that tell them apart."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from math import ceil
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,7 +18,7 @@ _RESOLUTIONS = (6, 20, 128)
 _OUTCOME_BUCKETS = 40
 _TAIL_SHARES = 4.0 ** -np.arange(3.5, 8)
 _DAY = 86_400.0
-_MOST_COLUMNS = 24
+_MOST_COLUMNS, _FEWEST_COLUMNS = 24, 8
 _MOST_PAIRS = 8
 _MOST_TRIPLES = 4
 _MOST_USES = 4
@@ -25,6 +26,7 @@ _MOST_USES = 4
 _FEW_CODES = 256
 # A code times an outcome must fit 63 bits.
 _MOST_CODES = 1 << 36
+_CODES_IN_HASTE = 5000
 # How many rows a source's own evidence must outweigh.
 _PRIOR_ROWS = 10
 
@@ -81,8 +83,10 @@ class Chosen:
     strengths: dict[int, float]
 
 
-def choose_sources(terms: Sequence[list[Term]], target: int, sample: Coder) -> Chosen:
-    """Every row of the sample must have the target."""
+def choose_sources(
+    terms: Sequence[list[Term]], target: int, sample: Coder, breadth: float
+) -> Chosen:
+    """Every row of the sample has the target. Under a `breadth` of 1, there are fewer sources."""
     trial = _Trial(sample, sample.term([t for t in terms[target] if not t.period][:2][-1]))
     gains = {
         index: max(trial.gain((term,)) for term in own)
@@ -90,14 +94,16 @@ def choose_sources(terms: Sequence[list[Term]], target: int, sample: Coder) -> C
         if index != target
     }
     ranked = sorted(gains, key=gains.__getitem__, reverse=True)
-    best = [i for i in ranked if gains[i] > 0 or terms[i][0].size <= _FEW_CODES][:_MOST_COLUMNS]
+    best = [i for i in ranked if gains[i] > 0 or terms[i][0].size <= _FEW_CODES]
+    del best[max(round(_MOST_COLUMNS * breadth), _FEWEST_COLUMNS) :]
+    most_codes = _MOST_CODES if breadth == 1 else _CODES_IN_HASTE
     parts = [
         term
         for index in best
         for term in (terms[index][0], *(t for t in terms[index] if t.period))
         if not isinstance(sample.rows[index], sp.csr_array) and np.ptp(sample.term(term))
     ]
-    pairs = trial.best(list(combinations(parts, 2)), _MOST_PAIRS)
+    pairs = trial.best(combinations(parts, 2), ceil(_MOST_PAIRS * breadth), most_codes)
     triples = {
         frozenset((*pair, term)): (*pair, term)
         for pair in pairs[:_MOST_TRIPLES]
@@ -106,7 +112,7 @@ def choose_sources(terms: Sequence[list[Term]], target: int, sample: Coder) -> C
     }
     single: list[Source] = [(term,) for index in best for term in terms[index]]
     return Chosen(
-        single + pairs + trial.best(list(triples.values()), _MOST_TRIPLES),
+        single + pairs + trial.best(triples.values(), round(_MOST_TRIPLES * breadth), most_codes),
         {index: gains[index] / trial.uncertainty for index in best if gains[index] > 0},
     )
 
@@ -128,10 +134,10 @@ class _Trial:
             self._gains[source] = float(np.log(self._chance(source) / self._chances[()]).sum())
         return self._gains[source]
 
-    def best(self, sources: list[Source], count: int) -> list[Source]:
+    def best(self, sources: Iterable[Source], count: int, most_codes: int) -> list[Source]:
         """Return those that add most to their parts, without leaning on one column too often."""
         added = {}
-        for source in (each for each in sources if size_of(each) <= _MOST_CODES):
+        for source in (each for each in sources if size_of(each) <= most_codes):
             of_parts = max(self.gain(source[:-1]), self.gain(source[-1:]), 0)
             added[source] = self.gain(source) - of_parts
             del self._chances[source]

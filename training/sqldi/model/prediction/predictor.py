@@ -24,6 +24,8 @@ from sqldi.model.prediction.sources import (
 from sqldi.model.prediction.votes import NEW, PairCounts
 
 _ROWS_TO_CHOOSE_FROM = 20_000
+_THOROUGH_TARGETS = 2
+_THOROUGH_CELLS = 1_000_000
 _TRIAL_ROWS = 20
 _LEAST_FITTED_ROWS = 200
 
@@ -35,10 +37,25 @@ class Target:
     strengths: dict[int, float]
 
 
-def plan_target(terms: list[list[Term]], column: int, sample: Rows, effort: float) -> Target:
-    """Every row of the sample has the column. `effort` is 1 if few columns are predicted."""
-    rows = Coder(take(sample, slice(int(_ROWS_TO_CHOOSE_FROM * effort))))
-    chosen = choose_sources(terms, column, rows)
+@dataclass(frozen=True)
+class Effort:
+    """Both are 1 if few columns are predicted, and less for many."""
+
+    # Scales the samples that are fitted to.
+    depth: float
+    # Scales the number of sources, which are counted in every row.
+    breadth: float
+
+    @classmethod
+    def of(cls, targets: int, rows: int) -> "Effort":
+        depth = min(_THOROUGH_TARGETS / targets, 1) ** 0.5
+        return cls(depth, max(min(_THOROUGH_CELLS / (targets * rows), 1) ** 0.5, depth))
+
+
+def plan_target(terms: list[list[Term]], column: int, sample: Rows, effort: Effort) -> Target:
+    """Every row of the sample has the column."""
+    rows = Coder(take(sample, slice(int(_ROWS_TO_CHOOSE_FROM * effort.depth))))
+    chosen = choose_sources(terms, column, rows, effort.breadth)
     return Target(outcomes_of(terms[column][0], sample), chosen.sources, chosen.strengths)
 
 

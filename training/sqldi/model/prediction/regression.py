@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from sqldi.model.arrays import Doubles, Integers
 from sqldi.model.prediction.sources import FOLDS, Coder, Source, row_count
 
 _MOST_EFFECTS = 600
+_ROWS_PER_EFFECT = 30
 _LEAST_ROWS = 5
 # Sums of squares must not overflow.
 _LARGEST_POSITION = 1e100
@@ -110,7 +111,10 @@ def held(positions: Doubles) -> Doubles:
 def _commonest(sources: Sequence[Source], sample: Coder) -> list[Integers]:
     found = [np.unique(sample.source(source).codes, return_counts=True) for source in sources]
     ranked = np.sort(np.concatenate([[0], *(rows for _, rows in found)]))[::-1]
-    least = max(_LEAST_ROWS, ranked[_MOST_EFFECTS] + 1 if len(ranked) > _MOST_EFFECTS else 0)
+    most = int(
+        np.clip(row_count(sample.rows) // _ROWS_PER_EFFECT, _MOST_EFFECTS // 2, _MOST_EFFECTS)
+    )
+    least = max(_LEAST_ROWS, ranked[most] + 1 if len(ranked) > most else 0)
     return [codes[rows >= least] for codes, rows in found]
 
 
@@ -129,7 +133,8 @@ def _cross_fitted(
     """Return the coefficients without each fold, and each row's error, under the best penalty."""
     members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
     parts = [design[rows] for rows in members]
-    grams = np.array([(part.T @ part).toarray() for part in parts])
+    # Rows are far from empty, so a dense product is several times faster.
+    grams = np.array([dense.T @ dense for dense in (part.toarray() for part in parts)])
     sums = np.array([part.T @ values[rows] for part, rows in zip(parts, members, strict=True)])
     grams, sums = grams.sum(axis=0) - grams, sums.sum(axis=0) - sums
     best: tuple[Doubles, Doubles] | None = None
@@ -137,7 +142,7 @@ def _cross_fitted(
         ridge = penalty * np.eye(design.shape[1])
         fitted = np.array(
             [
-                solve(g + ridge, s, assume_a="pos", check_finite=False)
+                cho_solve(cho_factor(g + ridge, check_finite=False), s, check_finite=False)
                 for g, s in zip(grams, sums, strict=True)
             ]
         )
