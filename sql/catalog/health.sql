@@ -3,7 +3,8 @@
 -- Each object's last job that ran to its end. The error can quote a value, so it is the owner's.
 CREATE OR REPLACE VIEW sqldi._last_jobs WITH (security_barrier) AS
 SELECT object, task, state, finished_at, CASE WHEN sqldi._owns(object) THEN error END AS error
-FROM (SELECT DISTINCT ON (object) * FROM sqldi._jobs WHERE state IN ('succeeded', 'failed')
+FROM (SELECT DISTINCT ON (object) * FROM sqldi._jobs
+      WHERE state IN ('succeeded', 'failed') AND task <> 'match'
       ORDER BY object, finished_at DESC, job_id DESC) AS last
 WHERE sqldi._owns(object) OR EXISTS (SELECT FROM sqldi._listed_models m WHERE m.object = last.object);
 CALL pg_temp.grant_once('SELECT', 'sqldi._last_jobs');

@@ -138,7 +138,7 @@ BEGIN
         CONTINUE WHEN NOT FOUND;
         -- A statement of its own, so that it sees what the last holder of the lock queued.
         PERFORM FROM sqldi._owned_jobs
-        WHERE object = due
+        WHERE object = due AND task <> 'match'
           AND (state IN ('queued', 'running')
                OR state <> 'succeeded' AND finished_at > now() - interval '10 minutes');
         IF NOT FOUND THEN

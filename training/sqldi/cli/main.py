@@ -16,6 +16,7 @@ from sqldi.cli.demo import demo
 from sqldi.cli.evaluate import evaluate
 from sqldi.cli.install import install, upgrade
 from sqldi.cli.load import load
+from sqldi.cli.match import match
 from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
 from sqldi.cli.report import report
 from sqldi.cli.train import erase, refresh, train
@@ -32,6 +33,7 @@ app.command()(refresh)
 app.command()(erase)
 app.command()(evaluate)
 app.command()(audit)
+app.command()(match)
 app.command()(versions.models)
 app.command()(versions.check)
 app.command()(versions.deploy)

@@ -45,13 +45,13 @@ class Plan:
 
 def choose(source: Source, options: TrainOptions) -> list[Choice]:
     given = options.given_kinds()
-    _require_columns(source, [*given, *(n for by in COLUMN_SETTINGS for n in getattr(options, by))])
-    _require_columns(source, [name for name in options.predict if name != ALL_COLUMNS])
+    require_columns(source, [*given, *(n for by in COLUMN_SETTINGS for n in getattr(options, by))])
+    require_columns(source, [name for name in options.predict if name != ALL_COLUMNS])
     facts = [column.facts for column in source.columns.values()]
     evidence = _gather_evidence(source, options)
     if not (parts := options.key_parts or primary_key_parts(facts, given)):
         return choose_kinds(facts, evidence, given)
-    _require_columns(source, parts)
+    require_columns(source, parts)
     source.add_key(parts)
     key = composite_choice(parts, "as given" if options.key_parts else "primary key")
     is_whole = evidence.get(parts[-1], Evidence()).is_whole
@@ -198,7 +198,7 @@ def _require_values(source: Source, columns: Sequence[Column]) -> None:
         )
 
 
-def _require_columns(source: Source, given: Sequence[str]) -> None:
+def require_columns(source: Source, given: Sequence[str]) -> None:
     for name in given:
         if name not in source.columns:
             by_lower_case = {stored.lower(): stored for stored in source.columns}

@@ -1,6 +1,6 @@
 """A database to load tables into, train and query."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from os import PathLike
@@ -14,6 +14,7 @@ from sqldi.api.config import read_config
 from sqldi.api.performance import diagnose
 from sqldi.api.questions import summarize
 from sqldi.api.values import Params, Table
+from sqldi.engines.matching.request import MatchRequest
 from sqldi.errors import InputError
 from sqldi.explore.display import Card, ShownAsCard, progress_bar
 from sqldi.explore.frames import as_params, records_frame, to_frame
@@ -113,6 +114,31 @@ class Database(ShownAsCard):
     def audit(self, table: str, k: int = 100, **options: Any) -> pd.DataFrame:
         """Like `Model.audit`, also for a table that has no model yet."""
         return Model(self._session, tables.full_name(self._session, table)).audit(k, **options)
+
+    def match(
+        self,
+        table: str,
+        other: str | None = None,
+        *,
+        into: str,
+        column: str | None = None,
+        columns: str | Sequence[str] | None = None,
+        min_probability: float = MatchRequest.min_probability,
+        one_to_one: bool = False,
+    ) -> pd.DataFrame:
+        """Find the rows that are the same thing, in one table or two, and write the table `into`.
+
+        Return its lines that have a match, by cluster. With `column`, a line is one of that
+        column's values. `columns` limits what is compared.
+        """
+        from sqldi.api import matching  # This is slow to load.
+
+        named = [columns] if isinstance(columns, str) else columns
+        request = MatchRequest(table, into, other, column, named, min_probability, one_to_one)
+        with progress_bar(quiet=self._session.quiet) as advance:
+            matched = matching.match(self._session, request, advance)
+        self._session.show(Card(matched.headline, matched.notes))
+        return to_frame(matching.matched_lines(self._session, into))
 
     def evaluate(self, table: str, version: int | None = None) -> pd.DataFrame:
         """Like `Model.evaluate`, also for a table that has no deployed version."""

@@ -56,24 +56,25 @@ class SourceChangedError(SqldiError):
 
 
 @contextmanager
-def reading(connection: Connection, relation: Relation) -> Iterator[None]:
-    """Run the block in a transaction that sees the relation as of one moment."""
-    (junior_tables,) = fetch_row(connection, _JUNIOR_TABLES, [relation.oid])
+def reading(connection: Connection, *relations: Relation) -> Iterator[None]:
+    """Run the block in a transaction that sees the relations as of one moment."""
+    juniors = [fetch_row(connection, _JUNIOR_TABLES, [each.oid])[0] for each in relations]
     with read_only(connection, READING_SETTINGS):
         # The locks come before the snapshot, or a table that is being rewritten would look empty.
         # A view's lock extends to its tables, unless only some of their columns are granted.
-        if relation.relkind in "rpv":
+        for relation in (each for each in relations if each.relkind in "rpv"):
             with suppress(errors.InsufficientPrivilege), connection.transaction():
                 lock = sql.SQL("LOCK {} IN ACCESS SHARE MODE").format(relation.identifier)
                 connection.execute(lock)
-        if junior_tables:
+        for junior_tables in filter(None, juniors):
             # This keeps out new indexes, statistics and partitions, which could bring code.
             names = sql.SQL(", ").join(map(sql.SQL, junior_tables))
             connection.execute(sql.SQL("LOCK {} IN SHARE UPDATE EXCLUSIVE MODE").format(names))
-        distrust_names(connection, relation.identifier)
-        connection.execute(_REQUIRE_HARMLESS, [relation.identifier.as_string(), False])
-        if fetch_row(connection, _JUNIOR_TABLES, [relation.oid]) != (junior_tables,):
-            raise SourceChangedError(relation.name)
+        for relation, junior_tables in zip(relations, juniors, strict=True):
+            distrust_names(connection, relation.identifier)
+            connection.execute(_REQUIRE_HARMLESS, [relation.identifier.as_string(), False])
+            if fetch_row(connection, _JUNIOR_TABLES, [relation.oid]) != (junior_tables,):
+                raise SourceChangedError(relation.name)
         try:
             yield
         except InputError:

@@ -50,6 +50,12 @@ _TRAINING_HINTS: Hints = {
     errors.ReadOnlySqlTransaction: "Training stores a model, so connect to a writable primary, "
     "with default_transaction_read_only off.",
 }
+_MATCHING_HINTS: Hints = {
+    errors.InsufficientPrivilege: "Match as a role that may SELECT every row and column, or match "
+    "a view of those that you may read.",
+    errors.ReadOnlySqlTransaction: "A match writes a table, so connect to a writable primary, "
+    "with default_transaction_read_only off.",
+}
 
 _DATE_LOADERS: dict[str, type[Loader]] = {
     "date": datetime.DateLoader,
@@ -73,6 +79,13 @@ def session(
 def training_session(dsn: str) -> Iterator[Connection]:
     """Yield a session without timeouts, on a database that has sqldi."""
     with session(dsn, NO_TIMEOUTS, _TRAINING_HINTS) as connection:
+        require_catalog(connection)
+        yield connection
+
+
+@contextmanager
+def matching_session(dsn: str) -> Iterator[Connection]:
+    with session(dsn, NO_TIMEOUTS, _MATCHING_HINTS) as connection:
         require_catalog(connection)
         yield connection
 

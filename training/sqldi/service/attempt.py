@@ -78,9 +78,15 @@ _STOPPED = Outcome.RELEASED, "The worker was stopped."
 
 def _run(dsn: str, claim: Claim, master: str | None) -> tuple[Outcome, str]:
     try:
-        from sqldi.engines.run import run_claimed  # Only the child needs the numeric libraries.
+        # Only the child needs the numeric libraries.
+        if claim.task == "match":
+            from sqldi.engines.matching.run import run_claimed_match
 
-        run_claimed(dsn, claim, master)
+            run_claimed_match(dsn, claim)
+        else:
+            from sqldi.engines.run import run_claimed
+
+            run_claimed(dsn, claim, master)
     except (KeyboardInterrupt, CancelledError):
         return _STOPPED
     except SqldiError as error:

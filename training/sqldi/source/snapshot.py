@@ -98,6 +98,12 @@ class Source:
         """Return their text in a random share of the rows. A view is run in full for this."""
         return self._texts(names, characters, self._sampling(share))
 
+    def text_sql(self, name: str, characters: int) -> sql.Composed:
+        """Write the start of a column's text."""
+        counts_bytes = self.connection.info.parameter_status("server_encoding") == "SQL_ASCII"
+        start = _WHOLE_CHARACTERS if counts_bytes else sql.SQL("left({0}::text, {1})")
+        return start.format(self.columns[name].cell, characters)
+
     def _sampling(self, share: float) -> sql.Composable:
         if share >= 1:
             return sql.SQL("")
@@ -110,9 +116,7 @@ class Source:
     ) -> dict[str, Tokens]:
         if not names:
             return {}
-        counts_bytes = self.connection.info.parameter_status("server_encoding") == "SQL_ASCII"
-        start = _WHOLE_CHARACTERS if counts_bytes else sql.SQL("left({0}::text, {1})")
-        texts = [start.format(self.columns[name].cell, characters) for name in names]
+        texts = [self.text_sql(name, characters) for name in names]
         query = sql.SQL("{} {}").format(self._select(texts), sampling)
         batches = list(stream_columns(self.connection, query, [pa.large_string()] * len(names)))
         return {

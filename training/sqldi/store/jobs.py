@@ -100,7 +100,9 @@ class Job:
         if self.is_cancelled:
             raise CancelledError(self.job_id)
 
-    def succeed(self, connection: Connection, seconds: Mapping[str, float], version: int) -> None:
+    def succeed(
+        self, connection: Connection, seconds: Mapping[str, float], version: int | None
+    ) -> None:
         """Call this in the transaction that publishes the model, so that a cancel undoes that."""
         self.close()
         done = {"state": "succeeded", "version": version, "phase": None, "percent": 100}

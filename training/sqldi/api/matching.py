@@ -1,0 +1,38 @@
+"""Finding the rows, or the spellings, that are the same thing."""
+
+from dataclasses import dataclass
+
+from sqldi.api.session import Session
+from sqldi.api.tables import full_name, run_sql
+from sqldi.api.values import Advance, Table
+from sqldi.engines.matching.request import MatchRequest
+from sqldi.engines.matching.run import run_match
+
+_ACTIVITIES = {"read": "Reading rows", "match": "Comparing rows", "write": "Writing the result"}
+
+
+@dataclass(frozen=True)
+class Matched:
+    headline: str
+    notes: list[str]
+
+
+def match(session: Session, request: MatchRequest, advance: Advance) -> Matched:
+    """Write the table `request.into`, whole or not at all."""
+    with session.address() as dsn:
+        done = run_match(dsn, request, lambda phase, share: advance(_ACTIVITIES[phase], share))
+    things = "rows" if request.column is None else "values"
+    clusters = "1 cluster" if done.clusters == 1 else f"{done.clusters:,} clusters"
+    return Matched(
+        f"Wrote {done.table}: {done.matched:,} of {done.lines:,} {things} have a match, "
+        f"in {clusters}.",
+        [*done.notes, f"To correct a pair, add it to {done.decisions} and match again."],
+    )
+
+
+def matched_lines(session: Session, result: str) -> Table:
+    """Return the lines of a result that share their cluster with another."""
+    table = full_name(session, result)
+    shared = f"SELECT cluster FROM {table} GROUP BY cluster HAVING count(*) > 1"
+    query = f"SELECT * FROM {table} WHERE cluster IN ({shared}) ORDER BY cluster, source, key"
+    return run_sql(session, query)

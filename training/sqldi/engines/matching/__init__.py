@@ -1,0 +1,1 @@
+"""A match from its tables to its result. `run.py` has the steps."""
