@@ -141,3 +141,15 @@ def test_amounts_and_dates_are_compared_as_such():
         Level.MISSING,
         Level.CLOSE,
     ]
+
+
+def test_the_spellings_of_a_name():
+    groups = [
+        ["Acme Ltd", "ACME LTD.", "Acme Limited", "The Acme Company"],
+        ["Globex Corp", "Globex Corporation", "Glboex Corp"],
+        ["Wayne Enterprises Holding", "Wayne Enterprises Hol", "WayneEnterprises Holding"],
+        *([name] for name in ("Iran", "Iraq", "Austria", "Australia", "Store 1041", "Store 1042")),
+        *([f"Birmingham {side} Depot"] for side in ("North", "South")),
+    ]
+    found = run([[name] for group in groups for name in group], are_spellings=True)
+    assert found.clusters.tolist() == [n for n, group in enumerate(groups, 1) for _ in group]

@@ -1,6 +1,6 @@
 """The pairs worth comparing. A row looks up only its rarest features, so the time is linear."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -8,15 +8,18 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from sqldi.model.arrays import Integers, token_matrix
-from sqldi.model.matching.spelling import frequencies
+from sqldi.model.matching.spelling import frequencies, stacked
 
 # How many rows all rows together may visit, and each at the least.
 _VISITS = 100_000_000
 _LEAST_VISITS = 250
-_VISITS_AT_ONCE = 4_000_000
+_VISITS_AT_ONCE = 2_000_000
 # Common words are also looked up in pairs, such as a first name and a town.
 _PAIRED_WORDS = 6
 _COMMON = 10
+_PAIR_WEIGHT = 0.2
+_HASHES_PER_ROW = 16
+_ROWS_AT_ONCE = 50_000
 _ROW_BITS, _SCORE_BITS = 24, 16
 
 
@@ -30,7 +33,7 @@ def candidates(
     """Pair each row with its nearest, of the other side if there are two: lower * rows + higher."""
     rows = by_grams.shape[0]
     visits = max(_VISITS // rows, _LEAST_VISITS)
-    features, sizes = _rare([by_grams, by_words, _word_pairs(by_words)], visits)
+    features, sizes = _rare(by_grams, by_words, visits)
     everyone = np.arange(rows)
     asking = [(everyone, everyone)]
     if sides is not None:
@@ -50,38 +53,44 @@ def candidates(
 
 
 def _word_pairs(by_words: sp.csr_array) -> sp.csr_array:
-    common, _ = _ordered(by_words, frequencies(by_words), _COMMON, by_words.shape[0])
-    lengths = np.minimum(np.diff(common.indptr), _PAIRED_WORDS)
-    places = list(combinations(range(_PAIRED_WORDS), 2))
-    has_pair = lengths[:, None] > [second for _, second in places]
-    lines, which = np.nonzero(has_pair)
-    first, second = (common.indices[common.indptr[lines] + p[which]] for p in np.array(places).T)
-    width = 16 * by_words.shape[0] + 1
-    pairs = token_matrix(
-        (first * np.int64(1_000_003) + second) * 7_919 % width, has_pair.sum(axis=1), width
-    )
-    pairs.data[:] = 0.2
-    return pairs
+    rows = by_words.shape[0]
+    common, _ = _ordered(by_words, frequencies(by_words), _COMMON, rows)
+    firsts, seconds = np.array(list(combinations(range(_PAIRED_WORDS), 2))).T
+
+    def of(some: sp.csr_array) -> sp.csr_array:
+        has_pair = np.diff(some.indptr)[:, None] > seconds
+        lines, which = np.nonzero(has_pair)
+        a, b = (some.indices[some.indptr[lines] + places[which]] for places in (firsts, seconds))
+        width = _HASHES_PER_ROW * rows + 1
+        hashes = (a * np.int64(1_000_003) + b) * 7_919 % width
+        return token_matrix(hashes, has_pair.sum(axis=1), width) * np.float32(_PAIR_WEIGHT)
+
+    pieces = (of(common[at : at + _ROWS_AT_ONCE]) for at in range(0, rows, _ROWS_AT_ONCE))
+    return stacked(pieces, rows * len(firsts))
 
 
 def _ordered(
-    matrix: sp.csr_array, sizes: Integers, least: int, most: int
-) -> tuple[sp.csr_array, Integers]:
+    matrix: sp.csr_array, sizes: NDArray[np.int32], least: int, most: int
+) -> tuple[sp.csr_array, NDArray[np.int32]]:
     """Keep the features of this many rows, with the rarest first."""
     kept = np.flatnonzero((sizes >= least) & (sizes <= most))
-    kept = kept[np.argsort(sizes[kept], kind="stable")]
+    kept = kept[np.argsort(sizes[kept], kind="stable")].astype(np.int32)
     chosen = matrix[:, kept]
     chosen.sort_indices()
     return chosen, sizes[kept]
 
 
-def _rare(matrices: Sequence[sp.csr_array], most: int) -> tuple[sp.csr_array, Integers]:
-    parts = [_ordered(matrix, frequencies(matrix), 2, most) for matrix in matrices]
-    whole = sp.hstack([part for part, _ in parts], format="csr")
-    return _ordered(whole, np.concatenate([sizes for _, sizes in parts]), 2, most)
+def _rare(
+    by_grams: sp.csr_array, by_words: sp.csr_array, most: int
+) -> tuple[sp.csr_array, NDArray[np.int32]]:
+    def rare(matrix: sp.csr_array) -> sp.csr_array:
+        return _ordered(matrix, frequencies(matrix), 2, most)[0]
+
+    whole = sp.hstack([rare(_word_pairs(by_words)), rare(by_grams), rare(by_words)], format="csr")
+    return _ordered(whole, frequencies(whole), 2, most)
 
 
-def _within(features: sp.csr_array, sizes: Integers, visits: int) -> sp.csr_array:
+def _within(features: sp.csr_array, sizes: NDArray[np.int32], visits: int) -> sp.csr_array:
     """Keep each row's rarest features, as far as it may visit their rows."""
     reached = np.r_[0, np.cumsum(sizes[features.indices])]
     before = np.repeat(reached[features.indptr[:-1]], np.diff(features.indptr))

@@ -95,8 +95,8 @@ class Values:
         edited = np.flatnonzero(is_short & (by_grams > 0))
         longer = np.maximum(lengths[a[edited]], lengths[b[edited]])
         # A few edits are a slip of the pen. More say little, as any two strings share letters.
-        edits = self._edits(a[edited], b[edited])
-        by_edits = np.where(edits <= 2, 1 - edits / (longer + 1) - 0.08 * (edits - 1), 0)
+        slips = edits(self.distinct, a[edited], b[edited])
+        by_edits = np.where(slips <= 2, 1 - slips / (longer + 1) - 0.08 * (slips - 1), 0)
         by_grams[edited] = np.maximum(by_grams[edited], by_edits)
         alike = np.flatnonzero(by_grams > _THRESHOLDS[1])
         by_grams[alike[self._numbers_conflict(a[alike], b[alike])]] *= _CONFLICT
@@ -108,8 +108,8 @@ class Values:
         numbers = words(pc.replace_substring_regex(self.distinct, r"(^| )(\PN+( |$))+", " "))
         numbers.data[:] = 1
         counts, shared = np.diff(numbers.indptr), cosines(numbers, a, b)
-        conflict: NDArray[np.bool_] = shared < np.minimum(counts[a], counts[b])
-        return conflict & is_phrase[a] & is_phrase[b]
+        conflict = shared < np.minimum(counts[a], counts[b])
+        return np.asarray(conflict & is_phrase[a] & is_phrase[b])
 
     def _by_position(self, a: Integers, b: Integers) -> Doubles:
         assert self.positions is not None
@@ -122,18 +122,20 @@ class Values:
             near = np.interp(apart, (0, 0.01, 0.03, 0.1, 0.3, 1), (0.97, 0.8, 0.65, 0.45, 0.2, 0))
         # One wrong digit, or two that have changed places, can move a date far.
         if self.is_date:
-            near = np.where(self._edits(a, b) <= 1, np.maximum(near, 0.7), near)
+            near = np.where(edits(self.distinct, a, b) <= 1, np.maximum(near, 0.7), near)
         return np.nan_to_num(near)
 
-    def _edits(self, a: Integers, b: Integers) -> Integers:
-        found = np.zeros(len(a), np.int64)
-        for at in range(0, len(a), _PAIRS_AT_ONCE):
-            some = slice(at, at + _PAIRS_AT_ONCE)
-            texts = (
-                self.distinct.take(each[some]).to_numpy(zero_copy_only=False) for each in (a, b)
-            )
-            found[some] = cpdist(*texts, scorer=OSA.distance, score_cutoff=2)
-        return found
+
+def edits(
+    texts: Tokens, a: Integers | NDArray[np.int32], b: Integers | NDArray[np.int32]
+) -> Integers:
+    """Count the slips between pairs of the texts, up to 3. A swap of two letters is one."""
+    found = np.zeros(len(a), np.int64)
+    for at in range(0, len(a), _PAIRS_AT_ONCE):
+        some = slice(at, at + _PAIRS_AT_ONCE)
+        both = (texts.take(each[some]).to_numpy(zero_copy_only=False) for each in (a, b))
+        found[some] = cpdist(*both, scorer=OSA.distance, score_cutoff=2)
+    return found
 
 
 def levels_of(similarities: Vectors) -> NDArray[np.uint8]:

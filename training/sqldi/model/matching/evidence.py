@@ -5,8 +5,10 @@ than for other rows. Columns that depend on each other would count twice in it, 
 stand out from its rows' other candidates, and agree in most of what its rows say.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +30,10 @@ _LEAST_EXAMPLES = 20
 @dataclass(frozen=True)
 class Evidence:
     # For each column and pair, the log of how much likelier its agreement is for a match.
-    by_column: Vectors
+    by_column: NDArray[np.float16]
     # Log odds: by the columns alone, and with all doubts.
-    naive: Doubles
-    odds: Doubles
+    naive: Vectors
+    odds: Vectors
 
 
 def weigh(pairs: Pairs) -> Evidence:
@@ -66,9 +68,9 @@ class _Model:
         self._pairs = pairs
 
     @cached_property
-    def _in_crowds(self) -> Doubles:
+    def _in_crowds(self) -> Vectors:
         """The log of the chance of each pair's levels among its rows' more distant candidates."""
-        pairs, total = self._pairs, np.zeros(self._pairs.ends.shape[1])
+        pairs, total = self._pairs, np.zeros(self._pairs.ends.shape[1], np.float32)
         in_crowd = pairs.ranks >= _CROWD_RANK
         for levels in pairs.levels:
             cells = pairs.ends * np.int32(len(Level)) + levels
@@ -76,13 +78,13 @@ class _Model:
             counts = counts.reshape(-1, len(Level))[:, 1:]
             smoothed = counts + _PRIOR_PAIRS * _shares(counts.sum(axis=0) + 0.5)
             chances = np.c_[np.ones(pairs.rows), smoothed / smoothed.sum(axis=1, keepdims=True)]
-            total += np.log(chances.ravel()[cells].mean(axis=0))
+            total += np.log(chances.astype(np.float32).ravel()[cells].mean(axis=0))
         return total
 
     def evidence(self, chances: Doubles, trust: float) -> Evidence:
         pairs, matches = self._pairs, chances.sum() + 0.5
-        by_column = np.zeros(pairs.levels.shape, np.float32)
-        among_crowds = np.log(matches / len(chances)) - self._in_crowds
+        by_column = np.zeros(pairs.levels.shape, np.float16)
+        among_crowds = math.log(matches / len(chances)) - self._in_crowds
         for column, levels in enumerate(pairs.levels):
             of_matches = _level_shares(levels, chances, _PRIOR_PAIRS * _USUAL_LEVELS)
             of_others = _level_shares(pairs.random_levels[column], None, 0.5)
@@ -93,7 +95,7 @@ class _Model:
             by_rarity = np.log(of_matches[-1]) + pairs.rarities[column, pairs.ends[0, equal]]
             by_column[column, equal] = np.maximum(by_rarity, min(weights[Level.CLOSE], 0))
             among_crowds += np.log(np.r_[1, of_matches])[levels]
-        naive = by_column.sum(axis=0) + np.log(matches / pairs.possible)
+        naive = by_column.sum(axis=0, dtype=np.float32) + math.log(matches / pairs.possible)
         odds = np.minimum(naive, among_crowds - 1 + 6 * trust)
         odds = np.minimum(odds, 15 * (pairs.agreement - 0.7 + 0.3 * trust))
         odds = np.minimum(odds, 25 * (pairs.standing - 0.2 + 0.2 * trust))
@@ -106,6 +108,5 @@ def _level_shares(
     return _shares(np.bincount(levels, weights, len(Level))[1:] + prior)
 
 
-def _shares(counts: Doubles) -> Doubles:
-    shares: Doubles = counts / counts.sum()
-    return shares
+def _shares(counts: NDArray[np.floating[Any]]) -> Doubles:
+    return np.asarray(counts / counts.sum(), np.float64)

@@ -39,7 +39,7 @@ class _Contest:
 
 def link(pairs: Pairs, evidence: Evidence) -> tuple[Doubles, Doubles]:
     """Return each pair's chance, and a score that orders a row's candidates."""
-    absolute = expit(evidence.odds)
+    absolute = expit(evidence.odds.astype(np.float64))
     scores = _scores(pairs, evidence)
     best = _Contest.of(pairs, scores)
     runners_up = _Contest.of(pairs, np.where(best.is_mutual, scores.min() - 1, scores))
@@ -82,7 +82,7 @@ def _scores(pairs: Pairs, evidence: Evidence) -> Doubles:
     if min(np.sum(examples == 0), np.sum(examples == 1)) >= _LEAST_EXAMPLES:
         odds = learned_odds([lead, *pairs.features(evidence.by_column)], examples, pairs.decisions)
         scores += _LEARNED_SHARE * (odds / (odds.std() + 1e-6) - scores)
-    return np.where(pairs.decisions == 0, scores.min(), scores)
+    return np.asarray(np.where(pairs.decisions == 0, scores.min(), scores))
 
 
 def _explained(pairs: Pairs, decoys_per_best: Doubles) -> Doubles:

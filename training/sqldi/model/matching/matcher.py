@@ -4,16 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from sqldi.model.arrays import Doubles, Integers
 from sqldi.model.matching.clusters import cluster, components
-from sqldi.model.matching.comparing import Field, Level, Values
+from sqldi.model.matching.comparing import Field, Values
 from sqldi.model.matching.evidence import weigh
 from sqldi.model.matching.linking import link
 from sqldi.model.matching.measuring import measure
+from sqldi.model.matching.names import odds_of_names
 from sqldi.model.matching.pairs import Pairs
 
 NONE = -1
@@ -74,17 +76,20 @@ def match(problem: Problem, advance: Callable[[float], None]) -> Matches:
         np.sort(stands_for[each], axis=1) for each in (problem.same, problem.different)
     )
     required = np.r_[np.c_[repeated, repeated], same, different]
-    answers = np.repeat(np.float32([np.nan, 1, 0]), [len(repeated), len(same), len(different)])
+    answers = np.repeat(
+        np.array([np.nan, 1, 0], np.float32), [len(repeated), len(same), len(different)]
+    )
+    fields = [replace(each, numbers=each.numbers[kept]) for each in fields]
     with threadpool_limits(1):
         pairs = measure(
-            [replace(each, numbers=each.numbers[kept]) for each in fields],
+            fields,
             None if sides is None else sides[kept],
             (required[:, 0], required[:, 1], answers),
             None if problem.embeddings is None else problem.embeddings[kept],
             rows * (rows - 1) / 2 if sides is None else float(sides.sum()) * float((~sides).sum()),
             lambda share: advance(0.75 * share),
         )
-        chances, scores = _judged(pairs, problem)
+        chances, scores = _judged(pairs, fields[0] if problem.are_spellings else None)
     advance(0.9)
     first, second = pairs.ends.astype(np.int64)
     groups = cluster(
@@ -117,17 +122,17 @@ def _distinct_rows(
     return firsts[order], np.argsort(order)[numbers]
 
 
-def _judged(pairs: Pairs, problem: Problem) -> tuple[Doubles, Doubles]:
+def _judged(pairs: Pairs, spellings: Values | None) -> tuple[Doubles, Doubles]:
+    """Return each pair's chance, and a score that orders a row's candidates."""
     if not pairs.ends.size:
         return np.zeros(0), np.zeros(0)
-    evidence = weigh(pairs)
-    if pairs.sides is None:
-        chances, scores = expit(evidence.odds), evidence.odds
-    else:
-        chances, scores = link(pairs, evidence)
-    if problem.are_spellings:
-        chances[pairs.levels[0] == Level.EQUAL] = 1
-    return pairs.decided(chances), scores
+    pa.default_memory_pool().release_unused()
+    if spellings is None and pairs.sides is not None:
+        chances, scores = link(pairs, weigh(pairs))
+        return pairs.decided(chances), scores
+    odds = weigh(pairs).odds if spellings is None else odds_of_names(pairs, spellings)
+    scores = odds.astype(np.float64)
+    return pairs.decided(expit(scores)), scores
 
 
 def _by_row(

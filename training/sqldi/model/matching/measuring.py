@@ -91,9 +91,13 @@ def _nearest(
     texts = pc.binary_join_element_wise(*(field.texts().fill_null("") for field in fields), blank)
     by_grams, by_words = weighted(grams(texts)), words(texts)
     del texts
+    # Arrow would keep what it has freed, which NumPy cannot use.
+    pa.default_memory_pool().release_unused()
     by_words.data[:] = 1
     found = candidates(by_grams, weighted(by_words), sides, count, advance)
-    keys = np.sort(np.r_[found, required[0] * rows + required[1]])
+    keys = np.r_[found, required[0] * rows + required[1]]
+    del found
+    keys.sort()
     ends = np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], rows), np.int32)
     return ends, 0.7 * cosines(by_grams, *ends) + 0.3 * cosines(by_words, *ends)
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sqldi.model.arrays import Doubles, Integers, Vectors
 
 _MOST_EXAMPLES = 100_000
-_PAIRS_AT_ONCE = 200_000
+_PAIRS_AT_ONCE = 50_000
 # A person's decision counts for this many guessed examples.
 _DECISION_WEIGHT = 20
 
@@ -73,7 +73,7 @@ class Pairs:
         order = np.argsort(-scores, kind="stable").astype(np.int32)
         # Sorting by row and then by place in that order gives each row's pairs, best first.
         keys = self.ends.T[order].ravel().astype(np.int64) << 32
-        keys |= np.arange(len(keys))
+        keys |= np.arange(len(keys), dtype=np.int32)
         keys.sort()
         rows, places = (keys >> 32).astype(np.int32), keys.astype(np.int32)
         del keys
@@ -86,10 +86,12 @@ class Pairs:
         best[rows[is_kept], ranks[is_kept]] = scores[pairs[is_kept]]
         return by_pair, best
 
-    def decided(self, guesses: Doubles | NDArray[np.bool_]) -> Doubles:
-        return np.where(np.isnan(self.decisions), guesses, self.decisions).astype(np.float64)
+    def decided(self, guesses: NDArray[np.generic]) -> Doubles:
+        decided = guesses.astype(np.float64)
+        np.copyto(decided, self.decisions, where=~np.isnan(self.decisions))
+        return decided
 
-    def features(self, by_column: Vectors) -> list[NDArray[np.generic]]:
+    def features(self, by_column: NDArray[np.float16]) -> list[NDArray[np.generic]]:
         whole = [self.spelling, self.standing, self.agreement]
         usage = [] if self.usage is None else [self.usage]
         return [*whole, *usage, *by_column, *self.similarities, *(self.levels == 0)]

@@ -1,9 +1,12 @@
 """Strings as sparse vectors of their words, and of the triples of bytes in them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from sqldi.model.arrays import Integers, Tokens, Vectors, token_matrix
 
@@ -23,7 +26,24 @@ def normalized(texts: Tokens) -> Tokens:
 
 def grams(texts: Tokens) -> sp.csr_array:
     pieces = (texts[at : at + _STRINGS_AT_ONCE] for at in range(0, len(texts), _STRINGS_AT_ONCE))
-    return sp.vstack([_grams(piece) for piece in pieces], format="csr")
+    return stacked(map(_grams, pieces), pc.sum(pc.binary_length(texts)).as_py() or 0)
+
+
+def stacked(pieces: Iterable[sp.csr_array], most_entries: int) -> sp.csr_array:
+    """Unlike vstack, this never holds the pieces beside the whole."""
+    data, indices = np.empty(most_entries, np.float32), np.empty(most_entries, np.int32)
+    starts, filled = [np.zeros(1, np.int32)], 0
+    for piece in pieces:
+        data[filled : filled + piece.nnz], indices[filled : filled + piece.nnz] = (
+            piece.data,
+            piece.indices,
+        )
+        starts.append((piece.indptr[1:] + filled).astype(np.int32))
+        filled += piece.nnz
+    data.resize(filled, refcheck=False)
+    indices.resize(filled, refcheck=False)
+    lines = np.concatenate(starts)
+    return sp.csr_array((data, indices, lines), shape=(len(lines) - 1, piece.shape[1]))
 
 
 def _grams(texts: Tokens) -> sp.csr_array:
@@ -51,9 +71,9 @@ def _counted(features: Integers, lengths: Integers, width: int) -> sp.csr_array:
     return matrix
 
 
-def frequencies(matrix: sp.csr_array) -> Integers:
-    total = np.zeros(matrix.shape[1], np.int64)
-    np.add.at(total, matrix.indices, 1)
+def frequencies(matrix: sp.csr_array) -> NDArray[np.int32]:
+    total = np.zeros(matrix.shape[1], np.int32)
+    np.add.at(total, matrix.indices, np.int32(1))
     return total
 
 
