@@ -67,5 +67,7 @@ def test_the_worker_trains_and_the_commands_work(python, db, dsn, tmp_path):
 
     assert "orders" in sqldi("models")
     assert "vendor" in sqldi("analyze", "orders")
+    db.execute("CREATE VIEW keyed AS SELECT row_number() OVER () AS id, * FROM orders")
+    assert "of 300 rows" in sqldi("match", "keyed", "--into", "twins")
     assert "Version 2" in sqldi("refresh", "orders")
     assert sqldi("translate", input="SELECT 1 WITH UR") == "SELECT 1"

@@ -13,7 +13,7 @@ import sqldi
 from benchmarks.pooler import can_have_pooler, pooled
 from sqldi.engines.matching import run
 from sqldi.engines.matching.request import MatchRequest
-from sqldi.errors import CancelledError, SqldiError
+from sqldi.errors import SqldiError
 from sqldi.service.worker import Worker
 from sqldi.source import records
 from sqldi.store.queue import Queue
@@ -25,6 +25,11 @@ from support.waiting import wait_for
 PEOPLE, TWINS = 200, 40
 CLUSTERS = "SELECT array_agg(key ORDER BY key) FROM {} GROUP BY cluster HAVING count(*) > 1"
 TRUE_CLUSTERS = [[n, PEOPLE + n] for n in range(TWINS)]
+STALL = """
+CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END';
+CREATE TRIGGER stall AFTER INSERT ON {} EXECUTE FUNCTION stall()"""
+IS_STALLED = "EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')"
 
 
 def fill(db):
@@ -117,6 +122,32 @@ def test_one_join_cleans_a_column(db, python):
     assert column_of(db, cleaned + " WHERE vendor ILIKE 'acme%'") == ["Acme Ltd"] * 3
 
 
+@pytest.mark.parametrize(
+    ("key", "of_id"),
+    [
+        ("timestamptz", "timestamptz '2024-01-01' + id * interval '1.5 s'"),
+        ("uuid", "row_id"),
+        ("char(9)", "nullif(id, 0) || E'\\n'"),
+    ],
+)
+def test_odd_types_and_names(db, python, key, of_id):
+    db.execute(f"""
+        DROP TABLE IF EXISTS "Odd %s", "Odd %r", "Odd %r_decisions";
+        CREATE TABLE "Odd %s" AS
+        SELECT coalesce(({of_id})::text, '')::{key} AS "Key", first_name AS "a, b", last_name,
+               CASE id WHEN 60 THEN 'infinity' ELSE born END AS born, id % 2 = 0 AS flag,
+               CASE id WHEN 61 THEN 'NaN' WHEN 62 THEN 1e400 ELSE id % 200 * 1.5 END AS amount,
+               (id % 200)::money AS paid, id % 200 * interval '1 h' AS spent, NULL::int AS nothing
+        FROM people;
+        ALTER TABLE "Odd %s" ADD PRIMARY KEY ("Key")""")
+    assert len(python.match('"Odd %s"', into='"Odd %r"')) == 2 * TWINS
+    db.execute("""INSERT INTO "Odd %r_decisions"
+                  SELECT source, key, best_source, best_match, false FROM "Odd %r"
+                  WHERE cluster = 1""")
+    assert len(python.match('"Odd %s"', into='"Odd %r"')) == 2 * TWINS - 2
+    assert value_of(db, 'SELECT count(*) FROM "Odd %r" JOIN "Odd %s" ON key = "Key"') == 240
+
+
 def test_decisions_are_obeyed_and_views_and_grants_stay(db, python):
     python.match("people", into="judged")
     db.execute("""
@@ -180,13 +211,10 @@ def test_a_model_gives_its_key_and_its_vectors(db, dsn, python, monkeypatch):
 
 def test_ctrl_c_leaves_the_former_result(db, dsn, python):
     python.match("people", into="former")
-    db.execute("""
-        CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
-            AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END';
-        CREATE TRIGGER stall AFTER INSERT ON former EXECUTE FUNCTION stall()""")
+    db.execute(STALL.format("former"))
     command = [*SQLDI, "match", "people", "--into", "former", "--columns", "city", "--dsn", dsn]
     with subprocess.Popen(command, env=cli_environment()) as process:
-        wait_for(db, "EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')")
+        wait_for(db, IS_STALLED)
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
     assert clusters(db, "former") == TRUE_CLUSTERS
@@ -241,22 +269,22 @@ def test_a_worker_matches_with_the_rights_of_the_role_that_asked(people, edition
         with pytest.raises(psycopg.Error, match=message):
             owner.execute(f"SELECT sqldi.match('people', {arguments})")
     job = value_of(owner, "SELECT sqldi.match('people', 'queued')")
+    again = "SELECT sqldi.match('people', 'queued', columns => '{city}')"
     worker = Worker(dsn)
     serving = threading.Thread(target=worker.run)
     serving.start()
     try:
         owner.execute("CALL sqldi.wait_for_job(%s, '60 s')", [job])
+        owner.execute(STALL.format("queued"))
+        job = value_of(owner, again)
+        wait_for(owner, IS_STALLED)
+        owner.execute("SELECT sqldi.cancel_job(%s)", [job])
+        with pytest.raises(psycopg.Error, match="was cancelled"):
+            owner.execute("CALL sqldi.wait_for_job(%s, '30 s')", [job])
     finally:
         worker.stop()
         serving.join()
     assert clusters(owner, "queued") == TRUE_CLUSTERS
-
-    again = "SELECT sqldi.match('people', 'queued', columns => '{city}')"
-    job, claim = value_of(owner, again), Queue(60).claim(owner)
-    owner.execute("SELECT sqldi.cancel_job(%s)", [job])
-    with pytest.raises(CancelledError):
-        run.run_claimed_match(dsn, claim)
-    owner.execute("SELECT sqldi._end_attempt(%s, 'released', '')", [claim.token])
 
     owner.execute(again)
     people.admin.execute("ALTER TABLE people OWNER TO postgres")

@@ -147,7 +147,9 @@ class ResultTable:
         return list(types)
 
     def _reshape(self, types: dict[str, str]) -> None:
-        old = dict(self._connection.execute(_TYPES, [self._result_oid()]).fetchall())
+        old: dict[str, str] = dict(
+            self._connection.execute(_TYPES, [self._result_oid()]).fetchall()
+        )
         changes = [
             _clause("ALTER {} TYPE {} USING NULL" if name in old else "ADD {} {}", name, sql_type)
             for name, sql_type in types.items()
