@@ -3,20 +3,15 @@
 
 #include <math.h>
 
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
 
 #include "accounting/ai.h"
 #include "compatibility.h"
 #include "model/memo.h"
+#include "prediction/count_memory.h"
 #include "prediction/part_scan.h"
 #include "prediction/predictor.h"
-
-/* The first holds the counts of a million rows. The second keeps the items' numbers in range. */
-#define LEAST_LIMIT ((Size) 64 << 20)
-#define GREATEST_LIMIT ((Size) 512 << 20)
 
 /* Codes with few rows mostly have the same votes, so they share tallies. */
 #define MOST_ROWS_OF_SHARED_TALLY 32
@@ -69,67 +64,6 @@ typedef struct Counts
     kept_hash *outcomes;
     Outcome *few_outcomes[MOST_VOTES];
 } Counts;
-
-/* The memory that a model's predictors share. */
-typedef struct CountMemory
-{
-    MemoryContext context;
-    bool has_grown;      /* since it was last measured */
-    bool has_overflowed; /* so loading whole sources would be in vain */
-    bool is_watched;
-    MemoryContextCallback on_idle;
-} CountMemory;
-
-static Size
-used_by(const RowModel *model)
-{
-    return MemoryContextMemAllocated(model->count_memory->context, true);
-}
-
-static Size
-limit(void)
-{
-    return Min(Max((Size) work_mem * 1024, LEAST_LIMIT), GREATEST_LIMIT);
-}
-
-static void
-forget_counts(RowModel *model)
-{
-    foreach_ptr (Predictor, predictor, model->predictors)
-        predictor->counts = NULL;
-    MemoryContextReset(model->count_memory->context);
-}
-
-static void
-trim_when_idle(void *argument)
-{
-    RowModel *model = argument;
-
-    model->count_memory->is_watched = model->count_memory->has_overflowed = false;
-    if (used_by(model) > (Size) work_mem * 1024)
-        forget_counts(model);
-}
-
-static CountMemory *
-count_memory_of(RowModel *model)
-{
-    if (unlikely(model->count_memory == NULL))
-    {
-        CountMemory *memory = MemoryContextAllocZero(model->keeper.memory, sizeof(CountMemory));
-
-        memory->context =
-            AllocSetContextCreate(model->memory, "sqldi counts", ALLOCSET_SMALL_SIZES);
-        memory->on_idle = (MemoryContextCallback){.func = trim_when_idle, .arg = model};
-        model->count_memory = memory;
-    }
-    if (unlikely(!model->count_memory->is_watched))
-    {
-        MemoryContextRegisterResetCallback(model->keeper.hold_memory,
-                                           &model->count_memory->on_idle);
-        model->count_memory->is_watched = true;
-    }
-    return model->count_memory;
-}
 
 static void
 require(const Predictor *predictor, bool is_sound, const char *detail)
@@ -200,22 +134,10 @@ create_counts(Predictor *predictor, MemoryContext memory)
 void
 predictor_begin_row(Predictor *predictor)
 {
-    CountMemory *memory = count_memory_of(predictor->model);
+    MemoryContext memory = count_memory_begin_row(predictor->model);
 
-    if (memory->has_grown && used_by(predictor->model) > limit())
-    {
-        forget_counts(predictor->model);
-        memory->has_overflowed = true;
-    }
-    memory->has_grown = false;
     if (unlikely(predictor->counts == NULL))
-        create_counts(predictor, memory->context);
-}
-
-bool
-predictor_has_room(const Predictor *predictor)
-{
-    return used_by(predictor->model) < limit() / 4 * 3;
+        create_counts(predictor, memory);
 }
 
 /* Notes a look-up, and reads the whole shelf when that has become the cheaper way. */
@@ -223,12 +145,12 @@ static void
 note_lookup(Shelf *shelf, Oid table, PartIndex index, int count, const int64 *values,
             PartVisitor keep)
 {
-    CountMemory *memory = shelf->predictor->model->count_memory;
+    RowModel *model = shelf->predictor->model;
 
-    memory->has_grown = true;
+    count_memory_note_growth(model);
     if (++shelf->lookups ==
             Max(shelf->size / CODES_PER_LOOKUP_BEFORE_LOADING, LOOKUPS_BEFORE_LOADING) &&
-        !memory->has_overflowed)
+        !count_memory_has_overflowed(model))
     {
         AiTimer timer = ai_time_step();
 
@@ -241,7 +163,8 @@ note_lookup(Shelf *shelf, Oid table, PartIndex index, int count, const int64 *va
 static bool
 has_room_for_next(Shelf *shelf)
 {
-    return ++shelf->loaded % ROWS_BETWEEN_MEASUREMENTS != 0 || predictor_has_room(shelf->predictor);
+    return ++shelf->loaded % ROWS_BETWEEN_MEASUREMENTS != 0 ||
+           count_memory_has_room(shelf->predictor->model);
 }
 
 static bool
@@ -310,8 +233,8 @@ add_item(Counts *counts, void *item)
         if (counts->item_capacity == 1 << NUMBER_BITS)
             ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                     errmsg("a row has too many words or labels to be predicted from"));
-        counts->item_capacity *= 2;
-        counts->items = repalloc_array(counts->items, void *, counts->item_capacity);
+        counts->items = repalloc_array(counts->items, void *, 2 * counts->item_capacity);
+        counts->item_capacity *= 2; /* only now, since the counts outlive an error */
     }
     counts->items[counts->item_count] = item;
     return counts->item_count++;
@@ -483,7 +406,7 @@ fetch_outcome(Predictor *predictor, int32 code)
     }
     outcome->share = Max(outcome->rows - 1, 0.5) / definition->rows;
     outcome->log_share = log(outcome->share);
-    predictor->model->count_memory->has_grown = true;
+    count_memory_note_growth(predictor->model);
     if (code < MOST_VOTES)
         predictor->counts->few_outcomes[code] = outcome;
     else

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "prediction/count_memory.h"
 #include "prediction/lifts.h"
 
 /* Most codes of a large source are rare, and their lifts would take far more room than their votes.
@@ -77,7 +78,7 @@ lift_buckets(Predictor *predictor, const Tally *tally, int32 own, bool is_kept, 
 const Lifts *
 lifts_make(Predictor *predictor, Tally *tally, int32 own, Lifts *scratch)
 {
-    bool is_kept = ++tally->uses == USES_BEFORE_KEEPING && predictor_has_room(predictor);
+    bool is_kept = ++tally->uses == USES_BEFORE_KEEPING && count_memory_has_room(predictor->model);
 
     (predictor->target->buckets ? lift_buckets : lift_labels)(predictor, tally, own, is_kept,
                                                               scratch);

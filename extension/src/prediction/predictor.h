@@ -1,8 +1,8 @@
 /*
  * A predicted column of a row model, and as much of its stored counts as rows have asked for.
  *
- * The counts of all of a model's predictors share one bounded memory, which is emptied when it is
- * full. That happens only between rows, so what the functions below return lasts for one row.
+ * Their memory (count_memory.h) is emptied only between rows, so what the functions below return
+ * lasts for one row.
  */
 #ifndef SQLDI_PREDICTOR_H
 #define SQLDI_PREDICTOR_H
@@ -61,9 +61,6 @@ typedef struct Predictor
 extern Predictor *predictor_for(RowModel *model, const char *name);
 
 extern void predictor_begin_row(Predictor *predictor);
-
-/* Whether what merely saves time may still be put into the predictor's memory. */
-extern bool predictor_has_room(const Predictor *predictor);
 
 /* The code of a token of the row model's column at this place, or NO_CODE. */
 extern int32 predictor_code(Predictor *predictor, int column, Bytes token);
