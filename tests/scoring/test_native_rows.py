@@ -214,6 +214,19 @@ def test_a_row_beside_a_composite_key(db, dsn):
     assert_same(db, nearest, "1", "lines l LIMIT 2")
 
 
+def test_keys_whose_parts_differ_in_type_take_no_memory_for_each_row(db, dsn):
+    db.execute("""
+        CREATE TABLE pairs (a int, b int, item text, PRIMARY KEY (a, b));
+        INSERT INTO pairs SELECT i % 3, i / 3, 'i' || i % 5 FROM generate_series(1, 90) i""")
+    train_quickly(dsn, "pairs")
+    held = "SELECT total_bytes FROM pg_backend_memory_contexts WHERE name = 'sqldi statement'"
+    db.execute("""BEGIN; DECLARE scores CURSOR FOR
+                  SELECT ai_similarity((a, b), (a::bigint, i % 30))
+                  FROM pairs, generate_series(1, 300) i; MOVE 25000 scores""")
+
+    assert value_of(db, held) < 500_000
+
+
 def test_a_parallel_plan(orders):
     query = "SELECT ai_similarity(o, 'c7') FROM orders o"
     expected = sorted(column_of(orders, query))

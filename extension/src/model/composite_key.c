@@ -13,7 +13,7 @@
 #include "compatibility.h"
 #include "model/catalog.h"
 #include "model/composite_key.h"
-#include "model/tokenizer.h"
+#include "model/reader.h"
 
 CompositeKey *
 composite_key_read(const ModelColumn *column, HeapTupleHeader entry)
@@ -75,7 +75,7 @@ part_token(CompositeKey *key, int place, Oid type, Datum value)
 {
     if (key->tokenized_types[place] != type)
     {
-        key->tokenizers[place] = tokenizer_create(&key->parts[place], getBaseType(type));
+        key->tokenizers[place] = reader_for(&key->parts[place], type)->tokenizer;
         key->tokenized_types[place] = type;
     }
     return tokenizer_token(key->tokenizers[place], value);
