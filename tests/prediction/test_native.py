@@ -257,6 +257,27 @@ def test_a_renamed_label_is_predicted_by_its_new_name(visits):
     assert_as_in_sql(visits, "visits", "mood", "SELECT v FROM visits v LIMIT 20")
 
 
+def test_a_label_that_takes_an_old_name_is_unseen(db, dsn):
+    db.execute("""
+        CREATE TYPE size AS ENUM ('small', 'large', 'larger');
+        CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+        CREATE TABLE shirts AS
+        SELECT (enum_range(NULL::size))[i % 3 + 1] AS size, 'c' || i % 3 AS cut
+        FROM generate_series(1, 60) i""")
+    train_quickly(dsn, "shirts", predict="all")
+    db.execute("ALTER TYPE size RENAME VALUE 'large' TO 'big'; ALTER TYPE size ADD VALUE 'large'")
+    rows = "VALUES (('large', 'c1')::shirts), (('big', 'c1')::shirts)"
+    scores = f"""SELECT ai_commonality(r) - sqldi.commonality('shirts', to_jsonb(r)),
+                        ai_probability(r, 'size', 'large') < ai_probability(r, 'size', 'big')
+                 FROM ({rows}) AS q (r)"""
+
+    for change in ("SELECT", "ALTER TABLE shirts ALTER size TYPE text COLLATE blind"):
+        db.execute(change)
+        assert_as_in_sql(db, "shirts", "size", rows)
+        assert_as_in_sql(db, "shirts", "cut", rows)
+        assert db.execute(scores).fetchall() == [(near(0), True)] * 2
+
+
 def test_calls_are_accounted(orders):
     orders.execute("""SELECT ai_predict(o, 'kind'), ai_surprise(o, 'kind'),
                              ai_probability(o, 'kind', 'fuel') FROM orders o""")
@@ -294,6 +315,33 @@ def test_a_row_cannot_be_scored_in_the_middle_of_another(db, dsn):
     with temporary_role(db) as role:
         db.execute(f"GRANT SELECT ON pairs TO {role}; SET ROLE {role}")
         assert refusal(db, "SELECT ai_predict(('new', NULL)::pairs, 'b')")[0] == "42P19"
+
+
+@pytest.mark.parametrize(
+    "call", ["ai_probability(r, 'a', '{x1}')", "sqldi._commonality('lists', '{a}', spelled)"]
+)
+def test_a_check_cannot_score_in_the_middle_of_an_expression(db, dsn, call):
+    db.execute("""
+        CREATE DOMAIN label AS text;
+        CREATE TABLE lists AS SELECT ARRAY['x' || i % 2]::label[] AS a, 'b' || i % 2 AS b
+        FROM generate_series(1, 40) i""")
+    train_quickly(dsn, "lists", predict="all", categorical=["a", "b"])
+    # The write gives the inner call a snapshot of its own.
+    db.execute(f"""
+        CREATE TABLE log ();
+        CREATE FUNCTION nested() RETURNS boolean LANGUAGE plpgsql AS $$BEGIN
+            INSERT INTO public.log DEFAULT VALUES;
+            RETURN public.ai_predict(NULL::public.lists, 'b') IS NULL;
+        END$$;
+        ALTER DOMAIN label ADD CHECK (nested()) NOT VALID;
+        CREATE FUNCTION attempt(r lists, spelled text) RETURNS text LANGUAGE plpgsql AS $$BEGIN
+            RETURN {call};
+        EXCEPTION WHEN invalid_recursion THEN
+            RETURN 'refused, then ' || ai_predict(r, 'b');
+        END$$""")
+
+    found = value_of(db, "SELECT attempt(l, '{x1}') FROM lists l WHERE b = 'b1' LIMIT 1")
+    assert found == "refused, then b1"
 
 
 def changed(path, value):

@@ -109,13 +109,14 @@ score_call(FunctionCallInfo fcinfo, const Signature *signature)
     if (unlikely(site == NULL))
         site = fcinfo->flinfo->fn_extra = create_call_site(fcinfo, signature);
 
-    statement_revalidate(site->statement);
+    statement_begin_call(site->statement);
     if (unlikely(site->question == NULL || site->generation != site->statement->generation ||
                  (site->needs_watching && fixed_arguments_changed(site, fcinfo))))
         find_question(site, fcinfo, signature);
 
     float score = question_answer(site->question, &fcinfo->args[BOUND_FIRST_OPERAND]);
 
+    statement_end_call(site->statement);
     if (isnan(score))
         PG_RETURN_NULL();
     PG_RETURN_FLOAT8(score);

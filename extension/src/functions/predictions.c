@@ -74,13 +74,13 @@ find_model(CallSite *site)
 }
 
 static CallSite *
-call_site(FunctionCallInfo fcinfo, AiFunction counted_as)
+begin_call(FunctionCallInfo fcinfo, AiFunction counted_as)
 {
     CallSite *site = fcinfo->flinfo->fn_extra;
 
     if (unlikely(site == NULL))
         site = fcinfo->flinfo->fn_extra = create_call_site(fcinfo->flinfo, counted_as);
-    statement_revalidate(site->statement);
+    statement_begin_call(site->statement);
     if (unlikely(site->generation != site->statement->generation))
         find_model(site);
 
@@ -166,8 +166,10 @@ static Datum
 answer_call(FunctionCallInfo fcinfo, Answer answer, AiFunction counted_as)
 {
     AiTimer timer = ai_count_call(counted_as) ? ai_time_sample() : (AiTimer){0};
-    NullableDatum result = answer(call_site(fcinfo, counted_as), fcinfo);
+    CallSite *site = begin_call(fcinfo, counted_as);
+    NullableDatum result = answer(site, fcinfo);
 
+    statement_end_call(site->statement);
     ai_stop(&timer);
     fcinfo->isnull = result.isnull;
     return result.value;

@@ -155,7 +155,7 @@ column_label_of(const ModelColumn *column, Bytes token)
     for (int i = 0; i < renamed->count; i++)
         if (bytes_equal(renamed->old_tokens[i], token))
             return renamed->new_tokens[i];
-    return token;
+    return token_unmarked(token);
 }
 
 bool
@@ -177,9 +177,10 @@ bool
 column_is_null_label(const ModelColumn *column, Bytes token)
 {
     const RowFields *fields = column->in_rows;
+    Bytes label = column_label_of(column, token);
 
     for (int i = 0; i < fields->null_label_count; i++)
-        if (column_is_null_value(column, column_label_of(column, token), fields->null_labels[i]))
+        if (column_is_null_value(column, label, fields->null_labels[i]))
             return true;
     return false;
 }
@@ -192,7 +193,9 @@ column_token_of(const ModelColumn *column, Bytes label)
     for (int i = 0; i < renamed->count; i++)
         if (bytes_equal(renamed->new_tokens[i], label))
             return renamed->old_tokens[i];
-    return bytes_equal(column_label_of(column, label), label) ? label : NO_BYTES;
+    if (bytes_equal(column_label_of(column, label), label))
+        return label;
+    return (Bytes){pnstrdup(label.data, label.length), label.length + 1};
 }
 
 static const ColumnKind kinds[] = {

@@ -126,8 +126,18 @@ extern void column_read_row_fields(ModelColumn *column, HeapTupleHeader entry);
 /* What a stored token is called now. */
 extern Bytes column_label_of(const ModelColumn *column, Bytes token);
 
-/* The reverse. It returns NO_BYTES for a new label that has taken a stored token's name. */
+/*
+ * The reverse. A new label that has taken a stored token's name is marked with a final zero byte,
+ * which no stored token has, so it is a value that the model has never seen.
+ */
 extern Bytes column_token_of(const ModelColumn *column, Bytes label);
+
+static inline Bytes
+token_unmarked(Bytes token)
+{
+    token.length -= token.length > 0 && token.data[token.length - 1] == '\0';
+    return token;
+}
 
 /* The empty string stands for all blank ones: see sqldi._null_blanks. */
 extern bool column_is_null_value(const ModelColumn *column, Bytes token, Bytes null_value);

@@ -34,7 +34,7 @@ novel_vector(const ModelColumn *column, Bytes token, int64 rows, float *vector)
     const float by_bit[] = {-size, size};
     uint8 digest[PG_SHA256_DIGEST_LENGTH];
 
-    hash_token(column->id, token, digest);
+    hash_token(column->id, token_unmarked(token), digest);
     for (int i = 0; i < count; i++)
         vector[i] = by_bit[digest[i / 8 % PG_SHA256_DIGEST_LENGTH] >> (i % 8) & 1];
     vector[count] = 0;

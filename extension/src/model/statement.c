@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/memutils.h"
@@ -56,6 +57,28 @@ start_afresh(Statement *statement, Viewpoint viewpoint)
     statement->viewpoint = viewpoint;
 }
 
+static pg_noinline void
+require_no_call(Statement *statement, LocalTransactionId transaction)
+{
+    if (statement->viewpoint.transaction == transaction &&
+        SubTransactionIsActive(statement->call_began_in))
+        ereport(ERROR, errcode(ERRCODE_INVALID_RECURSION),
+                errmsg("a value was scored while another was being read"),
+                errhint("Do not score values in a check or a cast that scoring itself needs."));
+    statement_end_call(statement);
+}
+
+static inline void
+revalidate(Statement *statement)
+{
+    Viewpoint now = current_viewpoint();
+
+    if (unlikely(statement->call_began_in != InvalidSubTransactionId))
+        require_no_call(statement, now.transaction);
+    if (unlikely(!viewpoints_equal(&now, &statement->viewpoint)))
+        start_afresh(statement, now);
+}
+
 static void
 forget_statement(void *statement)
 {
@@ -73,7 +96,7 @@ statement_in(MemoryContext owner)
         statement = dlist_container(Statement, link, iter.cur);
         if (statement->owner == owner)
         {
-            statement_revalidate(statement);
+            revalidate(statement);
             return statement;
         }
     }
@@ -100,12 +123,10 @@ statement_init_keeper(Statement *keeper, MemoryContext memory)
 }
 
 void
-statement_revalidate(Statement *statement)
+statement_begin_call(Statement *statement)
 {
-    Viewpoint now = current_viewpoint();
-
-    if (unlikely(!viewpoints_equal(&now, &statement->viewpoint)))
-        start_afresh(statement, now);
+    revalidate(statement);
+    statement->call_began_in = GetCurrentSubTransactionId();
 }
 
 bool

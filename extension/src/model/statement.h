@@ -36,6 +36,9 @@ typedef struct Statement
     MemoryContextCallback on_owner_reset;
     Viewpoint viewpoint;
 
+    /* Where the running call began. An error leaves this set, but ends that subtransaction. */
+    SubTransactionId call_began_in;
+
     /* Goes up whenever the fields below are thrown away. */
     uint64 generation;
     MemoryContext memory;
@@ -57,8 +60,19 @@ extern Statement *statement_in(MemoryContext owner);
  */
 extern void statement_init_keeper(Statement *keeper, MemoryContext memory);
 
-/* Starts afresh if the snapshot or the role has changed, as in a PL/pgSQL expression. */
-extern void statement_revalidate(Statement *statement);
+/*
+ * These enclose each call for a row. The first starts afresh if the snapshot or the role has
+ * changed, as in a PL/pgSQL expression. All such expressions share a statement, and a call can run
+ * a user's code, such as a domain's check. So it raises if another call is still using the
+ * statement.
+ */
+extern void statement_begin_call(Statement *statement);
+
+static inline void
+statement_end_call(Statement *statement)
+{
+    statement->call_began_in = InvalidSubTransactionId;
+}
 
 /* Whether allocating this many more bytes would stay within work_mem. */
 extern bool statement_has_room(const Statement *statement, Size bytes);

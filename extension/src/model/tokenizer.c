@@ -156,17 +156,17 @@ bucket_token(Tokenizer *tokenizer, Datum value)
 }
 
 static Bytes
-relabeled_token(Tokenizer *tokenizer, Datum value)
-{
-    Bytes label = tokenizer->label_method(tokenizer, value);
-
-    return label.data == NULL ? NO_BYTES : column_token_of(tokenizer->column, label);
-}
-
-static Bytes
 respelled_token(Tokenizer *tokenizer, Datum value)
 {
     return stored_spelling(tokenizer->column, tokenizer->label_method(tokenizer, value));
+}
+
+static Bytes
+relabeled_token(Tokenizer *tokenizer, Datum value)
+{
+    Bytes label = respelled_token(tokenizer, value);
+
+    return label.data == NULL ? NO_BYTES : column_token_of(tokenizer->column, label);
 }
 
 static Bytes
@@ -228,9 +228,10 @@ tokenizer_create(ModelColumn *column, Oid type)
 
     tokenizer->column = column;
     tokenizer->type = type;
-    tokenizer->label_method = choose_method(column, type);
-    tokenizer->method = column->relabeling.count > 0 ? relabeled_token : tokenizer->label_method;
-    if (column->spellings != NULL && column->kind->has_labels)
+    tokenizer->method = tokenizer->label_method = choose_method(column, type);
+    if (column->relabeling.count > 0)
+        tokenizer->method = relabeled_token;
+    else if (column->spellings != NULL && column->kind->has_labels)
         tokenizer->method = respelled_token;
     tokenizer->prints_exactly = prints_exactly(type, column->type);
     getTypeOutputInfo(type, &output, &is_varlena);
