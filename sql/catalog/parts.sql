@@ -57,7 +57,40 @@ VALUES (
       column_id  smallint NOT NULL,
       token      text COLLATE "C" NOT NULL,
       PRIMARY KEY (column_id, code)$$,
-    '{column_id, rows, token, code}', 'column_id, token_hash', 'column_id, token_hash, code', false);
+    '{column_id, rows, token, code}', 'column_id, token_hash', 'column_id, token_hash, code', false
+), (
+    -- A recommender offers one column's tokens, its items, to those of its `partner` column.
+    -- Codes count from 1, for the item with the most holders.
+    'items', '_items',
+    $$token_hash bigint NOT NULL GENERATED ALWAYS AS (hashtextextended(token, 0)) STORED,
+      code       integer NOT NULL,
+      holders    integer NOT NULL,
+      column_id  smallint NOT NULL,
+      partner    smallint NOT NULL,
+      token      text COLLATE "C" NOT NULL,
+      PRIMARY KEY (column_id, code, partner)$$,
+    '{column_id, partner, code, holders, token}', 'column_id, token_hash',
+    'column_id, partner, token_hash, code', false
+), (
+    -- The codes of the partner column's items that share a row with a token, in ascending order.
+    'holdings', '_holdings',
+    $$token_hash bigint NOT NULL GENERATED ALWAYS AS (hashtextextended(token, 0)) STORED,
+      column_id  smallint NOT NULL,
+      partner    smallint NOT NULL,
+      token      text COLLATE "C" NOT NULL,
+      codes      integer[] NOT NULL$$,
+    '{column_id, partner, token, codes}', 'column_id, token_hash', 'column_id, partner, token_hash',
+    false
+), (
+    -- What holding an item adds to the scores of other items, in millionths.
+    'neighbors', '_neighbors',
+    $$code      integer NOT NULL,
+      column_id smallint NOT NULL,
+      partner   smallint NOT NULL,
+      codes     integer[] NOT NULL,
+      weights   integer[] NOT NULL$$,
+    '{column_id, partner, code, codes, weights}', 'column_id, code, partner',
+    'column_id, partner, code', false);
 CALL pg_temp.grant_once('SELECT', 'sqldi._parts');
 
 CREATE OR REPLACE FUNCTION sqldi._vector_table_name(model_id uuid) RETURNS name

@@ -102,7 +102,8 @@ def test_versions_and_jobs(db, dsn):
         [result.job_id],
     ).fetchone()
     assert (state, percent, version) == ("succeeded", 100, 4)
-    assert seconds.keys() == result.phase_seconds.keys() == set(Phase)
+    assert seconds.keys() == result.phase_seconds.keys()
+    assert set(Phase) - seconds.keys() == {Phase.PREDICT, Phase.RECOMMEND}
 
 
 def test_rows_come_from_the_snapshot_taken_at_the_start(db, dsn):

@@ -18,6 +18,7 @@ class Phase(StrEnum):
     SKIPGRAM = auto()
     FOLD = auto()
     PREDICT = auto()
+    RECOMMEND = auto()
     WRITE = auto()
 
 
@@ -29,6 +30,7 @@ ACTIVITIES = {
     Phase.SKIPGRAM: "Refining by skip-gram",
     Phase.FOLD: "Folding rows into values",
     Phase.PREDICT: "Counting for predictions",
+    Phase.RECOMMEND: "Learning what to recommend",
     Phase.WRITE: "Writing vectors",
 }
 
@@ -38,9 +40,10 @@ _PERCENT = {
     Phase.READ: 12,
     Phase.ENCODE: 3,
     Phase.FACTORIZE: 8,
-    Phase.SKIPGRAM: 55,
+    Phase.SKIPGRAM: 50,
     Phase.FOLD: 10,
     Phase.PREDICT: 5,
+    Phase.RECOMMEND: 5,
     Phase.WRITE: 5,
 }
 

@@ -12,6 +12,7 @@ SMALLEST_LIMIT = 512 * MEBIBYTE
 _MOST_BATCH_BYTES = 16 * MEBIBYTE
 _MOST_SAMPLE_TOKENS = 16_000_000
 _MOST_FITTED_CELLS = 12_000_000
+_MOST_EXACT_ITEMS = 4_096
 _MOST_PARTITION_BYTES = 64 * MEBIBYTE
 
 # A batch grows about this much on its way from text to row vectors.
@@ -93,3 +94,13 @@ class Budget:
     def fitted_cells(self) -> int:
         """The most features of outcomes that a predictor's weights are fitted to."""
         return min(int(0.3 * self._free / 16), _MOST_FITTED_CELLS)
+
+    @property
+    def interactions(self) -> int:
+        """The most pairs of a holder and an item that a recommender works on at a time."""
+        return int(0.4 * self._free / 56)
+
+    @property
+    def exact_items(self) -> int:
+        """The most items with exact weights. Their square matrix is held up to three times."""
+        return min(int((0.25 * self._free / 12) ** 0.5), _MOST_EXACT_ITEMS)

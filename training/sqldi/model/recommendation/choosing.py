@@ -1,0 +1,49 @@
+"""Which pairs of columns get a stored recommender. udfs/recommend_rows.sql serves the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from sqldi.model.columns import ColumnFacts
+from sqldi.model.evidence import is_named_as_code
+
+MOST_PAIRS = 3
+# Each value must have this many partners on average, on both sides. A title has only one film.
+LEAST_PARTNERS = 1.1
+
+_MOST_TRIED_PAIRS = 6
+_FEWEST_ROWS = 500
+_FEWEST_VALUES = 30
+_MOST_IN_A_NARROW_TABLE = 4
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A key or categorical column."""
+
+    column_id: int
+    facts: ColumnFacts
+    values: int
+    rows: int
+
+    @property
+    def is_reference(self) -> bool:
+        facts = self.facts
+        return facts.is_foreign_key or facts.key_place is not None or is_named_as_code(facts.name)
+
+
+def likely_pairs(columns: Sequence[Labels]) -> list[tuple[Labels, Labels]]:
+    """Return the pairs that may be who has what, the likeliest first."""
+    things = [
+        column
+        for column in columns
+        if column.values >= _FEWEST_VALUES
+        and column.rows >= max(_FEWEST_ROWS, LEAST_PARTNERS * column.values)
+    ]
+    if len(things) > _MOST_IN_A_NARROW_TABLE:
+        things = [column for column in things if column.is_reference]
+    return sorted(combinations(things, 2), key=_likelihood, reverse=True)[:_MOST_TRIED_PAIRS]
+
+
+def _likelihood(pair: tuple[Labels, Labels]) -> tuple[int, ...]:
+    return sum(column.is_reference for column in pair), *sorted(column.values for column in pair)
