@@ -113,6 +113,8 @@ DECLARE
     partner integer;
 BEGIN
     IF items IS NULL THEN
+        -- This raises if the whole version has just been removed.
+        PERFORM sqldi._readable(offered.vector_table);
         RETURN NULL;
     ELSIF sqldi._recommender_part(offered, 'holdings') || sqldi._recommender_part(offered, 'neighbors')
         IS NULL

@@ -193,7 +193,7 @@ ai_function_name(AiFunction function)
         [AI_ANALOGY] = "ai_analogy",       [AI_COMMONALITY] = "ai_commonality",
         [AI_PREDICT] = "ai_predict",       [AI_PROBABILITY] = "ai_probability",
         [AI_SURPRISE] = "ai_surprise",     [AI_MOST_SIMILAR] = "most_similar",
-        [AI_RANKED_SCAN] = "ranked scan",
+        [AI_RECOMMEND] = "recommend",      [AI_RANKED_SCAN] = "ranked scan",
     };
 
     return names[function];

@@ -21,6 +21,7 @@ typedef enum AiFunction
     AI_PROBABILITY,
     AI_SURPRISE,
     AI_MOST_SIMILAR, /* the rankings start here */
+    AI_RECOMMEND,
     AI_RANKED_SCAN,
     AI_RANKED_VALUE, /* its time is added to AI_RANKED_SCAN */
     AI_FUNCTIONS,

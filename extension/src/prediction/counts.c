@@ -9,8 +9,8 @@
 #include "accounting/ai.h"
 #include "compatibility.h"
 #include "model/memo.h"
+#include "model/part_scan.h"
 #include "prediction/count_memory.h"
-#include "prediction/part_scan.h"
 #include "prediction/predictor.h"
 
 /* Codes with few rows mostly have the same votes, so they share tallies. */
