@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from sqldi.api.questions import Values, commonality_of_rows, explain_row, summarize, values_of
+from sqldi.api.recommendations import Offer, offer_of
 from sqldi.api.values import Params
 from sqldi.errors import InputError, SqldiError
 from sqldi.explore.display import Card, ShownAsCard, progress_bar
@@ -248,6 +249,46 @@ class Model(ShownAsCard):
         answer.attrs.update(column=found.column, value=found.value, probability=found.probability)
         return answer
 
+    def recommend(
+        self,
+        value: object,
+        among: str,
+        k: int = 10,
+        *,
+        column: str | None = None,
+        only: Iterable[object] | None = None,
+        where: str | None = None,
+        params: Params = None,
+    ) -> pd.DataFrame:
+        """Return the k values of `among` that suit this one best, and share no row with it yet.
+
+        Each `item` has a `score`, and `because` names the held item that counted most, or is
+        "(popular)". `only` lists the items that may be offered. A list of values gets k each, and
+        a first column `value`.
+        """
+        is_many = pd.api.types.is_list_like(value) and not isinstance(value, tuple | pd.DataFrame)
+        given = list(value) if is_many and isinstance(value, Iterable) else [value]
+        with self._offer(among, only, where, params) as offer:
+            answer = to_frame(offer.recommend(as_texts(given), column, k))
+        places = answer.pop("place")
+        if is_many:
+            answer.insert(0, "value", [given[place] for place in places])
+        return answer
+
+    def recommend_for(
+        self,
+        items: object,
+        among: str,
+        k: int = 10,
+        *,
+        only: Iterable[object] | None = None,
+        where: str | None = None,
+        params: Params = None,
+    ) -> pd.DataFrame:
+        """Return the k other values of `among` that go best with these, as `recommend` does."""
+        with self._offer(among, only, where, params) as offer:
+            return to_frame(offer.recommend_for(as_texts(items), k))
+
     def explain_column(self, column: str | None = None) -> pd.DataFrame:
         """Say which columns separate a predicted column's values, strongest first, with counts."""
         from sqldi.api.evaluation import Separator, predicted_column
@@ -362,6 +403,12 @@ class Model(ShownAsCard):
         with self._values(column) as values:
             found = charts.bucket_histogram(values)
         return plots.buckets(found.title, found.counts, found.buckets)
+
+    def _offer(
+        self, among: str, only: object, where: str | None, params: Params
+    ) -> AbstractContextManager[Offer]:
+        listed = None if only is None else as_texts(only)
+        return offer_of(self._session, self._table, among, listed, where, as_params(params))
 
     def _values(
         self, column: str | None, where: str | None = None, params: Params = None
