@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import generators
-from benchmarks.cost import plain_gensim, shapes
+from benchmarks.cost import plain_gensim, recommending, shapes
 from benchmarks.cost.cluster_usage import ClusterUsage
 from benchmarks.cost.runs import Cost, measure_command
 from benchmarks.datasets import ensure_table
@@ -65,6 +65,16 @@ class _Cases:
                 rows.append({"table": table, "--predict": target, **cost.row(), **limit})
         return Table("Predicting", "By CPU. wide_loans has two columns of 100,000 values.", rows)
 
+    def recommend(self) -> Table:
+        self._ensure("purchases", shapes.purchases)
+        rows: list[Row] = []
+        for memory in self._options.memory or (DEFAULT_MEMORY,):
+            cost = measure_command(self._database, "train", "purchases", "--memory", memory)
+            within = cost.peak_bytes <= memory_bytes(memory)
+            rows.append({"call": f"train --memory {memory}", **cost.row(), "met": within})
+        note = "Ten million purchases of 100,000 products. The ratios are to a cached most_similar."
+        return Table("Recommending", note, rows + recommending.call_rows(self._database))
+
     @cached_property
     def _many(self) -> Cost:
         self._ensure("many_loans", lambda rng, scale: generators.loans(rng, 10 * scale)["loans"])
@@ -109,6 +119,7 @@ class _Cases:
 _CASES = {
     "loans": _Cases.loans,
     "predict": _Cases.predict,
+    "recommend": _Cases.recommend,
     "ten-times": _Cases.ten_times,
     "spark": _Cases.spark,
     "shapes": _Cases.shapes,
@@ -120,7 +131,12 @@ def main() -> None:
     add = parser.add_argument
     add("--scale", type=float, default=1, help="size of the tables; the targets are set for 1")
     add("--only", action="append", choices=_CASES, help="run this case; may be repeated")
-    add("--memory", action="append", metavar="SIZE", help="for the hard shapes; may be repeated")
+    add(
+        "--memory",
+        action="append",
+        metavar="SIZE",
+        help="for shapes and recommend; may be repeated",
+    )
     add("--home", type=Path, metavar="DIR", help="keep the server and the tables here for reuse")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--master", default="local-cluster[2,1,1024]", metavar="URL", help="one on this machine")

@@ -48,6 +48,18 @@ def long_text(rng: Generator, scale: float) -> pa.Table:
     return pa.table({"id": np.arange(rows), "essay": pc.binary_join(essays, " ")})
 
 
+def purchases(rng: Generator, scale: float) -> pa.Table:
+    """Each customer has a few tastes. Half of the rows follow those, and the rest the charts."""
+    rows, products, customers = (scaled(n, scale) for n in (10_000_000, 100_000, 200_000))
+    activity = rng.lognormal(0, 1, customers)
+    activity[0] = activity.sum() / 50
+    customer = rng.choice(customers, size=rows, p=activity / activity.sum())
+    tastes, each = max(products // 200, 1), min(200, products)
+    liked = depending_on(rng, customer, tastes) + tastes * rng.choice(each, rows, p=zipf(each))
+    product = np.where(rng.random(rows) < 0.5, liked, rng.choice(products, rows, p=zipf(products)))
+    return pa.table({"customer_id": customer, "product_id": product})
+
+
 SHAPES: dict[str, Callable[[Generator, float], pa.Table]] = {
     shape.__name__: shape for shape in (two_large_columns, a_thousand_columns, long_text)
 }

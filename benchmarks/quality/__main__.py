@@ -18,6 +18,7 @@ from benchmarks.quality.prediction import (
     Bench,
     run_predictions,
 )
+from benchmarks.quality.recommending import NOTE, RECOMMENDING_TASKS, run_recommending
 from benchmarks.quality.standings import standings
 from benchmarks.quality.tasks import TASKS
 from benchmarks.report import Row, Table
@@ -30,11 +31,15 @@ _HELD_OUT = "Trained with no option but --predict, and judged on a held-out fift
 
 def main() -> None:
     options = _parse_options()
-    scores, predictions = _run(options)
+    scores, predictions, recommendations = _run(options)
     results = standings(scores)
     setup = describe_hardware() | {"seed": str(options.seed)}
     rows = [standing.row(options.contender) for standing in results.values()]
-    for table in (Table("Quality", _NOTE, rows), Table("Prediction", _HELD_OUT, predictions)):
+    for table in (
+        Table("Quality", _NOTE, rows),
+        Table("Prediction", _HELD_OUT, predictions),
+        Table("Recommending", NOTE, recommendations),
+    ):
         if table.rows:
             print(table.markdown())
     facts = Table("Setup", "One thread.", [{"item": k, "value": v} for k, v in setup.items()])
@@ -43,14 +48,22 @@ def main() -> None:
     if options.json:
         tasks = {name: asdict(found) | {"holds": found.holds} for name, found in results.items()}
         options.json.write_text(
-            json.dumps({"tasks": tasks, "predictions": predictions, "setup": setup}, indent=2)
+            json.dumps(
+                {
+                    "tasks": tasks,
+                    "predictions": predictions,
+                    "recommendations": recommendations,
+                    "setup": setup,
+                },
+                indent=2,
+            )
             + "\n"
         )
     if missed := [standing.title for standing in results.values() if standing.holds is False]:
         sys.exit(f"Error: sqldi is below the floor of: {'; '.join(missed)}.")
 
 
-def _run(options: argparse.Namespace) -> tuple[Scores, list[Row]]:
+def _run(options: argparse.Namespace) -> tuple[Scores, list[Row], list[Row]]:
     with ExitStack() as cleanup, threadpool_limits(1):
 
         @cache
@@ -63,15 +76,19 @@ def _run(options: argparse.Namespace) -> tuple[Scores, list[Row]]:
             data, options.seed, database, options.cache, options.only_cached, options.spark
         )
         scores = contest.run({n: TASKS[n] for n in options.task if n in TASKS}, options.contender)
-        names = [n for n in options.task if n in PREDICTION_TASKS and PRODUCT in options.contender]
-        return scores, run_predictions(Bench(data, database()), names) if names else []
+        own = options.task if PRODUCT in options.contender else []
+        names = [n for n in own if n in PREDICTION_TASKS]
+        predictions = run_predictions(Bench(data, database()), names) if names else []
+        names, rivals = [n for n in own if n in RECOMMENDING_TASKS], options.contender != [PRODUCT]
+        recommendations = run_recommending(database(), names, with_rivals=rivals) if names else []
+        return scores, predictions, recommendations
 
 
 def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     add = parser.add_argument
     add("--data", type=Path, metavar="DIR", help="the tables that docs/quality.md lists")
-    tasks = [*TASKS, *PREDICTION_TASKS]
+    tasks = [*TASKS, *PREDICTION_TASKS, *RECOMMENDING_TASKS]
     add("--task", action="append", choices=tasks, help="may be repeated (default: all with data)")
     add("--contender", action="append", choices=CONTENDERS, help="may be repeated (default: all)")
     add("--seed", type=int, default=1, help="for training; the samples never change (default: 1)")
@@ -83,6 +100,7 @@ def _parse_options() -> argparse.Namespace:
 
     possible = [name for name, task in TASKS.items() if options.data or not task.needs_data_files]
     possible += PREDICTION_TASKS if options.data else WITHOUT_DATA_FILES
+    possible += RECOMMENDING_TASKS
     if impossible := [name for name in options.task or [] if name not in possible]:
         parser.error(f"--data is needed for: {', '.join(impossible)}")
     if options.seed < 0:
