@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import generators
-from benchmarks.cost import plain_gensim, recommending, shapes
+from benchmarks.cost import people, plain_gensim, recommending, shapes
 from benchmarks.cost.cluster_usage import ClusterUsage
 from benchmarks.cost.runs import Cost, measure_command
 from benchmarks.datasets import ensure_table
 from benchmarks.hardware import describe_hardware
+from benchmarks.quality.matching_measures import pairs_f1
 from benchmarks.report import Ratio, Row, Table, as_json, at_least, at_most
 from benchmarks.server import Database, private_server, reusable_database
 from sqldi.options import DEFAULT_MEMORY, memory_bytes
@@ -99,6 +100,24 @@ class _Cases:
         }
         return Table("Ten times the loans", "The ratio is to the time of the loans.", [row])
 
+    def match(self) -> Table:
+        small, first = self._matched("people", 100_000)
+        large, second = self._matched("many_people", 1_000_000)
+        limit = at_most(15, Ratio(large.seconds / small.seconds))
+        note = "F1 is over the pairs inside clusters. The ratio is to the time of the first."
+        return Table("Matching people", note, [first, {**second, **limit}])
+
+    def _matched(self, table: str, rows: int) -> tuple[Cost, Row]:
+        self._ensure(table, partial(people.people, rows=rows))
+        with self._database.connect() as connection:
+            connection.execute(f"CREATE UNIQUE INDEX IF NOT EXISTS {table}_id ON {table} (id)")
+            command = ("match", table, "--into", f"{table}_found")
+            cost = measure_command(self._database, *command, has_phases=False)
+            found = connection.execute(f"SELECT cluster FROM {table}_found ORDER BY key")
+            clusters = np.array([cluster for (cluster,) in found])
+        score = pairs_f1(people.entities(len(clusters)), clusters, np.zeros(len(clusters), bool))
+        return cost, {"rows": len(clusters), **cost.row(), "F1": f"{score:.3f}"}
+
     def shapes(self) -> Table:
         rows: list[Row] = []
         for name, generate in shapes.SHAPES.items():
@@ -120,6 +139,7 @@ _CASES = {
     "loans": _Cases.loans,
     "predict": _Cases.predict,
     "recommend": _Cases.recommend,
+    "match": _Cases.match,
     "ten-times": _Cases.ten_times,
     "spark": _Cases.spark,
     "shapes": _Cases.shapes,
@@ -145,7 +165,7 @@ def main() -> None:
 
     results = {}
     with private_server(options.home) as server:
-        recipe = inspect.getsource(generators) + inspect.getsource(shapes)
+        recipe = "".join(map(inspect.getsource, (generators, shapes, people)))
         cases = _Cases(reusable_database(server, f"cost_{options.scale:g}", recipe), options)
         print("# Training cost\n")
         for name in options.only or _CASES:

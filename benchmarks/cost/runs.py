@@ -35,9 +35,10 @@ class Cost:
         }
 
 
-def measure_command(database: Database, *arguments: str) -> Cost:
+def measure_command(database: Database, *arguments: str, has_phases: bool = True) -> Cost:
     progress(f"Running sqldi {' '.join(arguments)[:80]}")
-    command = [sys.executable, "-m", "sqldi", *arguments, "--json", "--dsn", database.dsn]
+    command = [sys.executable, "-m", "sqldi", *arguments, "--dsn", database.dsn]
+    command += ["--json"] if has_phases else []
     with database.connect() as connection:
         connection.execute("CHECKPOINT")
     server_before, began = server_cpu_seconds(database.server), time.perf_counter()
@@ -55,7 +56,7 @@ def measure_command(database: Database, *arguments: str) -> Cost:
         if run.returncode:
             sys.exit(run.stderr)
         cpu, peak_kilobytes = map(float, usage_file.read_text().split())
-    phases = json.loads(run.stdout)["phase_seconds"]
+    phases = json.loads(run.stdout)["phase_seconds"] if has_phases else {}
     server_cpu = server_cpu_seconds(database.server) - server_before
     return Cost(seconds, cpu, server_cpu, int(peak_kilobytes) << 10, phases)
 

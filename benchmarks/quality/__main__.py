@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.hardware import describe_hardware
 from benchmarks.quality.contest import CONTENDERS, PRODUCT, Contest, Scores
+from benchmarks.quality.matching import MATCHING_TASKS, run_matching
 from benchmarks.quality.prediction import (
     PREDICTION_TASKS,
     WITHOUT_DATA_FILES,
@@ -27,11 +28,12 @@ from sqldi.errors import SqldiError
 
 _NOTE = "Higher is better. The lead is sqldi's score less the best rival's."
 _HELD_OUT = "Trained with no option but --predict, and judged on a held-out fifth."
+_HINDSIGHT = "sqldi has no options. Each rival has its best threshold, chosen in hindsight."
 
 
 def main() -> None:
     options = _parse_options()
-    scores, predictions, recommendations = _run(options)
+    scores, predictions, recommendations, matches = _run(options)
     results = standings(scores)
     setup = describe_hardware() | {"seed": str(options.seed)}
     rows = [standing.row(options.contender) for standing in results.values()]
@@ -39,6 +41,7 @@ def main() -> None:
         Table("Quality", _NOTE, rows),
         Table("Prediction", _HELD_OUT, predictions),
         Table("Recommending", NOTE, recommendations),
+        Table("Matching", _HINDSIGHT, matches),
     ):
         if table.rows:
             print(table.markdown())
@@ -53,6 +56,7 @@ def main() -> None:
                     "tasks": tasks,
                     "predictions": predictions,
                     "recommendations": recommendations,
+                    "matches": matches,
                     "setup": setup,
                 },
                 indent=2,
@@ -63,7 +67,7 @@ def main() -> None:
         sys.exit(f"Error: sqldi is below the floor of: {'; '.join(missed)}.")
 
 
-def _run(options: argparse.Namespace) -> tuple[Scores, list[Row], list[Row]]:
+def _run(options: argparse.Namespace) -> tuple[Scores, list[Row], list[Row], list[Row]]:
     with ExitStack() as cleanup, threadpool_limits(1):
 
         @cache
@@ -81,14 +85,16 @@ def _run(options: argparse.Namespace) -> tuple[Scores, list[Row], list[Row]]:
         predictions = run_predictions(Bench(data, database()), names) if names else []
         names, rivals = [n for n in own if n in RECOMMENDING_TASKS], options.contender != [PRODUCT]
         recommendations = run_recommending(database(), names, with_rivals=rivals) if names else []
-        return scores, predictions, recommendations
+        names = [n for n in own if n in MATCHING_TASKS]
+        matches = run_matching(Bench(data, database()), names, with_rivals=rivals) if names else []
+        return scores, predictions, recommendations, matches
 
 
 def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     add = parser.add_argument
     add("--data", type=Path, metavar="DIR", help="the tables that docs/quality.md lists")
-    tasks = [*TASKS, *PREDICTION_TASKS, *RECOMMENDING_TASKS]
+    tasks = [*TASKS, *PREDICTION_TASKS, *RECOMMENDING_TASKS, *MATCHING_TASKS]
     add("--task", action="append", choices=tasks, help="may be repeated (default: all with data)")
     add("--contender", action="append", choices=CONTENDERS, help="may be repeated (default: all)")
     add("--seed", type=int, default=1, help="for training; the samples never change (default: 1)")
@@ -99,7 +105,7 @@ def _parse_options() -> argparse.Namespace:
     options = parser.parse_args()
 
     possible = [name for name, task in TASKS.items() if options.data or not task.needs_data_files]
-    possible += PREDICTION_TASKS if options.data else WITHOUT_DATA_FILES
+    possible += [*PREDICTION_TASKS, *MATCHING_TASKS] if options.data else WITHOUT_DATA_FILES
     possible += RECOMMENDING_TASKS
     if impossible := [name for name in options.task or [] if name not in possible]:
         parser.error(f"--data is needed for: {', '.join(impossible)}")
