@@ -153,3 +153,69 @@ def test_the_spellings_of_a_name():
     ]
     found = run([[name] for group in groups for name in group], are_spellings=True)
     assert found.clusters.tolist() == [n for n, group in enumerate(groups, 1) for _ in group]
+
+
+def test_use_joins_a_name_with_added_words_but_not_two_branches():
+    names = [
+        "Iz Quarter Horse",
+        "Iz Quarter Horse Coffee",
+        "Keele North Books",
+        "Keele South Books",
+    ]
+    rows = [[name] for name in names] + [row[:1] for row in people(60)]
+    alike = np.ones((len(rows), 1), np.float16)
+    for embeddings, is_joined in [(None, False), (alike, True)]:
+        found = run(rows, are_spellings=True, embeddings=embeddings)
+        assert together(found, 0, 1) == is_joined
+        assert not together(found, 2, 3)
+
+
+def products():
+    """Each comes in two colours, as two neighbouring rows."""
+    return [
+        [f"{maker} {line} cordless kettle {colour}", maker, f"boils {litres} litres by {plug}"]
+        for maker, line, litres, _, plug in people(150)
+        for colour in ("black", "white")
+    ]
+
+
+def test_variants_are_not_duplicates_but_slips_and_abbreviations_are():
+    rows = products()
+    rows += [[rows[0][0].replace("kettle", "ketle"), *rows[0][1:]]]
+    rows += [[rows[2][0].replace("black", "blk"), *rows[2][1:]]]
+    found = run(rows)
+    assert together(found, [0, 2], [300, 301]).all()
+    assert len(set(found.clusters)) == 300
+
+
+def test_decisions_teach_that_variants_are_the_same():
+    found = run(products(), same=[[n, n + 1] for n in range(0, 20, 2)])
+    assert together(found, np.arange(20, 300, 2), np.arange(21, 300, 2)).mean() > 0.9
+
+
+def test_two_lists_of_each_others_variants_have_few_links():
+    rows = products()
+    others = [[f"{last} {first}", code, road] for first, last, road, _, code in people(1200, 1)]
+    first, second = rows[:100:2] + others[:600], rows[1:100:2] + others[600:]
+    found = run(first + second, first_rows=650)
+    assert together(found, np.arange(50), 650 + np.arange(50)).sum() <= 10
+
+
+def test_a_name_and_a_birthday_are_enough():
+    rng = np.random.default_rng(0)
+    days = (np.datetime64("1950-01-01") + rng.integers(20_000, size=3000)).astype(str)
+    rows = [[*row[:2], day] for row, day in zip(people(3000), days, strict=True)]
+    rows += rows[:100] + [[*row[:2], row[2][:-1] + "x"] for row in rows[100:200]]
+    assert together(run(rows), np.arange(200), 3000 + np.arange(200)).mean() > 0.95
+
+
+def test_payments_are_told_apart_by_their_amounts_and_copies_are_found():
+    rng = np.random.default_rng(0)
+    vendors = np.array(people(300))[rng.zipf(1.3, 1500) % 300]
+    amounts = rng.permutation(1.02 ** np.arange(1500)).round(2)
+    order = np.r_[np.arange(1500), np.arange(50)]
+    fields = [Field(pa.array(column, pa.large_string())) for column in vendors[order].T]
+    fields.append(Field(pa.array(amounts[order].astype(str), pa.large_string()), amounts[order]))
+    found = match(Problem(fields), lambda _: None)
+    assert together(found, np.arange(50), 1500 + np.arange(50)).all()
+    assert len(set(found.clusters)) == 1500

@@ -77,6 +77,15 @@ class Values:
         """A blank cell gets 0."""
         return np.append(of_values, 0).astype(np.float32)[self.numbers]
 
+    def word_counts(self) -> Vectors:
+        return self.by_row(pc.count_substring(self.distinct, " ").to_numpy() + 1)
+
+    def masses(self, rarities: Vectors, ends: NDArray[np.int32]) -> Vectors:
+        """How much both rows of each pair say here: more in a long value, and in a rare one."""
+        lengths = self.by_row(pc.utf8_length(self.distinct).to_numpy())
+        found: Vectors = np.sqrt(lengths[ends].min(axis=0)) * (rarities[ends].max(axis=0) + 0.01)
+        return found
+
     def similarities(self, first: Integers, second: Integers) -> Vectors:
         """From 0 to 1, where only equal values have 1. NaN where a cell is blank."""
         a, b = self.numbers[first], self.numbers[second]

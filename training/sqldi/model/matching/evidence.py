@@ -20,7 +20,7 @@ from sqldi.model.matching.pairs import Pairs, learned_odds
 
 # How a match agrees in a column, from DIFFERENT to EQUAL, until the table says otherwise.
 _USUAL_LEVELS = np.array([0.08, 0.03, 0.04, 0.07, 0.13, 0.65])
-_PRIOR_PAIRS = 10
+_PRIOR_PAIRS, _PRIOR_SHARE = 10, 0.15
 _ROUNDS = 5
 # A row's candidates from this rank on show what is usual among rows like it.
 _CROWD_RANK = 5
@@ -84,21 +84,34 @@ class _Model:
     def evidence(self, chances: Doubles, trust: float) -> Evidence:
         pairs, matches = self._pairs, chances.sum() + 0.5
         by_column = np.zeros(pairs.levels.shape, np.float16)
+        # The prior grows with the matches, or a level that was missed at first would stay out.
+        prior = (_PRIOR_PAIRS + _PRIOR_SHARE * matches) * _USUAL_LEVELS
         among_crowds = math.log(matches / len(chances)) - self._in_crowds
         for column, levels in enumerate(pairs.levels):
-            of_matches = _level_shares(levels, chances, _PRIOR_PAIRS * _USUAL_LEVELS)
+            of_matches = _level_shares(levels, chances, prior)
             of_others = _level_shares(pairs.random_levels[column], None, 0.5)
             weights = np.r_[0, np.maximum.accumulate(np.log(of_matches / of_others))]
             by_column[column] = weights[levels]
             # An equal value says as much as it is rare.
             equal = np.flatnonzero(levels == Level.EQUAL)
-            by_rarity = np.log(of_matches[-1]) + pairs.rarities[column, pairs.ends[0, equal]]
+            rarities = pairs.rarities[column, pairs.ends[0, equal]]
+            by_rarity = np.log(of_matches[-1]) + rarities
+            if pairs.sides is None:
+                # A value that no third row has says no less than a close one.
+                as_close = weights[Level.CLOSE] + rarities - pairs.rarities[column].max()
+                by_rarity = np.maximum(by_rarity, as_close)
             by_column[column, equal] = np.maximum(by_rarity, min(weights[Level.CLOSE], 0))
             among_crowds += np.log(np.r_[1, of_matches])[levels]
         naive = by_column.sum(axis=0, dtype=np.float32) + math.log(matches / pairs.possible)
+        # A crowd that shares one column each says little about a pair that shares them all.
+        among_crowds += 30 * np.minimum(pairs.standing - 0.25, pairs.agreement - 0.8).clip(0)
         odds = np.minimum(naive, among_crowds - 1 + 6 * trust)
-        odds = np.minimum(odds, 15 * (pairs.agreement - 0.7 + 0.3 * trust))
+        odds = np.minimum(odds, 15 * (pairs.agreement - 0.65 + 0.25 * trust))
         odds = np.minimum(odds, 25 * (pairs.standing - 0.2 + 0.2 * trust))
+        # An exact copy need not stand out, however many rows are nearly the same.
+        odds = np.where(
+            pairs.ends[0] == pairs.ends[1], np.minimum(naive, np.maximum(odds, 1)), odds
+        )
         return Evidence(by_column, naive, np.where(pairs.is_thin, np.minimum(odds, -2), odds))
 
 

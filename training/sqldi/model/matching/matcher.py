@@ -17,6 +17,7 @@ from sqldi.model.matching.linking import link
 from sqldi.model.matching.measuring import measure
 from sqldi.model.matching.names import odds_of_names
 from sqldi.model.matching.pairs import Pairs
+from sqldi.model.matching.variants import doubt_variants
 
 NONE = -1
 
@@ -90,6 +91,8 @@ def match(problem: Problem, advance: Callable[[float], None]) -> Matches:
             lambda share: advance(0.75 * share),
         )
         chances, scores = _judged(pairs, fields[0] if problem.are_spellings else None)
+        if not problem.are_spellings:
+            chances = doubt_variants(pairs, fields, chances, lambda done: advance(0.85 + done / 20))
     advance(0.9)
     first, second = pairs.ends.astype(np.int64)
     groups = cluster(

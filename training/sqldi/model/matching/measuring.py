@@ -47,9 +47,8 @@ def measure(
         # A value that two rows are equal in has two rows, though one may stand for both.
         sharing = np.bincount(field.numbers + 1, minlength=len(field.distinct) + 1)[1:]
         rarities[column] = field.by_row(np.log(max(sharing.sum(), 2) / np.maximum(sharing, 2)))
-        lengths = field.by_row(pc.utf8_length(field.distinct).to_numpy())
-        counts = field.by_row(pc.count_substring(field.distinct, " ").to_numpy() + 1)
-        masses = np.sqrt(lengths[ends].min(axis=0)) * (rarities[column][ends].max(axis=0) + 0.01)
+        counts = field.word_counts()
+        masses = field.masses(rarities[column], ends)
         said += masses
         agreed += masses * similarities[column]
         compared += counts[ends].min(axis=0)

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from sqldi.model.arrays import Doubles
 from sqldi.model.matching.comparing import Level, Values, edits
 from sqldi.model.matching.pairs import Pairs
+from sqldi.model.matching.variants import judged_texts, only_adds_words
 
 # Words that one spelling of a firm's name has and another lacks.
 _OPTIONAL = (
@@ -26,7 +27,7 @@ def odds_of_names(pairs: Pairs, values: Values) -> Doubles:
     lengths = pc.utf8_length(cores).to_numpy()[pairs.ends]
     shorter, longer = lengths.min(axis=0), lengths.max(axis=0)
 
-    odds = 20 * (pairs.similarities[0].astype(np.float64) - 0.88)
+    odds: Doubles = 20 * (pairs.similarities[0].astype(np.float64) - 0.88)
     slips = edits(cores, first, second)
     by_slips = np.select(
         [slips == 1, slips == 2],
@@ -36,15 +37,20 @@ def odds_of_names(pairs: Pairs, values: Values) -> Doubles:
         ],
         -np.inf,
     )
-    odds = np.maximum(odds, by_slips)
+    np.maximum(odds, by_slips, out=odds)
     # A narrow field cuts a long name short.
     for pair in np.flatnonzero((shorter >= np.maximum(_SHORTEST_CUT, 0.75 * longer)) & (odds > -6)):
         cut, whole = sorted((cores[row].as_py() for row in pairs.ends[:, pair].tolist()), key=len)
         odds[pair] = max(odds[pair], 1) if whole.startswith(cut) else odds[pair]
     if pairs.usage is not None:
-        odds += np.where(pairs.usage == 0, 0, 3 * (pairs.usage - 0.4))
+        # Rivals and branches are used alike too, so use speaks only for a name with added words.
+        # It speaks only against other pairs, as a rare spelling's few rows may be unusual.
+        near = np.flatnonzero((odds > -5) & (pairs.usage != 0) & (shorter > 0))
+        adds_words = judged_texts(values, pairs.ends[:, near], only_adds_words)
+        by_usage = 3 * (pairs.usage[near] - 0.4)
+        odds[near] += np.where(adds_words == (by_usage > 0), by_usage, 0)
     # Among many values that are as near, such as codes, being near says little.
-    odds = np.minimum(odds, 25 * (pairs.standing - 0.1))
+    np.minimum(odds, 25 * (pairs.standing - 0.1), out=odds)
     odds[digits[first] != digits[second]] -= 4
     odds[slips == 0] = 3.5
     odds[pairs.levels[0] == Level.EQUAL] = 40
