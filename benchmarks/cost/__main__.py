@@ -104,6 +104,8 @@ class _Cases:
         small, first = self._matched("people", 100_000)
         large, second = self._matched("many_people", 1_000_000)
         limit = at_most(15, Ratio(large.seconds / small.seconds))
+        limit["ratio of CPU"] = Ratio(large.cpu / small.cpu)
+        limit["within 10 minutes and 2 GB"] = large.seconds <= 600 and large.peak_bytes <= 2 << 30
         note = "F1 is over the pairs inside clusters. The ratio is to the time of the first."
         return Table("Matching people", note, [first, {**second, **limit}])
 

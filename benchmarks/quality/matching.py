@@ -14,15 +14,17 @@ from benchmarks.quality import matching_rivals as rivals
 from benchmarks.quality.matching_measures import Found, Lists
 from benchmarks.quality.prediction import Bench
 from benchmarks.quality.product import create_table
+from benchmarks.quality.source import Array
 from benchmarks.quality.tables import read_table
 from benchmarks.report import Row, progress
 from benchmarks.server import Database
 from sqldi.errors import SqldiError
 
+_SHARE = "share of rows matched (lower is better)"
 _MEASURES: dict[str, Callable[[Lists, Found], float]] = {
     "R@1": Lists.recall_at_one,
     "F1": Lists.f1,
-    "share of rows matched (lower is better)": Lists.share_matched,
+    _SHARE: Lists.share_matched,
 }
 
 
@@ -30,7 +32,7 @@ _MEASURES: dict[str, Callable[[Lists, Found], float]] = {
 class _Task:
     title: str
     load: Callable[[Path], Lists]
-    reach: dict[str, float]
+    reach: dict[str, float | None]
 
 
 def _shuffled(rows: pd.DataFrame, is_second: pd.Series, entity: pd.Series) -> Lists:
@@ -64,12 +66,33 @@ def _people(name: str, data: Path, *, once_each: bool = False) -> Lists:
     return _shuffled(rows, np.zeros(len(rows), bool), entity)
 
 
+_abt_buy, _dblp_acm = partial(_in_one_file, "link_abt_buy"), partial(_in_two_files, "dblp_acm")
+
+
+def _all_different(rows: pd.DataFrame, is_second: Array | None = None) -> Lists:
+    sides = np.zeros(len(rows), bool) if is_second is None else is_second
+    return _shuffled(rows, sides, np.arange(len(rows)))
+
+
+def _one_side(load: Callable[[Path], Lists], is_second: bool, data: Path) -> Lists:
+    lists = load(data)
+    return _all_different(lists.cells[lists.is_second == is_second])
+
+
+def _telco(data: Path) -> Lists:
+    return _all_different(read_table(data, "telco_churn").drop(columns="customerID"))
+
+
+def _disjoint_halves(data: Path) -> Lists:
+    lists = _dblp_acm(data)
+    kept = (lists.entity % 2 == 0) == lists.is_second
+    return _all_different(lists.cells[kept], lists.is_second[kept])
+
+
 MATCHING_TASKS = {
-    "match-abt-buy": _Task(
-        "Abt-Buy", partial(_in_one_file, "link_abt_buy"), {"R@1": 0.94, "F1": 0.90}
-    ),
+    "match-abt-buy": _Task("Abt-Buy", _abt_buy, {"R@1": 0.94, "F1": 0.90}),
     "match-beer": _Task("Beer", partial(_in_one_file, "link_beer"), {"R@1": 0.90}),
-    "match-dblp-acm": _Task("DBLP-ACM", partial(_in_two_files, "dblp_acm"), {"F1": 0.98}),
+    "match-dblp-acm": _Task("DBLP-ACM", _dblp_acm, {"F1": 0.98}),
     "match-fodors-zagats": _Task(
         "Fodors-Zagats", partial(_in_two_files, "fodors_zagats"), {"F1": 0.95}
     ),
@@ -78,8 +101,12 @@ MATCHING_TASKS = {
     "match-nobody": _Task(
         "FEBRL3 with one row a person",
         partial(_people, "dedupe_febrl3", once_each=True),
-        {"share of rows matched (lower is better)": 0.01},
+        {_SHARE: 0.01},
     ),
+    "match-abt-alone": _Task("Abt alone", partial(_one_side, _abt_buy, False), {_SHARE: None}),
+    "match-acm-alone": _Task("ACM alone", partial(_one_side, _dblp_acm, True), {_SHARE: None}),
+    "match-telco": _Task("Telco", _telco, {_SHARE: None}),
+    "match-strangers": _Task("Disjoint halves of DBLP and ACM", _disjoint_halves, {_SHARE: None}),
 }
 
 
@@ -121,5 +148,6 @@ def run_matching(bench: Bench, names: list[str], *, with_rivals: bool) -> list[R
             attempts["Splink"] = rivals.by_splink(lists)
         for measure, reach in task.reach.items():
             scores = {who: _best(measure, lists, found) for who, found in attempts.items()}
-            rows.append({"task": f"{task.title}, {measure}", "reach": f"{reach:.2f}", **scores})
+            target = "" if reach is None else f"{reach:.2f}"
+            rows.append({"task": f"{task.title}, {measure}", "reach": target, **scores})
     return rows
