@@ -12,6 +12,45 @@ RETURN spelling || CASE
         || CASE WHEN cardinality(new_tokens) > 3 THEN ', ...)' ELSE ')' END
 END;
 
+-- The followed columns as rows of _column_parts' `cell`, and the joins that those need.
+CREATE OR REPLACE FUNCTION sqldi._followed_cells(
+    object regclass, explained sqldi._model_column, explained_name text,
+    OUT ids jsonb, OUT models sqldi._model_column[], OUT joins text, OUT cells text)
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
+AS $$
+DECLARE
+    paths jsonb[];
+    names text[];
+    read text[];
+BEGIN
+    SELECT (array_agg(related_ids))[1], array_agg(path), array_agg(sqldi._resolve(c.object, column_name)),
+           array_agg(sqldi._related_name(sqldi._current_related(related, related_ids), path -> 'names' -> 0))
+    INTO ids, paths, models, names FROM (
+        SELECT * FROM sqldi._usable_columns u
+        WHERE (u.object, model_id) = (_followed_cells.object, explained.model_id) AND path IS NOT NULL
+        ORDER BY column_id OFFSET 0) AS c
+    WHERE NOT sqldi._is_path_lost(related_ids, path, kind, column_type);
+    IF paths IS NULL THEN
+        RETURN;
+    ELSIF explained.column_id IN (SELECT column_id FROM unnest(models)) THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('"%s" is a column of a related table, whose scores have no explanation',
+                             explained_name),
+            HINT = 'Train that table with --follow, and explain its own model.';
+    END IF;
+    SELECT * INTO joins, read FROM sqldi._related_cells(ids, paths, models);
+    SELECT string_agg(format('(%s, %L, %s COLLATE "C", %s COLLATE "C", %L::boolean)', column_id, names[n], CASE
+               WHEN has_labels THEN format('CASE WHEN %1$s[1] = ALL (%1$s) THEN %1$s[1] END', read[n])
+               WHEN column_type = 'float8'::regtype THEN format('%s::real::text', read[n])
+               ELSE 'NULL::text' END,
+               format(CASE WHEN has_labels THEN '%s' ELSE tokens_sql END, read[n],
+                      quote_nullable(bucket_tokens), format('%L, %L, %L', cuts, near_bounds, week_tokens)),
+               has_labels), ', ')
+    INTO cells FROM generate_subscripts(models, 1) AS n, LATERAL (SELECT (models[n]).*) AS model,
+                    sqldi._kind(kind);
+END
+$$;
+
 -- For each column, the inner product of `probe` and that column's part of the value's vector, and
 -- what the column holds in the value's current rows: its one value, or its commonest tokens.
 CREATE OR REPLACE FUNCTION sqldi._column_parts(
@@ -27,8 +66,9 @@ DECLARE
     shortcut text := 'true';
     cells text;
     models sqldi._model_column[];
+    followed record;
 BEGIN
-    SELECT string_agg(format('(%s, %L, source.%I::text COLLATE "C", %s)',
+    SELECT string_agg(format('(%s, %L, source.%I::text COLLATE "C", %s, false)',
                              c.column_id, c.column_name, c.column_name,
                              sqldi._cell_tokens_sql(other, format('source.%I', c.column_name))), ', '),
            array_agg(other)
@@ -41,7 +81,10 @@ BEGIN
           OFFSET 0) AS c,
          sqldi._resolve(c.object, c.column_name) AS other;
 
-    IF NOT sqldi._may_read(object, model.model_id, '{}', '{}') THEN
+    followed := sqldi._followed_cells(object, model, column_name);
+    cells := nullif(concat_ws(', ', cells, followed.cells), '');
+
+    IF NOT sqldi._may_read(object, model.model_id, '{}', '{}', followed.ids) THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to explain the scores of %s', object),
             DETAIL = 'An explanation reads the rows, so a shared model is not enough.',
@@ -71,8 +114,8 @@ BEGIN
                   AND token = asked COLLATE "C" LIMIT 1) AS stored
         ), cell AS MATERIALIZED (
             SELECT cell.*, wanted.weight / count(*) OVER (PARTITION BY wanted.token, cell.id) AS weight
-            FROM %2$s AS source, unnest(%3$s) AS own (token)
-            JOIN wanted USING (token), LATERAL (VALUES %4$s) AS cell (id, name, spelling, tokens)
+            FROM %2$s AS source %6$s, unnest(%3$s) AS own (token)
+            JOIN wanted USING (token), LATERAL (VALUES %4$s) AS cell (id, name, spelling, tokens, is_bag)
             WHERE %5$s
         ), whole AS (
             SELECT id, name, count(*) AS rows,
@@ -82,8 +125,10 @@ BEGIN
         ), seen AS (
             SELECT id, array_agg(token) AS tokens, array_agg(rows) AS counts,
                    array_agg(weight) AS weights
-            FROM (SELECT id, token, count(*) AS rows, sum(weight) AS weight
-                  FROM cell, unnest(tokens) AS token GROUP BY id, token) AS by_token
+            FROM (SELECT id, token, sum(unit) AS rows, sum(weight * unit) AS weight
+                  FROM cell, unnest(tokens) AS token,
+                       CAST(CASE WHEN is_bag THEN 1.0 / cardinality(tokens) ELSE 1 END AS numeric) AS unit
+                  GROUP BY id, token) AS by_token
             GROUP BY id
         ), part AS (
             SELECT id, token, added.rows, is_new,
@@ -106,11 +151,11 @@ BEGIN
         GROUP BY name, only_value$query$,
         sqldi._vectors_sql(model), object,
         sqldi._cell_tokens_sql(model, own_cell),
-        coalesce(cells, '(0, NULL::text, NULL::text, NULL::text[])'),
-        CASE WHEN cells IS NULL THEN 'false' ELSE shortcut END)
+        coalesce(cells, '(0, NULL::text, NULL::text, NULL::text[], false)'),
+        CASE WHEN cells IS NULL THEN 'false' ELSE shortcut END, followed.joins)
     USING model.column_id, sqldi._tokens_in(model, value),
           probe, kind.has_many_tokens OR cardinality(sqldi._tokens_in(model, value)) > 1,
-          greatest(model.source_rows, 1)::float8, models;
+          greatest(model.source_rows, 1)::float8, models || followed.models;
 END
 $$;
 
@@ -169,9 +214,11 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RETURN QUERY EXECUTE format($query$
-        SELECT column_name::text COLLATE "default", total / nullif(sum(total) OVER (), 0)
-        FROM sqldi._readable_columns c, LATERAL (
-            SELECT coalesce(sum(v.rows * (
+        SELECT coalesce(sqldi._related_name(sqldi._current_related(related, related_ids), path -> 'names' -> 0),
+                        column_name::text) COLLATE "default",
+               total / nullif(sum(total) OVER (), 0)
+        FROM sqldi._usable_columns c, LATERAL (
+            SELECT coalesce((path ->> 'token_share')::float8, 1) * coalesce(sum(v.rows * (
                 @extschema:vector@.inner_product(working, sqldi._without_constant(embedding))
                 + (1 - own_share) * @extschema:vector@.inner_product(working, working))), 0)
             FROM (SELECT s.rows, embedding, own_share, coalesce(working, sqldi._novel_vector(

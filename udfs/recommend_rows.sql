@@ -1,48 +1,43 @@
 -- Recommendations for two columns that have no stored recommender, from the table's present rows.
 
--- A query for the distinct pairs of two columns' tokens, as `holder` and `item`.
-CREATE OR REPLACE FUNCTION sqldi._holdings_sql(object regclass, column_name text, among text)
-RETURNS text
+-- What reads a column's tokens for the rows called `source`. A followed column needs a join.
+CREATE OR REPLACE FUNCTION sqldi._label_sql(
+    object regclass, column_name text, OUT joins text, OUT cell text)
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    holders sqldi._model_column := sqldi._resolve(object, column_name);
-    offered sqldi._model_column := sqldi._resolve(object, among);
+    model sqldi._model_column := sqldi._resolve(object, column_name);
+    trained record;
 BEGIN
-    PERFORM sqldi._require_rows_to_recommend(object, among, offered),
-            sqldi._require_rows_to_recommend(object, column_name, holders);
-    RETURN format(
-        'SELECT * FROM (SELECT DISTINCT %s, %s FROM %s AS source OFFSET 0) AS pair (holder, item) '
-        'WHERE holder IS NOT NULL AND item IS NOT NULL',
-        sqldi._reading_sql(holders, sqldi._cell_sql(holders, column_name)),
-        sqldi._reading_sql(offered, sqldi._cell_sql(offered, among)), object);
-END
-$$;
-
-CREATE OR REPLACE FUNCTION sqldi._is_own_column(object regclass, column_name text) RETURNS boolean
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN EXISTS (SELECT FROM pg_attribute WHERE attrelid = object AND attname = column_name::name);
-
-CREATE OR REPLACE FUNCTION sqldi._require_rows_to_recommend(
-    object regclass, column_name text, model sqldi._model_column)
-RETURNS void
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF model.part_names IS NULL AND NOT sqldi._is_own_column(object, column_name) THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('the model of %s has no recommender for "%s" and this column',
-                             object, column_name),
-            HINT = 'Pair a followed column with the key, or train a view that has both columns.';
-    ELSIF NOT sqldi._may_read(object, model.model_id, '{}', '{}') THEN
+    SELECT c.column_name AS name, path, related_ids INTO trained FROM sqldi._usable_columns c
+    WHERE (c.object, model_id, column_id) = (_label_sql.object, model.model_id, model.column_id);
+    IF NOT sqldi._may_read(object, model.model_id, '{}', '{}', trained.related_ids) THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied to recommend from these columns of %s', object),
             DETAIL = 'They have no stored recommender, so it reads the rows, and a shared model is '
                      'not enough.',
             HINT = 'It takes SELECT on every trained column, and no row security.';
+    ELSIF trained.path IS NULL THEN
+        cell := sqldi._reading_sql(model, sqldi._cell_sql(model, column_name));
+    ELSIF sqldi._is_path_lost(trained.related_ids, trained.path, model.kind, model.column_type) THEN
+        PERFORM sqldi._refuse_lost_column(object, trained.name, false);
+    ELSE
+        SELECT * INTO joins, cell FROM sqldi._related_values(
+            trained.related_ids, trained.path, model, 'sqldi column ' || model.column_id);
     END IF;
 END
 $$;
+
+-- A query for the distinct pairs of two columns' tokens, as `holder` and `item`.
+CREATE OR REPLACE FUNCTION sqldi._holdings_sql(object regclass, column_name text, among text)
+RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+RETURN (
+    SELECT format(
+        'SELECT * FROM (SELECT DISTINCT %s, %s FROM %s AS source %s %s OFFSET 0) AS pair (holder, item) '
+        'WHERE holder IS NOT NULL AND item IS NOT NULL',
+        holders.cell, offered.cell, object, holders.joins, offered.joins)
+    FROM sqldi._label_sql(object, column_name) AS holders, sqldi._label_sql(object, among) AS offered);
 
 -- The column that a basket stands for: the one with the most values that have several items.
 CREATE OR REPLACE FUNCTION sqldi._basket_column(object regclass, among text) RETURNS text
@@ -50,19 +45,25 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET 
 AS $$
 DECLARE
     offered sqldi._model_column := sqldi._resolve(object, among);
+    is_followed boolean := EXISTS (
+        SELECT FROM sqldi._usable_columns c WHERE path IS NOT NULL
+          AND (c.object, model_id, column_id) = (_basket_column.object, offered.model_id, offered.column_id));
     other record;
     baskets bigint;
     most bigint := -1;
     chosen text;
 BEGIN
-    PERFORM sqldi._require_rows_to_recommend(object, among, offered);
     FOR other IN
-        SELECT column_name, tokens, rows FROM sqldi._readable_columns c
+        SELECT column_name, tokens, rows, (sqldi._kind(kind)).is_key AND is_followed AS is_key_of_followed
+        FROM sqldi._readable_columns c
         WHERE (c.object, c.model_id) = (_basket_column.object, offered.model_id)
           AND column_id <> offered.column_id AND (sqldi._kind(kind)).has_labels AND NOT is_dropped
-          AND (is_composite OR sqldi._is_own_column(c.object, column_name))
-        ORDER BY least(tokens, rows - tokens) DESC, column_id
+          AND column_name NOT IN (SELECT l.column_name FROM sqldi._lost_columns(c.object) AS l)
+        ORDER BY is_key_of_followed DESC, least(tokens, rows - tokens) DESC, column_id
     LOOP
+        IF other.is_key_of_followed THEN
+            RETURN other.column_name;
+        END IF;
         EXIT WHEN least(other.tokens, other.rows - other.tokens) <= most;
         EXECUTE format('SELECT count(*) FROM (SELECT FROM (%s) AS pair GROUP BY holder '
                        'HAVING count(*) > 1) AS basket',

@@ -76,7 +76,8 @@ BEGIN
               '{int2, int4, int8, numeric, float4, float8, uuid, bool, date, time, timestamp,
                 timestamptz, interval, inet, bytea}'::regtype[]))
           AND has_schema_privilege(typnamespace, 'USAGE') AND has_schema_privilege(relnamespace, 'USAGE')
-          AND has_column_privilege(object, part.name::text, 'SELECT') AND NOT row_security_active(object);
+          AND NOT row_security_active(object) AND has_column_privilege(object, (
+              SELECT attnum FROM pg_attribute WHERE (attrelid, attname) = (object, part.name)), 'SELECT');
         equality := CASE WHEN FOUND
                          THEN sqldi._indexed_equality(object, part.name, part.cell_type, names) END;
         IF equality IS NULL THEN

@@ -72,7 +72,7 @@ BEGIN
         FROM sqldi._row_tokens(object, "row") LEFT JOIN sqldi._cell_vectors(model, cells) ON true)
     SELECT name, coalesce(@extschema:vector@.inner_product(total, own), 0)
                      / nullif(@extschema:vector@.inner_product(own, own), 0),
-           usual, held COLLATE "default"
+           usual / nullif(sum(usual) OVER (), 0), held COLLATE "default"
     FROM part JOIN sqldi._usual_shares(object, sqldi._row_model(object)) AS all_rows (name, usual)
         USING (name)
     WHERE own IS NOT NULL

@@ -14,7 +14,7 @@ CROSS JOIN LATERAL (
     SELECT column_id, sum(size_bytes)::bigint AS size_bytes, min(loaded_at) AS loaded_at,
            max(last_used_at) AS last_used_at, sum(uses)::bigint AS uses, bool_or(in_use) AS in_use
     FROM sqldi._cached_columns(m.model_id) GROUP BY column_id) AS cached
-JOIN sqldi._readable_columns c
+JOIN sqldi._usable_columns c
     ON (c.object, c.model_id, c.column_id) = (m.object, m.model_id, cached.column_id);
 COMMENT ON VIEW sqldi.cache IS 'This database''s model columns that are in shared memory';
 CALL pg_temp.grant_once('SELECT', 'sqldi.cache');

@@ -101,6 +101,9 @@ BEGIN
             MESSAGE = format('role "%s" does not exist', role),
             HINT = 'Give the name as it is stored, without quotes, or public for everyone.';
     END IF;
+    PERFORM sqldi._require_grantable(m.object, related_ids)
+    FROM sqldi._owned_models m JOIN sqldi._owned_objects o ON o.object = m.object
+    WHERE m.object = share.object AND model_id = deployed_model AND related_ids IS NOT NULL;
     PERFORM sqldi._store_shares(object, added => role);
 END
 $$;

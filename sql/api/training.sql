@@ -200,7 +200,9 @@ CREATE OR REPLACE FUNCTION sqldi.enable_ai_query(
     set_columns text[] DEFAULT NULL,
     weights jsonb DEFAULT NULL,
     buckets jsonb DEFAULT NULL,
-    predicted_columns text[] DEFAULT NULL)
+    predicted_columns text[] DEFAULT NULL,
+    follow boolean DEFAULT NULL,
+    follow_paths text[] DEFAULT NULL)
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -211,6 +213,7 @@ DECLARE
     options jsonb := kinds || jsonb_build_object(
         'null_values', null_values, 'column_null_values', column_null_values,
         'weights', weights, 'buckets', buckets, 'predict', predicted_columns,
+        'follow', follow, 'follow_paths', follow_paths,
         'dimensions', dimensions, 'epochs', epochs, 'seed', seed, 'threads', threads,
         'memory', memory, 'deploy', deploy, 'engine', engine, 'reset_options', reset_options);
 BEGIN

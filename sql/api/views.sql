@@ -22,7 +22,7 @@ COMMENT ON COLUMN sqldi.objects.remedy IS 'The command or statement that mends t
 CREATE OR REPLACE VIEW sqldi.models AS
 SELECT m.object, m.version, m.is_deployed AS deployed, m.trained_at, m.refreshed_from,
        m.source_rows, m.dimensions,
-       (SELECT sum(c.tokens)::bigint FROM sqldi._readable_columns c
+       (SELECT sum(c.tokens)::bigint FROM sqldi._usable_columns c
         WHERE (c.object, c.model_id) = (m.object, m.model_id)) AS tokens,
        (SELECT sum(pg_total_relation_size(part_table))::bigint
         FROM sqldi._part_tables(m.model_id)) AS size_bytes,
@@ -33,7 +33,7 @@ COMMENT ON VIEW sqldi.models IS 'Model versions';
 CREATE OR REPLACE VIEW sqldi.columns AS
 SELECT object, version, is_deployed AS deployed, column_id, column_name, kind, column_type,
        tokens, rows
-FROM sqldi._readable_columns;
+FROM sqldi._usable_columns;
 COMMENT ON VIEW sqldi.columns IS 'The trained columns of each model version';
 
 CREATE OR REPLACE VIEW sqldi.buckets AS
@@ -42,7 +42,7 @@ SELECT c.object, c.version, c.is_deployed AS deployed, c.column_name, b.bucket::
        coalesce(c.cuts[b.bucket - 1], '-Infinity') AS lower_bound,
        coalesce(c.cuts[b.bucket], 'Infinity') AS upper_bound,
        c.origin
-FROM sqldi._readable_columns c,
+FROM sqldi._usable_columns c,
      unnest(c.bucket_tokens, c.bucket_rows, c.bucket_lows, c.bucket_highs)
          WITH ORDINALITY AS b (token, rows, low, high, bucket);
 COMMENT ON VIEW sqldi.buckets IS 'The buckets of numeric columns: lower_bound <= value < upper_bound';

@@ -11,14 +11,14 @@ RETURN EXISTS (SELECT FROM pg_class WHERE oid = object AND pg_has_role(relowner,
 -- The models on each of whose columns the caller has a grant. This goes by their numbers, because a
 -- name may have passed to another column. Nobody can be granted one that has been dropped.
 CREATE OR REPLACE VIEW sqldi._granted_models WITH (security_barrier) AS
-SELECT object, model_id FROM sqldi._columns GROUP BY object, model_id
+SELECT object, model_id FROM sqldi._columns WHERE path IS NULL GROUP BY object, model_id
 HAVING bool_and(has_column_privilege(object, column_number, 'SELECT') IS TRUE);
 CALL pg_temp.grant_once('SELECT', 'sqldi._granted_models');
 
 -- A model is a copy of its columns' values, so reading it takes the right to read all of them, in all
--- the rows that it was trained on.
+-- the rows that it was trained on. A share stands in for that as far as the owner could grant it.
 CREATE OR REPLACE FUNCTION sqldi._may_read(
-    object regclass, model uuid, shared_roles oid[], sources jsonb)
+    object regclass, model uuid, shared_roles oid[], sources jsonb, related_ids jsonb)
 RETURNS boolean
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -33,7 +33,9 @@ BEGIN
         IF 0::oid = ANY (shared_roles) OR EXISTS (
             SELECT FROM pg_roles WHERE oid = ANY (shared_roles) AND pg_has_role(oid, 'USAGE'))
         THEN
-            RETURN true;
+            IF related_ids IS NULL OR sqldi._ungrantable(related_ids, relation.relowner) IS NULL THEN
+                RETURN true;
+            END IF;
         END IF;
     END IF;
     IF row_security_active(object) OR NOT has_schema_privilege(relation.relnamespace, 'USAGE') THEN
@@ -44,6 +46,11 @@ BEGIN
         IF NOT FOUND THEN
             RETURN false;
         END IF;
+    END IF;
+    IF related_ids IS NOT NULL
+        AND sqldi._hidden_in_related(related_ids, pg_has_role(relation.relowner, 'USAGE')) IS NOT NULL
+    THEN
+        RETURN false;
     END IF;
     IF sources = '{}' OR pg_has_role(relation.relowner, 'USAGE') THEN
         RETURN true;
@@ -66,17 +73,17 @@ SELECT m.model_id, m.object, m.version, m.dimensions, m.token_version, m.column_
        m.option_columns, sqldi._role_names(o.shared_roles) AS shared_with, o.refresh_share,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
        m.model_id IS NOT DISTINCT FROM o.previous_model AS is_previous,
-       m.sources, m.row_constant, m.row_centroid
+       m.sources, m.row_constant, m.row_centroid, m.related, m.related_ids
 FROM sqldi._models m
 JOIN sqldi._objects o USING (object)
 WHERE m.version IS NOT NULL AND NOT o.is_stray
-  AND (sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources)
+  AND (sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources, m.related_ids)
        OR sqldi._owns(m.object));
 
 -- A version that is not deployed may hold values that have since been deleted, so it is the owner's.
 -- OFFSET keeps the caller's comparisons away from the rows that the check hides: see _owns.
 -- A composite key is one row here: see composite_keys.sql.
-CREATE OR REPLACE VIEW sqldi._readable_columns WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sqldi._usable_columns WITH (security_barrier) AS
 SELECT m.object, m.model_id, c.column_id,
        CASE WHEN c.key_place IS NULL THEN c.column_name ELSE (
            SELECT ('(' || string_agg(column_name, ', ' ORDER BY key_place) || ')')::name
@@ -92,24 +99,29 @@ SELECT m.object, m.model_id, c.column_id,
        m.model_id IS NOT DISTINCT FROM o.deployed_model AS is_deployed,
        c.label_tokens, c.labels, c.label_ids, m.row_constant, m.row_centroid, c.novelty,
        c.fill_share, c.day_start, c.near_bounds, c.week_tokens,
-       c.key_place IS NOT NULL AS is_composite
+       c.key_place IS NOT NULL AS is_composite, c.path, m.related, m.related_ids
 FROM sqldi._objects o
 JOIN sqldi._models m USING (object)
 CROSS JOIN LATERAL (
     SELECT * FROM sqldi._columns
     WHERE (object, model_id) = (m.object, m.model_id) AND coalesce(key_place, 1) = 1
       AND (m.model_id = o.deployed_model OR sqldi._owns(m.object))
-      AND sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources)
+      AND sqldi._may_read(m.object, m.model_id, o.shared_roles, m.sources, m.related_ids)
     OFFSET 0) AS c
 WHERE m.version IS NOT NULL AND NOT o.is_stray;
 
+-- Those of them that are the object's own, and not a related table's.
+CREATE OR REPLACE VIEW sqldi._readable_columns WITH (security_barrier) AS
+SELECT * FROM sqldi._usable_columns WHERE path IS NULL;
+
 -- For the error that a role gets when SELECT on the object is not enough.
 CREATE OR REPLACE VIEW sqldi._deployed_sources WITH (security_barrier) AS
-SELECT m.object, m.sources
+SELECT m.object, m.sources, m.related_ids
 FROM sqldi._objects o JOIN sqldi._models m ON (m.object, m.model_id) = (o.object, o.deployed_model)
-WHERE sqldi._may_read(m.object, m.model_id, '{}', '{}');
+WHERE sqldi._may_read(m.object, m.model_id, '{}', '{}', NULL);
 
 CALL pg_temp.grant_once('SELECT', 'sqldi._listed_models');
+CALL pg_temp.grant_once('SELECT', 'sqldi._usable_columns');
 CALL pg_temp.grant_once('SELECT', 'sqldi._readable_columns');
 CALL pg_temp.grant_once('SELECT', 'sqldi._deployed_sources');
 
@@ -132,7 +144,7 @@ CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_objects', columns =>
       is_discarded, share_origins}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_models', columns =>
     '{version, column_names, source_rows, trained_at, refreshed_from, learned_at, activity,
-      options, sources, is_discarded, row_constant, row_centroid}');
+      options, sources, is_discarded, row_constant, row_centroid, related}');
 CALL pg_temp.grant_once('UPDATE', 'sqldi._owned_columns', columns =>
     '{column_name, neighbors, is_dropped, label_type, labels, label_tokens}');
 
@@ -179,7 +191,16 @@ AS $$
 DECLARE
     hidden text := (SELECT sqldi._hidden_from_reader(s.object, s.sources)
                     FROM sqldi._deployed_sources s WHERE s.object = _refuse_access.object);
+    in_related text := (SELECT sqldi._hidden_in_related(related_ids, sqldi._owns(s.object))
+                        FROM sqldi._deployed_sources s WHERE s.object = _refuse_access.object);
 BEGIN
+    IF in_related IS NOT NULL THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied for the model of %s: %s', object, in_related),
+            DETAIL = 'Using a model takes SELECT on all that it learned from, and no row security.',
+            HINT = format('Ask for that, or ask its owner to train it again, or to run: '
+                          'SELECT sqldi.share(%L, %L);', object, current_user);
+    END IF;
     IF hidden IS NOT NULL THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('permission denied for the model of %s: it takes ownership or a share',

@@ -8,7 +8,7 @@ BEGIN ATOMIC
     SELECT c.model_id, c.column_id, live.column_name, live.neighbors
     FROM sqldi._owned_columns c
     LEFT JOIN sqldi._live_columns(_drifted_columns.object) AS live USING (column_number)
-    WHERE c.object = _drifted_columns.object AND NOT c.is_dropped
+    WHERE c.object = _drifted_columns.object AND NOT c.is_dropped AND c.path IS NULL
       AND (c.column_name, c.neighbors) IS DISTINCT FROM (live.column_name, live.neighbors);
 END;
 
@@ -85,6 +85,7 @@ BEGIN
               AND NOT heir.is_dropped);
     END LOOP;
     PERFORM sqldi._follow_labels(target);
+    PERFORM sqldi._follow_related(target);
 END
 $$;
 

@@ -3,11 +3,16 @@
 -- Trouble here never fails or stalls the user's statement. sqldi._resolve notices what was missed,
 -- and sqldi.follow_ddl() makes up for it. DDL on other objects costs two queries, and writes nothing.
 
--- The trained views and parents that have one of these relations among their sources.
+-- The trained objects that have one of these relations among their sources or their related tables.
+-- A schema stands for the related tables in it.
 CREATE OR REPLACE FUNCTION sqldi._built_on(relations oid[]) RETURNS SETOF regclass
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT DISTINCT object FROM sqldi._models WHERE sources -> 'relations' ?| relations::text[];
+    SELECT DISTINCT object FROM sqldi._models
+    WHERE sources -> 'relations' ?| relations::text[] OR related_ids IS NOT NULL AND EXISTS (
+        SELECT FROM jsonb_to_recordset(related_ids) AS listed (id oid, sources jsonb)
+        WHERE id = ANY (relations) OR listed.sources -> 'relations' ?| relations::text[]
+           OR (SELECT relnamespace FROM pg_class WHERE oid = id) = ANY (relations));
 END;
 
 -- Passes on or removes the models of the objects that this transaction dropped.

@@ -23,7 +23,11 @@ BEGIN ATOMIC
     UNION ALL
     SELECT key_name, NOT bool_or(is_lost) AND bool_or(present_name <> column_name)
     FROM sqldi._readable_key_parts WHERE object = target AND is_deployed GROUP BY key_name
-    HAVING bool_or(is_lost OR is_changed OR present_name <> column_name);
+    HAVING bool_or(is_lost OR is_changed OR present_name <> column_name)
+    UNION ALL
+    SELECT column_name, false FROM sqldi._usable_columns
+    WHERE object = target AND is_deployed AND path IS NOT NULL
+      AND sqldi._is_path_lost(related_ids, path, kind, column_type);
 END;
 
 -- `status` is the first that applies of missing, broken, failed, stale and ok. A model is stale past
@@ -46,7 +50,8 @@ BEGIN
     INTO lost FROM sqldi._lost_columns(target);
     IF model.is_deployed THEN
         SELECT * INTO changed_rows, changed_share, is_count_lost
-        FROM sqldi._changes_since(target, model.activity, model.sources, model.source_rows, true);
+        FROM sqldi._all_changes_since(
+            target, model.activity, model.sources, model.source_rows, model.related_ids, true);
     ELSIF sqldi._has_model(target) THEN
         -- The caller may not use the deployed version.
         RETURN;

@@ -144,3 +144,19 @@ BEGIN
           AND source.relowner <> vectors.relowner);
 END
 $$;
+
+-- For each table that a version has learned from (see related.sql), its OID and its columns' numbers.
+CREATE OR REPLACE FUNCTION sqldi._related_ids(object regclass, related jsonb) RETURNS jsonb
+LANGUAGE sql IMMUTABLE
+RETURN (
+    SELECT jsonb_agg(jsonb_build_object(
+        'id', id::bigint, 'is_own', described -> 'is_own' = 'true', 'sources', described -> 'sources',
+        'numbers', ARRAY(
+            SELECT (SELECT attnum FROM pg_attribute
+                    WHERE (attrelid, attname) = (id, name::name) AND attnum > 0 AND NOT attisdropped)
+            FROM jsonb_array_elements_text(described -> 'columns') AS name)) ORDER BY place)
+    FROM jsonb_array_elements(related -> 'tables') WITH ORDINALITY AS listed (described, place),
+    LATERAL (SELECT CASE place WHEN 1 THEN object::oid ELSE (
+        SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE nspname = (described ->> 'schema')::name AND relname = (described ->> 'name')::name
+          AND relkind IN ('r', 'p')) END) AS found (id));

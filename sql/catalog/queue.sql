@@ -127,8 +127,8 @@ BEGIN
         FROM sqldi._owned_objects o
         JOIN sqldi._owned_models m
             ON (m.object, m.model_id, m.version) = (o.object, o.deployed_model, o.last_version)
-        CROSS JOIN LATERAL
-            sqldi._changes_since(m.object, m.activity, m.sources, m.source_rows, false) AS changes
+        CROSS JOIN LATERAL sqldi._all_changes_since(
+            m.object, m.activity, m.sources, m.source_rows, m.related_ids, false) AS changes
         WHERE o.refresh_share IS NOT NULL AND sqldi._is_for_this_worker(o.object)
           -- A refresh starts a lost count anew. What cannot be counted is refreshed daily.
           AND coalesce(changed_share >= o.refresh_share,

@@ -4,7 +4,7 @@
 -- Whether the relation has a column of this name whose values the model can go on scoring.
 CREATE OR REPLACE FUNCTION sqldi._has_column(heir regclass, trained sqldi._columns) RETURNS boolean
 LANGUAGE sql STABLE
-RETURN EXISTS (
+RETURN (trained).path IS NOT NULL OR EXISTS (
     SELECT FROM pg_attribute
     WHERE attrelid = heir AND attname = (trained).column_name AND attnum > 0
       AND sqldi._is_lossless((trained).kind, (trained).column_type, atttypid, (trained).labels));
@@ -93,6 +93,7 @@ BEGIN
     -- A run that is under way has read the dropped object, so it must fail.
     UPDATE sqldi._models
     SET object = successor, sources = sqldi._inherited_sources(former, sources, successor),
+        related = sqldi._current_related(related, related_ids),
         is_discarded = is_discarded OR version IS NULL
     WHERE object = dropped;
     UPDATE sqldi._columns c

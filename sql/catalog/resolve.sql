@@ -82,7 +82,7 @@ BEGIN
             MESSAGE = format('%s has no model', object), HINT = sqldi._train_hint(object);
     END IF;
     SELECT string_agg(quote_ident(c.column_name), ', ' ORDER BY c.column_id) INTO trained
-    FROM sqldi._readable_columns c WHERE c.object = _refuse_column.object AND c.is_deployed;
+    FROM sqldi._usable_columns c WHERE c.object = _refuse_column.object AND c.is_deployed;
     IF trained IS NULL THEN
         PERFORM sqldi._refuse_access(object);
     END IF;
@@ -164,20 +164,21 @@ DECLARE
     vector_table regclass;
     old_tokens text[];
     new_tokens text[];
-    key_name name;
+    other_name name;
     part_names text[];
     part_types regtype[];
 BEGIN
     IF sqldi._has_unchecked_library() THEN
         PERFORM sqldi._refuse_library();
     END IF;
-    SELECT * INTO trained FROM sqldi._readable_columns c
+    SELECT * INTO trained FROM sqldi._usable_columns c
     WHERE c.object = _resolve.object AND c.column_name = _resolve.column_name::name COLLATE "C"
       AND c.is_deployed;
     IF NOT FOUND THEN
-        key_name := sqldi._key_named(object, column_name);
-        IF key_name IS NOT NULL THEN
-            RETURN sqldi._resolve(object, key_name::text);
+        other_name := coalesce(sqldi._key_named(object, column_name),
+                               sqldi._related_named(object, column_name));
+        IF other_name IS NOT NULL THEN
+            RETURN sqldi._resolve(object, other_name::text);
         END IF;
         PERFORM sqldi._refuse_column(object, column_name);
     END IF;
@@ -193,6 +194,10 @@ BEGIN
     WHERE attrelid = object AND attname = trained.column_name AND attnum = trained.column_number;
     IF trained.is_composite THEN
         SELECT * INTO part_names, part_types FROM sqldi._key_parts(object, trained.model_id);
+    ELSIF trained.path IS NOT NULL THEN
+        IF trained.is_dropped THEN
+            PERFORM sqldi._refuse_lost_column(object, column_name, false);
+        END IF;
     ELSIF current_type IS DISTINCT FROM trained.column_type THEN
         IF NOT sqldi._is_lossless(trained.kind, trained.column_type, current_type, trained.labels) THEN
             PERFORM sqldi._refuse_changed_column(object, column_name, trained.column_number);
@@ -209,7 +214,7 @@ BEGIN
     END IF;
 
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
-        AND NOT trained.is_composite
+        AND NOT trained.is_composite AND trained.path IS NULL
     THEN
         PERFORM sqldi._require_current_column(
             object, trained.column_name, trained.column_number, trained.column_type, trained.labels);

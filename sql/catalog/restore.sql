@@ -11,7 +11,7 @@ BEGIN ATOMIC
     UNION ALL SELECT '_jobs', object, to_jsonb(j) FROM sqldi._jobs j;
 END;
 
--- Every row, under the names that its object and roles have now. Of an object that has been dropped
+-- Every row, under the names that its tables and roles have now. Of an object that has been dropped
 -- or is left out, only the ids of its models remain.
 CREATE OR REPLACE FUNCTION sqldi._dumped_rows(without regclass[] DEFAULT '{}')
 RETURNS SETOF sqldi._restored_rows
@@ -23,7 +23,9 @@ BEGIN ATOMIC
             AND object <> ALL (without)
         THEN fields - 'share_origins' || CASE catalog WHEN '_objects' THEN (
             SELECT jsonb_build_object('shared_with', sqldi._role_names(shared_roles))
-            FROM sqldi._objects o WHERE o.object = stored.object) ELSE '{}' END
+            FROM sqldi._objects o WHERE o.object = stored.object)
+        WHEN '_models' THEN jsonb_build_object('related', sqldi._current_related(
+            fields -> 'related', nullif(fields -> 'related_ids', 'null'))) ELSE '{}' END
         ELSE jsonb_build_object('model_id', fields -> 'model_id') END
     FROM sqldi._catalog_rows() AS stored;
 END;

@@ -247,7 +247,7 @@ $$;
 
 -- The same description under today's names and OIDs, so that it holds after a dump or a rename.
 CREATE OR REPLACE FUNCTION sqldi._followed_sources(object regclass, sources jsonb) RETURNS jsonb
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     present jsonb;

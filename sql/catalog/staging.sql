@@ -87,6 +87,7 @@ BEGIN
     WHERE object = source AND sqldi._is_open(pid, virtualxid);
     PERFORM FROM sqldi._owned_columns c
     WHERE (c.object, c.model_id) = (source, _seal_model.model_id) AND numbers_at_start IS NOT NULL
+      AND path IS NULL
       AND NOT coalesce((numbers_at_start ->> c.column_name)::smallint = c.column_number, false);
     IF FOUND THEN
         RAISE object_not_in_prerequisite_state USING

@@ -133,3 +133,35 @@ EXCEPTION WHEN data_exception THEN
     changed_rows := NULL;
 END
 $$;
+
+-- The same for the object with its related tables. A few new rows in a small look-up table are not a
+-- large share, but a large child does not hide the changes to the object itself.
+CREATE OR REPLACE FUNCTION sqldi._all_changes_since(
+    object regclass, activity jsonb, sources jsonb, source_rows bigint, related_ids jsonb,
+    may_look boolean,
+    OUT changed_rows bigint, OUT changed_share double precision, OUT is_count_lost boolean)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    others record;
+BEGIN
+    SELECT * INTO changed_rows, changed_share, is_count_lost
+    FROM sqldi._changes_since(object, activity, sources, source_rows, may_look);
+    IF related_ids IS NULL OR changed_rows IS NULL THEN
+        RETURN;
+    END IF;
+    SELECT coalesce(sum(since.changed_rows), 0) AS changed, coalesce(sum(rows), 0) AS rows,
+           coalesce(bool_or(since.is_count_lost), false) AS is_lost
+    INTO others
+    FROM sqldi._related_tables(related_ids) AS listed,
+         CAST(activity -> 'related' -> place ->> 'source_rows' AS bigint) AS rows,
+         sqldi._changes_since(relation, activity -> 'related' -> place, '{}', rows, may_look) AS since
+    WHERE place > 0 AND relation IS NOT NULL;
+    is_count_lost := others.is_lost;
+    changed_rows := CASE WHEN NOT is_count_lost THEN changed_rows + others.changed END;
+    changed_share := CASE WHEN NOT is_count_lost
+        THEN greatest(changed_share, changed_rows::float8 / greatest(source_rows + others.rows, 1)) END;
+EXCEPTION WHEN data_exception THEN
+    changed_rows := NULL;
+END
+$$;

@@ -115,6 +115,9 @@ class TrainOptions(RunOptions):
     buckets: Mapping[str, int] = field(default_factory=dict)
     # Columns to predict, or "all".
     predict: Sequence[str] = ()
+    # Whether to learn from related tables too: from those on these paths, or else from the nearest.
+    follow: bool = False
+    follow_paths: Sequence[str] = ()
     dimensions: int = 128
     epochs: int = field(default_factory=lambda: 2 if has_skipgram() else 0)
     seed: int = 1
@@ -132,6 +135,15 @@ class TrainOptions(RunOptions):
             object.__setattr__(self, option, _column_names(option, getattr(self, option)))
         predict = [self.predict] if isinstance(self.predict, str) else self.predict
         object.__setattr__(self, "predict", _column_names("predict", predict))
+        if not isinstance(self.follow, bool):
+            raise InputError(f"follow cannot be {self.follow!r}.", "Give true or false.")
+        paths = [self.follow_paths] if isinstance(self.follow_paths, str) else self.follow_paths
+        if not _is_list_of(paths, (str,)):
+            raise InputError(
+                f"follow_paths cannot be {paths!r}.",
+                "Give a list of paths, such as invoice.invoice_line.track.",
+            )
+        object.__setattr__(self, "follow_paths", tuple(dict.fromkeys(paths)))
         object.__setattr__(self, "null_values", _values("null_values", self.null_values))
         object.__setattr__(self, "column_null_values", _values_by_column(self.column_null_values))
         object.__setattr__(self, "weights", _numbers_by_column("weights", self.weights, 0.0, 100.0))
@@ -144,6 +156,10 @@ class TrainOptions(RunOptions):
     def key_parts(self) -> tuple[str, ...]:
         """The columns of a composite key, and otherwise none."""
         return self.key if isinstance(self.key, tuple) else ()
+
+    @property
+    def follows(self) -> bool:
+        return self.follow or bool(self.follow_paths)
 
     def given_kinds(self) -> dict[str, str]:
         kinds = {self.key: "key"} if isinstance(self.key, str) else {}
@@ -203,6 +219,8 @@ class TrainOptions(RunOptions):
             "predict": [
                 n for n in self.predict if named.get(n) in (None, "categorical", "numeric")
             ],
+            # Saying whether to follow also sets aside the paths that were named before.
+            "follow_paths": () if "follow" in given else self.follow_paths,
             **given,
             **kinds,
             "key": key,

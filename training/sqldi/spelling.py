@@ -11,7 +11,12 @@ from typing import Protocol
 
 from sqldi.printable import shell_word
 
-_IRREGULAR_FLAGS = {"types": "--type", "column_null_values": "--null-values", "weights": "--weight"}
+_IRREGULAR_FLAGS = {
+    "types": "--type",
+    "column_null_values": "--null-values",
+    "weights": "--weight",
+    "follow_paths": "--follow-path",
+}
 
 
 class Spelling(Protocol):

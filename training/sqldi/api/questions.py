@@ -167,7 +167,7 @@ def explain_row(session: Session, table: str, row: NewRow) -> tuple[Table, float
 
 def summarize(session: Session, table: str) -> ModelSummary:
     with deployed_model(session, table) as model:
-        rows = [(c.name, c.kind.kind, c.tokens, c.rows) for c in model.columns.values()]
+        rows = model.listed_columns()
         columns = Table.of_rows(("column", "kind", "vectors", "rows"), rows)
         name = model.relation.name
         return ModelSummary(name, model.version, model.trained_at, model.source_rows, columns)

@@ -32,6 +32,8 @@ class Listener:
     def planned(self, plan: Plan) -> None:
         rows = [(c.name, c.type_name, c.kind, c.reason) for c in plan.choices]
         self.on_plan(plan.table, Table.of_rows(("column", "type", "kind", "why"), rows))
+        if plan.paths:
+            self.on_notice(f"Following {', '.join(plan.paths)}.")
 
     def advanced(self, phase: Phase, percent: float) -> None:
         self.advance(ACTIVITIES[phase], percent / 100)
@@ -138,29 +140,34 @@ def next_statement(session: Session, trained: Trained) -> str:
     with session.address() as dsn, training_session(dsn) as connection:
         if result.deployed and trained.predictions:
             return prediction_query(connection, result.table, trained.predictions[0].column)
+        if result.deployed and (column := _example_column(result)):
+            return similarity_query(connection, result.table, column)
         if result.deployed:
-            return similarity_query(connection, result.table, _example_column(result))
+            return "SELECT * FROM sqldi.columns;"
         return deploy_statement(connection, result.table, result.version)
 
 
 def _with_advice(dsn: str, result: run.TrainResult) -> Trained:
     with training_session(dsn) as connection:
-        kinds = {choice.name: choice.kind for choice in result.choices}
+        kinds = {choice.name: choice.kind for choice in result.choices if not choice.is_related}
+        tokens = {name: count for name, count in result.tokens.items() if name in kinds}
         parts = [part for choice in result.choices for part in choice.parts]
-        indexes = suggest_indexes(connection, result.table, kinds, result.tokens, parts)
+        indexes = suggest_indexes(connection, result.table, kinds, tokens, parts)
         judged = stored_evaluations(connection, result.model_id, with_separators=False)
     return Trained(result, result.notices(), indexes, judged)
 
 
-def _example_column(result: run.TrainResult) -> str:
+def _example_column(result: run.TrainResult) -> str | None:
     """Choose a column with enough values to rank, and prefer labels, which a user recognises."""
+    follows = any(choice.is_related for choice in result.choices)
     fitness = {
         choice.name: (
+            follows and KINDS[choice.kind].is_key,
             min(result.tokens[choice.name], 6),
             KINDS[choice.kind].has_labels,
             not KINDS[choice.kind].is_key,
         )
         for choice in result.choices
-        if choice.is_trained and not choice.parts
+        if choice.is_trained and not choice.parts and not choice.is_related
     }
-    return max(fitness, key=fitness.__getitem__)
+    return max(fitness, key=fitness.__getitem__, default=None)

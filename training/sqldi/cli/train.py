@@ -1,5 +1,6 @@
 """`sqldi train` and `sqldi refresh`: make a new version of a model."""
 
+import re
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
@@ -88,6 +89,19 @@ def train(
         list[str] | None,
         _columns_option("About how many ranges a numeric column gets. Default: 20.", "COL=N"),
     ] = None,
+    follow: Annotated[
+        bool | None,
+        typer.Option(
+            "--follow/--no-follow",
+            help="Learn from the tables around it too, along their foreign keys.",
+            show_default=False,
+            rich_help_panel="Columns",
+        ),
+    ] = None,
+    follow_path: Annotated[
+        list[str] | None,
+        _columns_option("Follow only these paths, such as invoice.invoice_line.track.", "PATH"),
+    ] = None,
     config: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A TOML file of these options. Flags override it."),
@@ -141,6 +155,8 @@ def train(
         "predict": names_in(predict) if predict else None,
         "weights": _numbers("--weight", weight or [], float, stored),
         "buckets": _numbers("--buckets", buckets or [], int, stored),
+        "follow": follow,
+        "follow_paths": _paths(follow_path) if follow_path else None,
         "dimensions": dimensions,
         "epochs": epochs,
         "seed": seed,
@@ -190,6 +206,11 @@ def erase(table: TableArgument, as_json: JsonOption = False, dsn: DsnOption = No
     session = connect(dsn)
     trained = show_run("Training", partial(training.erase, session, table))
     show_result(session, trained, as_json=as_json)
+
+
+def _paths(arguments: list[str]) -> list[str]:
+    """Split at the commas that are not within a step's parentheses."""
+    return [path.strip() for each in arguments for path in re.split(r",(?![^(]*\))", each)]
 
 
 def _numbers(

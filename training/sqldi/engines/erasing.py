@@ -30,7 +30,7 @@ def erase(dsn: str, table: str, progress: Progress | None = None) -> TrainResult
     with training_session(dsn) as connection:
         relation = find_relation(connection, table)
         options = _as_last_trained(connection, relation)
-    result = train(dsn, table, options, progress, may_be_empty=True)
+    result = train(dsn, table, options, progress, may_be_empty=True, as_followed=True)
     with training_session(dsn) as connection:
         connection.execute(_DROP_OTHERS, [relation.oid, result.version])
         connection.execute("SELECT sqldi._erase_job_errors(%s::oid)", [relation.oid])

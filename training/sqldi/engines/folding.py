@@ -38,6 +38,8 @@ class FoldedColumn:
     partitioned: PartitionedVectors | None = None
     # What the catalog needs to add one of its cells to a row's vector.
     row_fields: dict[str, float] = field(default_factory=dict)
+    # What one of its tokens counts for in a row, on average.
+    token_share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,9 @@ def fold(
                 "novelty": novelties[entry.column],
                 "fill_share": float(vocabulary.fill_shares[index]),
             },
+            token_share=float(vocabulary.filled_rows[index] / max(entry.rows.sum(), 1))
+            if entry.column.has_shares
+            else 1.0,
         )
         for index, entry in enumerate(vocabulary.columns)
     ]

@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from sqldi.engines.engine import Dataset
 from sqldi.engines.progress import Phase, Tracker, reported
-from sqldi.model.arrays import Encoded, TokenMatrix, Vectors
+from sqldi.model.arrays import Encoded, TokenMatrix, Vectors, presence
+from sqldi.model.balance import balance
 from sqldi.model.budget import Budget
 from sqldi.model.cooccurrence import factorize, positive_pmi
 from sqldi.model.sample import RowSample, sampled, split_long_rows, token_counts
@@ -44,7 +45,7 @@ def learn(
 
     # BLAS threads slow these small products down, most of all when the cores are busy.
     with threadpool_limits(1):
-        pieces = split_long_rows(sample, _LONGEST_PAIRED_ROW, rng)
+        pieces = split_long_rows(presence(sample), _LONGEST_PAIRED_ROW, rng)
         vectors = _factorize(vocabulary, pieces, options.seed, budget, tracker)
         if options.epochs:
             vectors = _refine(vectors, pieces, options, tracker)
@@ -54,7 +55,7 @@ def learn(
         weigh_and_smooth(vectors, vocabulary, rng)
         rows = sampled(sample, _WHITENING_ROWS / max(sample.shape[0], 1), rng)
         vectors = stress_odd_tokens(whiten(vectors, rows), vocabulary, rows)
-        return Working(numbers, apply_weights(vectors, vocabulary))
+        return Working(numbers, apply_weights(balance(vectors, vocabulary, rows), vocabulary))
 
 
 def _factorize(

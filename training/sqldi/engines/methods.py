@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from sqldi.engines.engine import Collected, Dataset
+from sqldi.engines.following import Finding, Following, Keeping
 from sqldi.engines.learning import learn
 from sqldi.engines.plan import Plan, make_plan, plan_refresh
 from sqldi.engines.progress import Phase, Tracker
@@ -13,6 +14,8 @@ from sqldi.model.dormant import Dormant, carry_over
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.model.working import Working
 from sqldi.options import TrainOptions
+from sqldi.pg.relation import Relation
+from sqldi.pg.session import Connection
 from sqldi.source.snapshot import Source
 from sqldi.store.dormant import read_dormant
 from sqldi.store.respelling import respelled
@@ -28,6 +31,8 @@ class Method(Protocol):
     def base(self) -> StoredModel | None:
         """The version whose working vectors are kept."""
 
+    def following(self, connection: Connection, relation: Relation) -> Following: ...
+
     def plan(self, source: Source) -> Plan: ...
 
     def working(self, rows: Dataset[Encoded], vocabulary: Vocabulary, tracker: Tracker) -> Working:
@@ -37,10 +42,17 @@ class Method(Protocol):
 class Training:
     base = None
 
-    def __init__(self, options: TrainOptions) -> None:
+    def __init__(self, options: TrainOptions, like: StoredModel | None = None) -> None:
+        """With `like`, it follows no columns but those that this version has."""
         options.require_trainable()
         self.dormant: dict[str, Dormant] = {}
         self.options = options
+        self._like = like
+
+    def following(self, connection: Connection, relation: Relation) -> Following:
+        if self._like is None and self.options.follows:
+            return Finding(connection, relation, self.options)
+        return Keeping(connection, self._like, with_tokens=False)
 
     def plan(self, source: Source) -> Plan:
         return make_plan(source, self.options)
@@ -54,6 +66,9 @@ class Refreshing:
         self.base = base
         self.dormant: dict[str, Dormant] = {}
         self.options = options
+
+    def following(self, connection: Connection, relation: Relation) -> Following:
+        return Keeping(connection, self.base, with_tokens=True)
 
     def plan(self, source: Source) -> Plan:
         return plan_refresh(source, self.base, self.options)

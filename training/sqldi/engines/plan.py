@@ -41,6 +41,8 @@ class Plan:
     columns: list[Column]
     # The tokens that a refresh keeps to, by the name of their column.
     kept: dict[str, Counted] = field(default_factory=dict)
+    # The paths to related tables, where they were chosen for this run.
+    paths: list[str] = field(default_factory=list)
 
 
 def choose(source: Source, options: TrainOptions) -> list[Choice]:
@@ -76,7 +78,8 @@ def planned_column(source: Source, name: str, kind: type[Column], options: Train
 def make_plan(source: Source, options: TrainOptions) -> Plan:
     require_rows(source)
     plan = plan_columns(source, options)
-    _require_values(source, plan.columns)
+    if not options.follows:
+        _require_values(source, plan.columns)
     return plan
 
 
@@ -87,7 +90,7 @@ def plan_columns(source: Source, options: TrainOptions) -> Plan:
     columns = [
         planned_column(source, c.name, KINDS[c.kind], options) for c in choices if c.is_trained
     ]
-    if all(column.is_key for column in columns):
+    if all(column.is_key for column in columns) and not options.follows:
         found = _list(
             [f"{choice.name}: {choice.kind}, {choice.reason}" for choice in choices], "; "
         )
@@ -128,7 +131,7 @@ def _require_settings_used(columns: Sequence[Column], options: TrainOptions) -> 
             f"If it holds labels or numbers, name it in {option('categorical')} or "
             f"{option('numeric')} too.",
         )
-    if not any(column.weight for column in values):
+    if not any(column.weight for column in values) and not options.follows:
         raise InputError("Every column has the weight 0.", "Give at least one a higher weight.")
 
 
@@ -137,7 +140,7 @@ def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Pl
     choices, columns, kept = [], [], {}
     if all(stored.column.is_key for stored in base.usable_columns):
         raise _changed(source, base, base.lost_columns[0].column.name)
-    for stored in base.usable_columns:
+    for stored in (each for each in base.usable_columns if not each.followed):
         name = stored.column.name
         if stored.parts and source.columns.keys() >= set(stored.parts):
             source.add_key(stored.parts)
@@ -151,7 +154,8 @@ def plan_refresh(source: Source, base: StoredModel, options: TrainOptions) -> Pl
         if counted is not None:
             kept[name] = counted
     require_rows(source)
-    _require_values(source, columns)
+    if not base.followed_columns:
+        _require_values(source, columns)
     return Plan(source.relation.name, choices, columns, kept)
 
 

@@ -38,6 +38,11 @@ def prediction_parts(
     tracker: Tracker,
 ) -> Iterator[tuple[str, bytes]]:
     """Yield the name of a part with some of its tuples, until all are made."""
+    if not options.predict:
+        return
+    # A new row brings only its own cells, so nothing else may vote.
+    vocabulary = vocabulary.of_own_columns()
+    batches = batches.map(partial(Batch.first, columns=len(vocabulary.columns)))
     ids = [column_id for column_id, column in enumerate(columns, 1) if not column.is_key]
     coded: set[int] = set()
     for target, predictor in _predictors(batches, vocabulary, options, tracker):

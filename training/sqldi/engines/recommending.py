@@ -1,6 +1,6 @@
 """The passes that make a version's recommenders. A refresh runs all of them again."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Self, TypeAlias
@@ -10,17 +10,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from sqldi.engines.engine import Collected, Dataset, OnProgress
+from sqldi.engines.engine import Collected, Dataset, Engine, OnProgress
 from sqldi.engines.folding import FoldedModel
 from sqldi.engines.progress import Phase, Tracker
 from sqldi.engines.spill import Spill
-from sqldi.model.arrays import Encoded, Integers, Tokens, find_tokens
+from sqldi.model.arrays import Batch, Encoded, Integers, Tokens, find_tokens
 from sqldi.model.counts import TokenCounts
-from sqldi.model.recommendation.choosing import LEAST_PARTNERS, MOST_PAIRS, Labels, likely_pairs
+from sqldi.model.kinds import Column
+from sqldi.model.kinds.categorical import CategoricalColumn
+from sqldi.model.recommendation.choosing import (
+    LEAST_PARTNERS,
+    MOST_PAIRS,
+    Labels,
+    is_worth_storing,
+    likely_pairs,
+)
 from sqldi.model.recommendation.neighbors import neighbor_weights
 from sqldi.model.vocabulary import ColumnVocabulary, Vocabulary
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import SourceColumn
+from sqldi.source.snapshot import Source
 from sqldi.store.recommenders import Columns, holding_tuples, item_tuples, neighbor_tuples
 
 # The tokens of two columns in some rows, side by side. They may repeat, and may be NULL.
@@ -55,6 +64,44 @@ def recommenders(
         stored += yield from pair_parts(pairs, columns, options, on_progress, LEAST_PARTNERS)
         if stored == MOST_PAIRS:
             return
+
+
+def followed_pairs(
+    engine: Engine,
+    source: Source,
+    columns: Sequence[Column],
+    vocabulary: Vocabulary,
+    on_progress: OnProgress,
+) -> dict[Columns, Dataset[TokenPairs]]:
+    """Read all that each key has of the things that its children name. Its cells hold only some."""
+    key = next((column for column in columns if column.is_key), None)
+    if key is None or source.related is None:
+        return {}
+    followed, found = source.related.followed, {}
+    things = [
+        entry
+        for entry, filled in zip(vocabulary.columns, vocabulary.filled_rows, strict=True)
+        if entry.column.has_shares
+        and followed[entry.column.name].steps[-1].is_down
+        and is_worth_storing(len(entry.rows), int(entry.rows.sum()), filled)
+    ]
+    for entry in sorted(things, key=lambda each: -each.rows.sum())[:MOST_PAIRS]:
+        bag = entry.column
+        single = CategoricalColumn(bag.name, null_tokens=bag.null_tokens, branch=bag.branch)
+        pairs = engine.read(source, [key, single]).map(_key_and_value).kept()
+        pairs.map(len).add_up(Collected[int], partial(_still, on_progress, 1))
+        found[columns.index(key) + 1, columns.index(bag) + 1] = pairs
+    return found
+
+
+def followed_recommenders(
+    followed: Mapping[Columns, Dataset[TokenPairs]], options: TrainOptions, tracker: Tracker
+) -> Iterator[tuple[str, bytes]]:
+    if followed:
+        tracker.begin(Phase.RECOMMEND)
+    for done, (columns, pairs) in enumerate(followed.items()):
+        on_progress = tracker.part(done / len(followed), (done + 1) / len(followed))
+        yield from pair_parts(pairs, columns, options, on_progress)
 
 
 def pair_parts(
@@ -164,6 +211,10 @@ class _Recommender:
 def _still(on_progress: OnProgress, share: float, _share_of_pass: float) -> None:
     """A short pass does not move the run on, but may hear that it is cancelled."""
     on_progress(share)
+
+
+def _key_and_value(batch: Batch) -> TokenPairs:
+    return batch.keys, batch.values[0]
 
 
 def _pairs_in(

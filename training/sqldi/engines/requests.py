@@ -13,7 +13,9 @@ from sqldi.store.health import read_health
 _STORED = """
 SELECT version, is_deployed,
        sqldi._renamed_options(options, sqldi._current_names(object, option_columns)),
-       ARRAY(SELECT column_name::text FROM sqldi._lost_columns(object) WHERE NOT is_renamed)
+       ARRAY(SELECT column_name::text FROM sqldi._lost_columns(object) WHERE NOT is_renamed),
+       ARRAY(SELECT sqldi._related_name(sqldi._current_related(related, related_ids), name)
+             FROM jsonb_path_query(related, 'strict $.asked[*]', silent => true) AS name)
 FROM sqldi._listed_models WHERE object = %s::oid
 ORDER BY is_deployed DESC, version DESC LIMIT 1
 """
@@ -41,8 +43,9 @@ def resolve(connection: Connection, relation: Relation, request: TrainRequest) -
     found = connection.execute(_STORED, [relation.oid]).fetchone()
     if found is None:
         return Resolved(request.applied_to(TrainOptions()))
-    version, is_deployed, fields, lost_columns = found
-    stored = TrainOptions.from_mapping(fields)
+    version, is_deployed, fields, lost_columns, paths = found
+    # Paths are kept under their present names. One whose table has gone can be followed no more.
+    stored = TrainOptions.from_mapping(fields | {"follow_paths": list(filter(None, paths))})
     remembered = {} if request.reset_options else _remembered(stored, lost_columns)
     options = request.applied_to(TrainOptions.from_mapping(remembered))
 

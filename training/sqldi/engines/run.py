@@ -8,13 +8,14 @@ from uuid import UUID
 
 from sqldi.engines.counting import LimitedCounts
 from sqldi.engines.engine import Engine
-from sqldi.engines.folding import FoldedModel, empty_model, fold
+from sqldi.engines.folding import FoldedColumn, FoldedModel, empty_model, fold
 from sqldi.engines.local import LocalEngine
 from sqldi.engines.methods import Method, Refreshing, Training
 from sqldi.engines.other_parts import OtherParts
 from sqldi.engines.plan import plan_columns
 from sqldi.engines.predicting import prediction_parts
 from sqldi.engines.progress import Phase, Progress, Tracker
+from sqldi.engines.recommending import followed_pairs, followed_recommenders, recommenders
 from sqldi.engines.requests import resolve
 from sqldi.engines.spark.cluster import open_cluster, require_spark
 from sqldi.engines.spill import Spill
@@ -24,9 +25,9 @@ from sqldi.model.fold import Folded
 from sqldi.model.vocabulary import Vocabulary
 from sqldi.options import RunOptions, TrainOptions, TrainRequest, has_skipgram
 from sqldi.pg.reading import again_if_changed, require_unchanged
-from sqldi.pg.relation import Relation, SourceColumn, find_relation
+from sqldi.pg.relation import Relation, find_relation
 from sqldi.pg.session import Connection, training_session
-from sqldi.source.snapshot import open_source
+from sqldi.source.snapshot import Source, open_source
 from sqldi.spelling import command, option
 from sqldi.store.catalog import (
     StagedModel,
@@ -100,12 +101,15 @@ def train(
     progress: Progress | None = None,
     *,
     may_be_empty: bool = False,
+    as_followed: bool = False,
 ) -> TrainResult:
     """Learn a new model version of `table`, which is written as in SQL.
 
     With `may_be_empty`, a table without rows gets a version in which every value scores NULL.
+    With `as_followed`, it learns from the same related columns as the current version.
     """
-    return again_if_changed(partial(_run, dsn, table, options, progress, may_be_empty=may_be_empty))
+    run = partial(_run, dsn, table, options, progress, may_be_empty=may_be_empty)
+    return again_if_changed(partial(run, as_followed=as_followed))
 
 
 def refresh(
@@ -146,6 +150,7 @@ def _run(
     *,
     is_refresh: bool = False,
     may_be_empty: bool = False,
+    as_followed: bool = False,
     claim: Claim | None = None,
 ) -> TrainResult:
     if given.engine == "spark":
@@ -162,13 +167,17 @@ def _run(
             take_up(connection, claim)
         method = _method(connection, relation, given, is_refresh)
         options = method.options
+        if as_followed:
+            method = Training(options, like=current_model(connection, relation))
+        following = method.following(connection, relation)
 
         snapshot = run.enter_context(ExitStack())
-        source = snapshot.enter_context(open_source(dsn, relation))
+        source = snapshot.enter_context(open_source(dsn, relation, *following.relations))
         is_empty = may_be_empty and not source.has_rows()
         if is_empty:
             method = Training(options)
         plan = plan_columns(source, options) if is_empty else method.plan(source)
+        plan = following.add_to(plan, source)
         require_unchanged(source.connection)
         if progress is not None:
             progress.planned(plan)
@@ -185,12 +194,13 @@ def _run(
         batches = engine.read(source, plan.columns).kept()
         start = partial(LimitedCounts, plan.columns, plan.kept, budget, source.expected_rows)
         counts = batches.add_up(start, tracker.advance)
+        vocabulary = Vocabulary.of(counts)
+        followed = followed_pairs(engine, source, plan.columns, vocabulary, tracker.advance)
         require_unchanged(source.connection)
         if not engine.needs_snapshot_to_the_end:
             snapshot.close()  # It holds back vacuum.
 
         tracker.begin(Phase.ENCODE)
-        vocabulary = Vocabulary.of(counts)
         others = run.enter_context(closing(OtherParts()))
         if is_empty:
             folded, unlearned = empty_model(plan.columns, vocabulary), 0
@@ -209,11 +219,13 @@ def _run(
             for each in (c for c in folded.columns if c.column.name in method.dormant):
                 others.add(dormant_tuples(each.column_id, method.dormant.pop(each.column.name)))
             others.add(prediction_parts(batches, plan.columns, vocabulary, options, tracker))
+            others.add(recommenders(rows, folded, source.columns, vocabulary, options, tracker))
+            others.add(followed_recommenders(followed, options, tracker))
 
         tracker.begin(Phase.WRITE)
         parts, token_version = [VECTORS, *others.names], plan.columns[0].token_version
         with staged_model(connection, relation, options, parts, writer, token_version) as model:
-            _write(model, folded, source.columns, engine, tracker)
+            _write(model, folded, source, engine, tracker)
             others.write(model)
             version = model.publish(counts.rows, *source.state, method.base, deploy=options.deploy)
             job.succeed(writer, tracker.phase_seconds(), version)
@@ -273,7 +285,7 @@ def _require_tokens(vocabulary: Vocabulary) -> None:
 def _write(
     model: StagedModel,
     whole: FoldedModel,
-    sources: dict[str, SourceColumn],
+    source: Source,
     engine: Engine,
     tracker: Tracker,
 ) -> None:
@@ -290,14 +302,16 @@ def _write(
             copy_vectors(model.connection, model.vectors, folded.column_id, piece, constant)
             written += len(piece.rows)
             tracker.advance(written / total)
-    model.describe(
-        model_fields(whole.rows),
-        [
-            column_fields(c.column_id, c.column, sources[c.column.name], c.totals, c.counted)
-            | c.row_fields
-            for c in columns
-        ],
-    )
+    model.describe(model_fields(whole.rows, source.related), [_fields(c, source) for c in columns])
+
+
+def _fields(folded: FoldedColumn, source: Source) -> dict[str, object]:
+    name, related = folded.column.name, source.related if folded.column.is_related else None
+    origin = related.followed[name] if related else source.columns[name]
+    fields = column_fields(folded.column_id, folded.column, origin, folded.totals, folded.counted)
+    if related:
+        fields["path"] = related.paths[name] | {"token_share": folded.token_share}
+    return fields | folded.row_fields
 
 
 @contextmanager

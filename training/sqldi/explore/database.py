@@ -83,8 +83,8 @@ class Database(ShownAsCard):
 
         Columns get their kinds automatically, except those named in `key`, `categorical`,
         `numeric`, `text`, `set` and `ignore`. The other options are `null_values`,
-        `column_null_values`, `weights`, `buckets`, `predict`, `dimensions`, `epochs`, `seed`,
-        `threads`, `memory`, `deploy`, `engine` and `master`.
+        `column_null_values`, `weights`, `buckets`, `predict`, `follow`, `follow_paths`,
+        `dimensions`, `epochs`, `seed`, `threads`, `memory`, `deploy`, `engine` and `master`.
         `config` names a TOML file of them, which the keywords override.
 
         An option that is not given stays as the table's model has it, unless `reset_options=True`.

@@ -15,7 +15,8 @@ Doubles: TypeAlias = NDArray[np.float64]
 Vectors: TypeAlias = NDArray[np.float32]
 # Arrow large_string.
 Tokens: TypeAlias = pa.Array
-# Rows by tokens: how often each token is in each row. The key is not among the tokens.
+# Rows by tokens: what each token counts for in each row, which is mostly 1.
+# The key is not among the tokens.
 TokenMatrix: TypeAlias = sp.csr_array
 
 # Centring can leave only rounding error, which must not be scaled up into a direction.
@@ -32,6 +33,9 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.values[0])
+
+    def first(self, columns: int) -> "Batch":
+        return Batch(self.values[:columns], self.keys, self.key_hashes)
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,13 @@ def token_matrix(tokens: NDArray[Any], row_lengths: NDArray[Any], width: int) ->
         (np.ones(len(tokens), np.float32), tokens.astype(np.int32, copy=False), starts),
         shape=(len(row_lengths), width),
     )
+
+
+def presence(rows: TokenMatrix) -> TokenMatrix:
+    """Count each of a row's tokens once, whatever its share."""
+    if rows.data.min(initial=1) == 1:
+        return rows
+    return token_matrix(rows.indices, np.diff(rows.indptr), rows.shape[1])
 
 
 def find_tokens(wanted: Tokens, among: Tokens) -> Integers:

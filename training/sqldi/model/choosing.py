@@ -21,6 +21,7 @@ class Choice:
     reason: str
     # The columns of a composite key.
     parts: tuple[str, ...] = ()
+    is_related: bool = False
 
     @property
     def is_trained(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqldi.errors import SqldiError
-from sqldi.model.arrays import Doubles, Encoded, Integers, Tokens, Vectors
+from sqldi.model.arrays import Doubles, Encoded, Integers, Tokens, Vectors, presence
 from sqldi.model.vocabulary import ColumnVocabulary
 from sqldi.model.working import Working, only_tokens
 from sqldi.spelling import option
@@ -62,7 +62,7 @@ class TokenSums:
         is_present = np.zeros(rows.tokens.shape[1], bool)
         is_present[rows.tokens.indices] = True
         numbers = np.flatnonzero(is_present[span]) + span.start
-        summing = only_tokens(rows.tokens, numbers).T
+        summing = presence(only_tokens(rows.tokens, numbers)).T
         vectors = working.of_rows(rows.tokens)
         squared_lengths = np.einsum("ij,ij->i", vectors, vectors).astype(np.float64)
         return cls(numbers, summing @ vectors, summing @ rows.fill, summing @ squared_lengths)

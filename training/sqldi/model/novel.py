@@ -36,8 +36,15 @@ def with_novel_vectors(
     sizes = np.empty(len(numbers), np.float32)
 
     novelties = {}
+    follows = any(entry.column.is_related for entry in vocabulary.columns)
     for entry in vocabulary.columns:
-        novelty = _novelty(entry, working.within(entry.span), row_length, vocabulary.source_rows)
+        learned, length = working.within(entry.span), row_length
+        if follows:
+            # Columns then have weights that were learned, which a new value must not overrule.
+            squares = np.square(learned.vectors, dtype=np.float64).sum(axis=1)
+            length = np.sqrt(entry.rows[learned.numbers] @ squares / max(entry.rows.sum(), 1))
+            length = max(length, 2 * NEGLIGIBLE_LENGTH)
+        novelty = _novelty(entry, learned, length, vocabulary.source_rows)
         novelties[entry.column] = novelty
         first, end = np.searchsorted(numbers, [entry.span.start, entry.span.stop])
         for start in range(first, end, _TOKENS_AT_ONCE):

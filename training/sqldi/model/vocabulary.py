@@ -109,7 +109,9 @@ class Vocabulary:
             span = slice(start, start + len(counted.rows))
             self.columns.append(ColumnVocabulary(column, span, counted))
             start = span.stop
-        self.token_rows: Integers = np.concatenate([column.rows for column in self.columns])
+        self.token_rows: Integers = np.concatenate(
+            [np.zeros(0, np.int64), *(c.rows for c in self.columns)]
+        )
 
     @classmethod
     def of(cls, counts: TableCounts) -> "Vocabulary":
@@ -143,6 +145,10 @@ class Vocabulary:
             )
         return Vocabulary(self.source_rows, self.key_bytes, self.filled_rows, columns)
 
+    def of_own_columns(self) -> "Vocabulary":
+        own = {entry.column: entry.counted for entry in self.columns if not entry.column.is_related}
+        return Vocabulary(self.source_rows, self.key_bytes, self.filled_rows[: len(own)], own)
+
     @cached_property
     def fill_shares(self) -> Doubles:
         """A column counts as much as it is usually filled, so the mean row's fill is about 1."""
@@ -167,6 +173,7 @@ class Vocabulary:
             if has_lists(values):
                 lengths = pc.list_value_length(values).to_numpy()
                 words = token_matrix(entry.encode(values.flatten()), lengths, len(self))
+                words = entry.column.weighed(words)
                 words.sort_indices()
                 rows = sp.csr_array(rows + words)
         return rows

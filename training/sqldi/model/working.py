@@ -118,7 +118,8 @@ def stress_odd_tokens(vectors: Vectors, vocabulary: Vocabulary, rows: TokenMatri
     row_length = None
     for entry in vocabulary.columns:
         oddness = entry.column.oddness(entry.counted)
-        if oddness is None or not oddness.any():
+        # A row with very many children is still known by what they hold.
+        if oddness is None or not oddness.any() or entry.column.is_related:
             continue
         if row_length is None:
             some = rows[:: rows.shape[0] // _ROWS_AT_ONCE + 1] @ vectors

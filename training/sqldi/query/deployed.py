@@ -31,6 +31,10 @@ LEFT JOIN LATERAL (
 LEFT JOIN pg_attribute ON (attrelid, attnum) = (object::oid, column_number) AND NOT attisdropped
 WHERE object = $1::oid AND is_deployed ORDER BY column_id
 """
+_LISTED = """
+SELECT column_name::text, kind, tokens, rows FROM sqldi.columns
+WHERE object = $1::oid AND deployed ORDER BY column_id
+"""
 _READABLE = """
 SELECT name FROM unnest($2::text[]) AS name WHERE has_column_privilege($1::oid, name, 'SELECT')
 """
@@ -83,6 +87,10 @@ class Deployed:
     @property
     def usable_columns(self) -> list[TrainedColumn]:
         return [column for column in self.columns.values() if not column.is_lost]
+
+    def listed_columns(self) -> list[tuple[Any, ...]]:
+        """Return the name, kind, tokens and rows of each column, those of related tables too."""
+        return self.query(_LISTED, self.relation.oid)
 
     def may_read(self, column: TrainedColumn) -> bool:
         return all(name in self.source_columns for name in column.source_names)

@@ -22,6 +22,8 @@ class RowReader:
     columns: Sequence[Column]
     # One for each column.
     expressions: Sequence[sql.Composable]
+    # Those of related tables. They take the whole of the relation.
+    joins: sql.Composable | None = None
 
     def batches(
         self, connection: Connection, budget: Budget, restriction: sql.Composable
@@ -35,8 +37,8 @@ class RowReader:
             if column.is_key:
                 outputs += [expression, _KEY_HASH.format(expression)]
                 types += [column.sent_as, pa.int64()]
-        query = sql.SQL("SELECT {} FROM {} {}").format(
-            sql.SQL(", ").join(outputs), self.relation, restriction
+        query = sql.SQL("SELECT {} FROM {} AS source {}").format(
+            sql.SQL(", ").join(outputs), self.relation, self.joins or restriction
         )
         stream = stream_columns(
             connection, query, types, budget.batch_rows, budget.batch_bytes, budget.parallel_batches

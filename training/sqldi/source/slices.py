@@ -57,11 +57,11 @@ def slice_restrictions(source: Source, at_least: int) -> list[sql.Composable]:
     """Page ranges, which on a partitioned table take those pages of every partition.
 
     A view or a foreign table has no pages, so it is one slice: split by a condition, it would be
-    run in full for each.
+    run in full for each. So would the joins to related tables.
     """
     has_pages, longest, total = fetch_row(source.connection, _PAGES, [source.relation.oid])
     count = min(max(total // _PAGES_PER_SLICE, at_least), longest) if has_pages else 1
-    if count <= 1:
+    if count <= 1 or source.related:
         return [sql.SQL("")]
     starts = [f"({longest * number // count},0)" for number in range(count)]
     return [

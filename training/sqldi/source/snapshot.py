@@ -16,12 +16,14 @@ from psycopg.rows import TupleRow
 from sqldi.errors import InputError
 from sqldi.model.arrays import Batch, Tokens, as_tokens
 from sqldi.model.budget import Budget
+from sqldi.model.evidence import SAMPLED_CHARACTERS
 from sqldi.model.kinds import Column
 from sqldi.pg.reading import reading
-from sqldi.pg.relation import Relation, composite_column, describe_columns
+from sqldi.pg.relation import Relation, composite_column, describe_columns, find_relation
 from sqldi.pg.session import Connection, fetch_row, training_session
 from sqldi.source.copy_out import stream_columns
 from sqldi.source.expressions import cell_expressions, null_cells, other_spellings
+from sqldi.source.related import Related
 from sqldi.source.rows import RowReader
 from sqldi.source.spellings import Spellings
 
@@ -31,6 +33,9 @@ _DOUBLE_INTEGERS = 2**53
 # A column may need an origin if its range is this many times smaller than its values.
 _TINY_RANGE = 10**9
 _GLANCE_ROWS = 1000
+_JUDGED_ROWS = 50_000
+# So few rows may all differ by chance.
+_FEW_ROWS = 20
 
 # In a SQL_ASCII database, left() counts bytes. This drops a character that it may have split.
 _WHOLE_CHARACTERS = sql.SQL(r"""
@@ -48,7 +53,7 @@ _EXTREMES = """
 class SourceState(NamedTuple):
     """What a version keeps of its source as of the read, to tell later what has changed."""
 
-    activity: object
+    activity: dict[str, object] | None
     sources: object
 
 
@@ -60,6 +65,7 @@ class Source:
         self._spellings = Spellings(connection, relation)
         query = "SELECT sqldi._activity(%(oid)s::oid), sqldi._describe_sources(%(oid)s::oid)"
         self.state = SourceState(*fetch_row(connection, query, {"oid": relation.oid}))
+        self.related: Related | None = None
 
     @cached_property
     def expected_rows(self) -> int:
@@ -77,6 +83,27 @@ class Source:
                 f'The key of {self.relation.name} has the name of its column "{key.facts.name}".',
                 "Rename that column.",
             )
+
+    def follow(self, related: Related) -> None:
+        """Let these columns be read too, and note how their tables are at this moment."""
+        self.related = related
+        if self.state.activity is not None:
+            others = (
+                Source(self.connection, find_relation(self.connection, str(oid)))
+                for oid in related.tables[1:]
+            )
+            self.state.activity["related"] = [None] + [
+                (other.state.activity or {}) | {"source_rows": other.expected_rows}
+                for other in others
+            ]
+
+    def distinct_shares(self, names: Sequence[str]) -> dict[str, float]:
+        """Return how many different values each column has for each value, in a sample."""
+        samples = self.sample_text(names, _JUDGED_ROWS, SAMPLED_CHARACTERS)
+        return {
+            name: pc.count_distinct(values).as_py() / max(pc.count(values).as_py(), _FEW_ROWS)
+            for name, values in samples.items()
+        }
 
     def has_rows(self) -> bool:
         return bool(self._fetch("SELECT EXISTS (SELECT FROM {relation})")[0])
@@ -169,7 +196,16 @@ class Source:
         return self.reader(columns).batches(self.connection, budget, self._sampling(share))
 
     def reader(self, columns: Sequence[Column]) -> RowReader:
-        return RowReader(self.relation.identifier, columns, self._expressions(columns))
+        followed = [column for column in columns if column.is_related]
+        own = self._expressions(columns[: len(columns) - len(followed)])
+        if self.related is None or not followed:
+            return RowReader(self.relation.identifier, columns, own)
+        if followed[0].has_labels:
+            # One label in each row, and so a row for each of the children.
+            joins, cell = self.related.values(*followed)
+            return RowReader(self.relation.identifier, columns, [*own, cell], joins)
+        joins, cells = self.related.cells(followed)
+        return RowReader(self.relation.identifier, columns, [*own, *cells], joins)
 
     def _expressions(self, columns: Sequence[Column]) -> list[sql.Composable]:
         return cell_expressions(self.connection, columns, self.columns, self._spellings)
@@ -185,11 +221,11 @@ class Source:
 
 
 @contextmanager
-def open_source(dsn: str, relation: Relation) -> Iterator[Source]:
+def open_source(dsn: str, relation: Relation, *related: Relation) -> Iterator[Source]:
     """Hold a snapshot on a connection of its own, which ends with the block."""
     with (
         training_session(dsn) as connection,
-        reading(connection, relation),
+        reading(connection, relation, *related),
         closed_if_busy(connection),
     ):
         yield Source(connection, relation)

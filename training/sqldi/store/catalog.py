@@ -17,6 +17,7 @@ from sqldi.model.kinds.base import TOKEN_VERSION
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation, SourceColumn
 from sqldi.pg.session import CATALOG_PATH, Connection, as_json, configure, fetch_row
+from sqldi.source.related import Followed, Related
 from sqldi.store.parts import VECTORS, PartTable, part_tables
 from sqldi.store.stored_model import StoredModel
 
@@ -27,7 +28,7 @@ _ADD_COLUMNS = """
 INSERT INTO sqldi._owned_columns (
     object, model_id, column_id, column_name, kind, column_type, tokens, rows, centroid, origin,
     cuts, bucket_tokens, bucket_lows, bucket_highs, bucket_rows, null_positions, null_tokens,
-    novelty, fill_share, day_start, near_bounds, week_tokens, key_place,
+    novelty, fill_share, day_start, near_bounds, week_tokens, key_place, path,
     labels, label_tokens, label_type)
 SELECT %s::oid, %s, c.*, labels, CASE WHEN labels IS NOT NULL THEN type END
 FROM jsonb_to_recordset(%s) AS c (
@@ -35,12 +36,14 @@ FROM jsonb_to_recordset(%s) AS c (
     origin numeric, cuts float8[], bucket_tokens text[], bucket_lows float8[],
     bucket_highs float8[], bucket_rows bigint[], null_positions float8[], null_tokens text[],
     novelty real, fill_share float8, day_start float8, near_bounds float8[], week_tokens text[],
-    key_place smallint, labels text[])
+    key_place smallint, path jsonb, labels text[])
 """
 _DESCRIBE = """
 UPDATE sqldi._owned_models m
-SET (row_constant, row_centroid) = (d.row_constant, d.row_centroid)
-FROM jsonb_to_record(%s) AS d (row_constant real, row_centroid float8[])
+SET (row_constant, row_centroid) = (d.row_constant, d.row_centroid),
+    related = sqldi._current_related(d.related, d.related_ids)
+FROM jsonb_to_record(%s) AS d (
+    row_constant real, row_centroid float8[], related jsonb, related_ids jsonb)
 WHERE m.model_id = %s
 """
 
@@ -48,10 +51,11 @@ WHERE m.model_id = %s
 _ADD_LOST_COLUMNS = """
 INSERT INTO sqldi._owned_columns (
     object, model_id, column_id, column_name, kind, column_type, tokens, rows, is_dropped,
-    key_place)
+    key_place, path)
 SELECT object, %(id)s, row_number() OVER (ORDER BY column_id) + (
            SELECT max(column_id) FROM sqldi._owned_columns WHERE model_id = %(id)s),
-       column_name, kind, column_type, 0, 0, true, key_place
+       column_name, kind, column_type, 0, 0, true, key_place,
+       CASE WHEN path IS NOT NULL THEN '{}'::jsonb END
 FROM sqldi._owned_columns
 WHERE model_id = %(base)s AND (column_id = ANY (%(lost)s) OR key_place > 1 AND %(has_key)s)
 """
@@ -90,18 +94,20 @@ def exclusive_training(
             connection.execute("SELECT sqldi._prune()")
 
 
-def model_fields(rows: ColumnTotals) -> dict[str, Any]:
+def model_fields(rows: ColumnTotals, related: Related | None = None) -> dict[str, Any]:
     centroid = rows.centroid
     return {
         "row_constant": rows.constant,
         "row_centroid": None if centroid is None else centroid.tolist(),
+        "related": related and related.description,
+        "related_ids": related and related.ids,
     }
 
 
 def column_fields(
     column_id: int,
     column: Column,
-    source: SourceColumn,
+    source: SourceColumn | Followed,
     totals: ColumnTotals,
     counted: Counted | None,
 ) -> dict[str, Any]:
@@ -110,15 +116,21 @@ def column_fields(
         "id": column_id,
         **column.reading_fields(),
         "type": source.type_oid,
+        **(_type_fields(source) if isinstance(source, SourceColumn) else {}),
+        "tokens": totals.tokens,
+        "rows": totals.rows,
+        "centroid": None if centroid is None else centroid.tolist(),
+        **({} if counted is None else column.stored_fields(counted)),
+    }
+
+
+def _type_fields(source: SourceColumn) -> dict[str, Any]:
+    return {
         "labels": source.labels,
         "key_parts": [
             {"name": part.facts.name, "type": part.type_oid, "labels": part.labels}
             for part in source.parts
         ],
-        "tokens": totals.tokens,
-        "rows": totals.rows,
-        "centroid": None if centroid is None else centroid.tolist(),
-        **({} if counted is None else column.stored_fields(counted)),
     }
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from psycopg import sql
 
-from sqldi.errors import SqldiError
+from sqldi.errors import InputError, SqldiError
 from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection, fetch_row, read_only
+from sqldi.spelling import command
 from sqldi.store.model_file import write_model_file
 from sqldi.store.parts import VECTORS, part_tables
 from sqldi.store.stored_model import train_hint
@@ -18,11 +19,16 @@ _MANIFEST = """
 SELECT to_jsonb(model) FROM (
     SELECT object::text AS table, version, token_version, dimensions, source_rows, options,
            trained_at, learned_at, row_constant::float8, row_centroid::float8[],
+           (SELECT jsonb_build_object('asked', now -> 'asked', 'tables', jsonb_agg(
+                       listed - '{sources, is_own}'::text[] ORDER BY place))
+            FROM sqldi._current_related(related, related_ids) AS now,
+                 jsonb_array_elements(now -> 'tables') WITH ORDINALITY AS t (listed, place)
+            GROUP BY now) AS related,
            (SELECT jsonb_agg(trained ORDER BY id) FROM (
                 SELECT column_id AS id, column_name AS name, kind, t.typname AS type, tokens, rows,
                        centroid::float8[], origin::text, cuts, bucket_tokens, bucket_lows,
                        bucket_highs, bucket_rows, null_positions, labels IS NOT NULL AS is_enum,
-                       novelty::float8, fill_share, day_start, near_bounds, week_tokens,
+                       novelty::float8, fill_share, day_start, near_bounds, week_tokens, path,
                        sqldi._relabel_all(null_tokens, old_tokens, new_tokens) AS null_tokens,
                        (SELECT jsonb_agg(jsonb_build_object(
                                    'name', p.column_name, 'type', typname,
@@ -32,7 +38,7 @@ SELECT to_jsonb(model) FROM (
                             ON oid = CASE WHEN is_lost THEN p.column_type ELSE present_type END
                         WHERE (p.object, p.model_id) = (c.object, c.model_id) AND c.is_composite)
                            AS key_parts
-                FROM sqldi._readable_columns c
+                FROM sqldi._usable_columns c
                 LEFT JOIN pg_attribute ON (attrelid, attnum) = (c.object::oid, column_number)
                     AND sqldi._is_lossless(kind, column_type, atttypid, labels)
                 LEFT JOIN pg_type t ON t.oid = coalesce(
@@ -61,6 +67,12 @@ def export_model(
         require_readable(connection, relation, chosen)
         (manifest,) = fetch_row(connection, _MANIFEST, [chosen.model_id])
         connection.execute(_REQUIRE_CURRENT_KEY, [chosen.model_id])
+        if None in (x for t in (manifest["related"] or {}).get("tables", ()) for x in t["columns"]):
+            raise InputError(
+                f"The model of {relation.name} learned from a table or a column that has been "
+                "dropped, so no database could import it.",
+                f"Run {command('refresh', relation.name)} first.",
+            )
         tables = part_tables(connection, chosen.model_id)
         count = sql.SQL("SELECT count(*) FROM {}").format(tables[VECTORS].readable)
         if fetch_row(connection, count)[0] != chosen.tokens:

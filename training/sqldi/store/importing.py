@@ -13,7 +13,7 @@ from sqldi.model.kinds import KINDS
 from sqldi.options import TrainOptions
 from sqldi.pg.reading import lock_for_writing
 from sqldi.pg.relation import Relation, SourceColumn, describe_columns
-from sqldi.pg.session import Connection, fetch_row, second_connection
+from sqldi.pg.session import Connection, as_json, fetch_row, second_connection
 from sqldi.store.catalog import StagedModel, exclusive_training, staged_model
 from sqldi.store.model_file import ModelFile, damaged, open_model_file
 from sqldi.store.parts import known_parts
@@ -39,6 +39,18 @@ FROM coalesce(CASE WHEN %(is_enum)s THEN 'pg_catalog.anyenum'::regtype::oid END,
     SELECT oid FROM pg_type WHERE typname = %(type)s
     ORDER BY typnamespace <> 'pg_catalog'::regnamespace LIMIT 1)) AS trained
 WHERE sqldi._is_lossless(%(kind)s, trained, %(present)s::oid)
+"""
+
+_TYPE = """
+SELECT oid FROM pg_type WHERE typname = %s AND typtype = 'b'
+ORDER BY typnamespace <> 'pg_catalog'::regnamespace LIMIT 1
+"""
+_SCHEMA = """
+SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = %s::oid
+"""
+_RELATED = """
+SELECT related, sqldi._related_ids(%(oid)s::oid, related)
+FROM sqldi._describe_related(%(oid)s::oid, %(related)s) AS related
 """
 
 _IS_CONSISTENT = sql.SQL("""
@@ -70,6 +82,8 @@ def import_model(
             exclusive_training(connection, holder, relation),
         ):
             columns = _matched_columns(connection, relation, file)
+            fields = {name: file.manifest.get(name) for name in _ROW_FIELDS}
+            fields |= _matched_related(connection, relation, file)
             with (
                 staged_model(
                     connection,
@@ -80,7 +94,7 @@ def import_model(
                 ) as model,
                 _bad_data_reported(file),
             ):
-                model.describe({name: file.manifest.get(name) for name in _ROW_FIELDS}, columns)
+                model.describe(fields, columns)
                 _copy_parts(model, file)
                 version = _seal(model, file.manifest)
                 if deploy:
@@ -147,7 +161,11 @@ def _matched_columns(
         if parts := column.get("key_parts"):
             return {"key_parts": [matched(part | {"kind": column["kind"]}) for part in parts]}
         name, wanted = column["name"], column["type"]
-        if name not in present:
+        if column.get("path") is not None:
+            if found := connection.execute(_TYPE, [wanted]).fetchone():
+                return {"type": found[0]}
+            faults.append(f"this database has no type {wanted}")
+        elif name not in present:
             faults.append(f'it has no column "{name}"')
         elif type_oid := _stored_type(connection, column, present[name]):
             return {"name": name, "type": type_oid, "labels": present[name].labels}
@@ -163,6 +181,27 @@ def _matched_columns(
             "Import into a table or a view that has the trained columns, by name and type.",
         )
     return columns
+
+
+def _matched_related(connection: Connection, relation: Relation, file: ModelFile) -> dict[str, Any]:
+    """Find the related tables, whose rights guard the model. They may have moved with its table."""
+    related = file.manifest.get("related")
+    if related is None:
+        if any(column.get("path") is not None for column in file.manifest["columns"]):
+            raise damaged(file.path, "its manifest is incomplete")
+        return {}
+    if not (
+        _has_fields(related, {"tables": list})
+        and related["tables"]
+        and all(_has_fields(table, {"columns": list}) for table in related["tables"])
+    ):
+        raise damaged(file.path, "its manifest is incomplete")
+    (ours,) = fetch_row(connection, _SCHEMA, [relation.oid])
+    theirs = related["tables"][0].get("schema")
+    tables = [t | {"schema": ours} if t.get("schema") == theirs else t for t in related["tables"]]
+    given = {"oid": relation.oid, "related": as_json(related | {"tables": tables})}
+    described, ids = fetch_row(connection, _RELATED, given)
+    return {"related": described, "related_ids": ids}
 
 
 def _stored_type(

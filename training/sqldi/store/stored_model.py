@@ -15,15 +15,19 @@ from sqldi.model.arrays import Tokens, Vectors, as_tokens
 from sqldi.model.columns import Scale
 from sqldi.model.counts import Counted
 from sqldi.model.kinds import KINDS, Column
+from sqldi.model.kinds.bag import BagColumn
 from sqldi.model.kinds.base import TOKEN_VERSION
 from sqldi.model.kinds.key import KeyColumn, key_name
 from sqldi.pg.reading import reading
 from sqldi.pg.relation import RECORD_OID, SCALES, Relation, find_relation
 from sqldi.pg.session import Connection, fetch_row
+from sqldi.source.paths import Name
+from sqldi.source.related import Followed, StoredRelated
 
 _CURRENT_VERSION = """
 SELECT m.model_id, sqldi._vector_table_name(m.model_id), m.version, m.dimensions, m.options,
-       m.source_rows, m.learned_at, m.token_version
+       m.source_rows, m.learned_at, m.token_version,
+       sqldi._current_related(m.related, m.related_ids), m.related_ids
 FROM sqldi._owned_models m JOIN sqldi._owned_objects o USING (object)
 WHERE object = %s::oid AND m.version IS NOT NULL
 ORDER BY m.model_id IS NOT DISTINCT FROM o.deployed_model DESC, m.version DESC
@@ -40,7 +44,18 @@ LEFT JOIN pg_attribute
     AND sqldi._is_lossless(kind, column_type, atttypid, labels)
 LEFT JOIN pg_type t ON t.oid = sqldi._base_type(atttypid)
 LEFT JOIN sqldi._relabeling(label_tokens, labels, label_ids) ON (sqldi._kind(kind)).has_labels
-WHERE object = %s::oid AND model_id = %s
+WHERE object = %s::oid AND model_id = %s AND path IS NULL
+ORDER BY column_id
+"""
+
+_FOLLOWED_COLUMNS = """
+SELECT c.*, t.oid AS type_oid, t.typname AS type_name, coalesce(sqldi._short_name(
+           sqldi._related_name(sqldi._current_related(related, related_ids), path -> 'names' -> 0)),
+       column_name) AS present_name
+FROM sqldi._owned_columns c JOIN sqldi._owned_models USING (object, model_id)
+LEFT JOIN pg_type t
+    ON t.oid = column_type AND NOT sqldi._is_path_lost(related_ids, path, kind, column_type)
+WHERE object = %s::oid AND model_id = %s AND path IS NOT NULL
 ORDER BY column_id
 """
 
@@ -65,6 +80,8 @@ class StoredColumn:
     present_token: sql.Composable
     # The columns of a composite key.
     parts: tuple[str, ...] = ()
+    # None for a column of the table itself, and for a lost one.
+    followed: Followed | None = None
 
 
 @dataclass(frozen=True)
@@ -79,6 +96,11 @@ class StoredModel:
     source_rows: int
     learned_at: datetime
     columns: list[StoredColumn]
+    asked_paths: tuple[Name, ...]
+
+    @property
+    def followed_columns(self) -> list[StoredColumn]:
+        return [stored for stored in self.columns if stored.followed]
 
     @property
     def usable_columns(self) -> list[StoredColumn]:
@@ -116,7 +138,8 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
     found = connection.execute(_CURRENT_VERSION, [relation.oid]).fetchone()
     if found is None:
         raise InputError(f"{relation.name} has no model.", train_hint(connection, relation))
-    model_id, table, version, dimensions, options, rows, learned_at, token_version = found
+    model_id, table, version, dimensions, options, rows, learned_at, token_version = found[:8]
+    related = StoredRelated(found[8] or {}, found[9] or [])
     if not 1 <= token_version <= TOKEN_VERSION:
         raise InputError(
             f"The model of {relation.name} has tokens of another version of sqldi.",
@@ -124,9 +147,11 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
         )
     with connection.cursor(row_factory=dict_row) as cursor:
         stored = cursor.execute(_COLUMNS, [relation.oid, model_id]).fetchall()
+        followed = cursor.execute(_FOLLOWED_COLUMNS, [relation.oid, model_id]).fetchall()
     columns = [_column(connection, row, token_version) for row in stored if not row["key_place"]]
     if parts := sorted((row for row in stored if row["key_place"]), key=itemgetter("key_place")):
         columns.append(_composite_key(parts, token_version))
+    columns += [_followed_column(row, related, token_version) for row in followed]
     vectors = sql.Identifier("sqldi_models", table)
     return StoredModel(
         connection,
@@ -139,6 +164,7 @@ def current_model(connection: Connection, relation: Relation) -> StoredModel:
         rows,
         learned_at,
         columns,
+        related.names(related.description.get("asked") or []),
     )
 
 
@@ -151,6 +177,18 @@ def _composite_key(parts: list[dict[str, Any]], token_version: int) -> StoredCol
     key = KeyColumn(key_name(names), token_version=token_version)
     type_oid = RECORD_OID if all(part["type_oid"] for part in parts) else None
     return StoredColumn(parts[0]["column_id"], key, type_oid, None, sql.SQL("token"), names)
+
+
+def _followed_column(row: dict[str, Any], related: StoredRelated, version: int) -> StoredColumn:
+    kind = BagColumn if KINDS[row["kind"]].has_labels else KINDS[row["kind"]]
+    nulls = tuple(row["null_positions"] or ()), tuple(row["null_tokens"] or ())
+    scale = SCALES.get(row["type_name"], Scale.NUMBER)
+    column = kind(row["present_name"], scale, None, *nulls, version, branch=0)
+    followed = row["type_oid"] and related.followed(row["path"], row["type_oid"])
+    kept = column.kept_counts(row)
+    return StoredColumn(
+        row["column_id"], column, row["type_oid"], kept, sql.SQL("token"), (), followed
+    )
 
 
 def _present_token(row: dict[str, Any]) -> sql.Composable:

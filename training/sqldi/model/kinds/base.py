@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqldi.errors import InputError
-from sqldi.model.arrays import Doubles, Integers, Vectors, find_tokens
+from sqldi.model.arrays import Doubles, Integers, TokenMatrix, Vectors, find_tokens
 from sqldi.model.columns import ColumnFacts, Scale
 from sqldi.model.counts import ColumnCounts, Counted, TokenCounts
 from sqldi.model.estimates import TokenEstimate
@@ -33,6 +33,8 @@ class Column:
     has_labels: ClassVar[bool] = True
     # Whether its tokens are a few ranges of values, in order. All of those are always learned.
     has_buckets: ClassVar[bool] = False
+    # Whether a cell's tokens share the weight of one, and so are not simply summed.
+    has_shares: ClassVar[bool] = False
     # The factor on how far a token that training never saw outweighs a usual row.
     novel_oddness: ClassVar[float] = 1.0
     # What a message calls its tokens.
@@ -51,6 +53,8 @@ class Column:
     weight: float = 1.0
     # The number of buckets that the user has asked for.
     resolution: int | None = None
+    # For a column of a related table, a number that those share which lie on the same children.
+    branch: int | None = None
 
     @classmethod
     def claim(cls, facts: ColumnFacts, evidence: Evidence) -> str | None:
@@ -61,6 +65,11 @@ class Column:
     def planned(cls, facts: ColumnFacts, find_origin: Callable[[str], Decimal | None]) -> Self:
         """Make the column, or refuse a type that this kind cannot train."""
         return cls(facts.name)
+
+    @property
+    def is_related(self) -> bool:
+        """Such columns come last, and a new row has none of them."""
+        return self.branch is not None
 
     @property
     def is_predictable(self) -> bool:
@@ -100,6 +109,10 @@ class Column:
     def further_places(self, values: pa.Array, counted: Counted) -> list[Integers]:
         """Return the same for each further token that a single value may have."""
         return []
+
+    def weighed(self, cells: TokenMatrix) -> TokenMatrix:
+        """Return what each token of a list counts for, given a 1 for each."""
+        return cells
 
     def smooth(self, vectors: Vectors, counted: Counted) -> None:
         """Make the working vectors of tokens alike that are known to be near. In place."""

@@ -45,5 +45,11 @@ def likely_pairs(columns: Sequence[Labels]) -> list[tuple[Labels, Labels]]:
     return sorted(combinations(things, 2), key=_likelihood, reverse=True)[:_MOST_TRIED_PAIRS]
 
 
+def is_worth_storing(values: int, pairs: int, holders: int) -> bool:
+    """Tell that of a followed column, which is paired with the key."""
+    least = max(_FEWEST_ROWS, LEAST_PARTNERS * max(values, holders))
+    return values >= _FEWEST_VALUES and pairs >= least
+
+
 def _likelihood(pair: tuple[Labels, Labels]) -> tuple[int, ...]:
     return sum(column.is_reference for column in pair), *sorted(column.values for column in pair)
