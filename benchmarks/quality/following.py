@@ -73,7 +73,7 @@ def _compared(connection: Connection, bench: Bench, tracks: pd.DataFrame, table:
     def precision(trained: str, *options: str) -> float:
         product.run_training(bench.database, trained, *options)
         query = "SELECT value::integer, embedding::real[] FROM sqldi.embeddings(%s, %s)"
-        found = dict(connection.execute(query, [trained, key]).fetchall())
+        found: dict[int, list[float]] = dict(connection.execute(query, [trained, key]).fetchall())
         vectors = np.array([found[each] for each in genres.index])
         neighbors = nearest(vectors, np.arange(len(genres)), _NEIGHBORS)
         return float(np.mean(genres.to_numpy()[neighbors] == genres.to_numpy()[:, None]))

@@ -52,16 +52,18 @@ SELECT d.classid, d.objid, part.objsubid,
         WHERE pronamespace = n.oid AND proname = 'schema_version') AS installer
 FROM pg_depend d
 JOIN pg_namespace n
-    ON (d.refclassid, d.refobjid) = ('pg_namespace'::regclass, n.oid)
-    OR (d.refclassid, d.refobjid, d.classid, n.nspname)
-        = ('pg_proc'::regclass, to_regproc('sqldi._unbound_support'), 'pg_proc'::regclass, 'sqldi')
+    ON (d.refclassid, d.refobjid, d.deptype) = ('pg_namespace'::regclass, n.oid, 'n')
+    OR (d.refclassid, d.classid, d.deptype, n.nspname)
+        = ('pg_extension'::regclass, 'pg_proc'::regclass, 'e', 'sqldi')
+        AND d.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'sqldi')
+        AND (SELECT pronamespace FROM pg_proc WHERE oid = d.objid) <> n.oid
 CROSS JOIN LATERAL (
     SELECT 0
     UNION ALL
     SELECT attnum FROM pg_attribute
     WHERE d.classid = 'pg_class'::regclass AND attrelid = d.objid AND attnum > 0
 ) AS part (objsubid)
-WHERE n.nspname IN ('sqldi', 'sqldi_perf') AND d.deptype = 'n';
+WHERE n.nspname IN ('sqldi', 'sqldi_perf');
 
 CREATE TEMPORARY TABLE older_objects AS SELECT classid, objid, objsubid FROM pg_temp.our_objects;
 

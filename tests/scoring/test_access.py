@@ -200,6 +200,7 @@ def calls_of_every_function(scene):
         "bigint[]": "{1}",
         "jsonb[]": '{"{}"}',
         "sqldi._model_column": column,
+        "sqldi._model_column[]": value_of(scene.admin, "SELECT ARRAY[%s::text]::text", [column]),
         "sqldi._predictor": predictor,
         "sqldi._row_cell[]": '{"(1,v1,{v1})"}',
         "sqldi._coded_row[]": coded,

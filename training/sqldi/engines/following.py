@@ -74,7 +74,7 @@ class _Found:
     reason: str
 
 
-class Finding:
+class Searching:
     def __init__(self, connection: Connection, relation: Relation, options: TrainOptions) -> None:
         self._options = options
         keys = ForeignKeys(connection, relation)

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from sqldi.engines.engine import Collected, Dataset
-from sqldi.engines.following import Finding, Following, Keeping
+from sqldi.engines.following import Following, Keeping, Searching
 from sqldi.engines.learning import learn
 from sqldi.engines.plan import Plan, make_plan, plan_refresh
 from sqldi.engines.progress import Phase, Tracker
@@ -51,7 +51,7 @@ class Training:
 
     def following(self, connection: Connection, relation: Relation) -> Following:
         if self._like is None and self.options.follows:
-            return Finding(connection, relation, self.options)
+            return Searching(connection, relation, self.options)
         return Keeping(connection, self._like, with_tokens=False)
 
     def plan(self, source: Source) -> Plan:
