@@ -10,6 +10,8 @@ from benchmarks.quality.prediction import Bench
 from benchmarks.report import Row, progress
 from sqldi.pg.session import Connection
 
+FOLLOWING_TASKS = {f"chinook_{table}s": table for table in ("track", "album", "artist")}
+
 _NEIGHBORS = 10
 # Parents come first. Each table's key is its name with _id, unless it has none but these.
 _PARENTS = {
@@ -41,12 +43,10 @@ FROM track JOIN album USING (album_id) {}
 """
 
 
-def run_following(bench: Bench) -> list[Row]:
+def run_following(bench: Bench, names: list[str]) -> list[Row]:
     with bench.database.connect() as connection:
         tracks = _load(connection, bench)
-        return [
-            _compared(connection, bench, tracks, table) for table in ("track", "album", "artist")
-        ]
+        return [_compared(connection, bench, tracks, FOLLOWING_TASKS[name]) for name in names]
 
 
 def _load(connection: Connection, bench: Bench) -> pd.DataFrame:
