@@ -22,10 +22,11 @@ LEFT JOIN LATERAL (
     WHERE d.datname = current_database()
       AND proname IN ('similarity', 'semantic_cluster', 'analogy', 'commonality', 'most_similar',
                       'ai_similarity', 'ai_semantic_cluster', 'ai_analogy', 'ai_commonality',
-                      'ai_predict', 'ai_probability', 'ai_surprise')
+                      'ai_predict', 'ai_probability', 'ai_surprise', 'recommend', 'recommend_for')
       AND CASE WHEN starts_with(proname, 'ai_') THEN h.ai_calls IS NULL AND probin LIKE '%sqldi'
                ELSE pronamespace = to_regnamespace('sqldi')
-                    AND (proname <> 'most_similar' OR h.ai_calls IS NULL) END
+                    AND (proname NOT IN ('most_similar', 'recommend', 'recommend_for')
+                         OR h.ai_calls IS NULL) END
 ) f ON d.datname = current_database() AND current_setting('track_functions') <> 'none'
 WHERE d.datid <> 0;
 CALL pg_temp.add_counter_source('database');

@@ -31,6 +31,7 @@ def tastes(holders=400, items=240):
     [
         ({"reader": 90, "book": 50, "stars": 5}, 900, [("reader", "book")]),
         ({"reader": 90, "book": 50}, 400, []),
+        ({"reader": 90, "book": 50} | dict.fromkeys("abcdefg", 5), 900, []),
         ({"id": 900, "book": 50}, 900, []),
         (dict.fromkeys("abcde", 50), 900, []),
         (dict.fromkeys(["a", "b", "c", "user_id", "sku"], 50), 900, [("user_id", "sku")]),
@@ -41,7 +42,9 @@ def test_likely_pairs(values, rows, expected):
         Labels(0, ColumnFacts(name, "text", Family.STRING), count, rows)
         for name, count in values.items()
     ]
-    assert [(a.facts.name, b.facts.name) for a, b in likely_pairs(columns)] == expected
+    assert [
+        (a.facts.name, b.facts.name) for a, b in likely_pairs(columns, len(columns))
+    ] == expected
 
 
 def test_exact_weights_are_a_ridge_regression_on_the_other_items():

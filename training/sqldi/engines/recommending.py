@@ -51,7 +51,8 @@ def recommenders(
             Labels(c.column_id, sources[c.column.name].facts, c.totals.tokens, c.totals.rows)
             for c in folded.columns
             if c.column.has_labels and c.column.name in sources
-        ]
+        ],
+        width=sum(c.column.name in sources for c in folded.columns),
     )
     if tried:
         tracker.begin(Phase.RECOMMEND)

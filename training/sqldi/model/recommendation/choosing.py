@@ -14,7 +14,8 @@ LEAST_PARTNERS = 1.1
 _MOST_TRIED_PAIRS = 6
 _FEWEST_ROWS = 500
 _FEWEST_VALUES = 30
-_MOST_IN_A_NARROW_TABLE = 4
+# A narrow table has at most this many trained columns, of which this many have enough values.
+_NARROW_WIDTH, _NARROW_THINGS = 8, 4
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,18 @@ class Labels:
         return facts.is_foreign_key or facts.key_place is not None or is_named_as_code(facts.name)
 
 
-def likely_pairs(columns: Sequence[Labels]) -> list[tuple[Labels, Labels]]:
-    """Return the pairs that may be who has what, the likeliest first."""
+def likely_pairs(columns: Sequence[Labels], width: int) -> list[tuple[Labels, Labels]]:
+    """Return the pairs that may be who has what, the likeliest first.
+
+    In a wide table, whose training they would slow down, both must refer to something.
+    """
     things = [
         column
         for column in columns
         if column.values >= _FEWEST_VALUES
         and column.rows >= max(_FEWEST_ROWS, LEAST_PARTNERS * column.values)
     ]
-    if len(things) > _MOST_IN_A_NARROW_TABLE:
+    if width > _NARROW_WIDTH or len(things) > _NARROW_THINGS:
         things = [column for column in things if column.is_reference]
     return sorted(combinations(things, 2), key=_likelihood, reverse=True)[:_MOST_TRIED_PAIRS]
 
