@@ -60,7 +60,10 @@ def test_an_old_model_scores_rows_after_a_refresh(dsn, db, upgrader):
     assert refusal_of(db, query).message_hint == "Run: sqldi refresh public.orders"
     parts = "SELECT source_column FROM sqldi.explain_commonality('orders', 'id', 'c7')"
     assert "(changed rows)" not in column_of(db, parts) != []
+    offers = "SELECT item FROM sqldi.recommend('orders', 'id', 'c7', 'vendor')"
+    assert refusal_of(db, offers).message_hint == "Run: sqldi refresh public.orders"
     refresh(dsn, "orders")
+    assert len(column_of(db, offers)) == 10
     as_row, as_key = db.execute(query).fetchone()
     assert as_row == pytest.approx(as_key, abs=1e-4)
 
