@@ -5,6 +5,7 @@ import pytest
 from psycopg import errors
 
 from sqldi.engines.run import refresh
+from support.collations import create_loose_collation
 from support.databases import fresh_database
 from support.models import (
     column_of,
@@ -258,9 +259,9 @@ def test_a_renamed_label_is_predicted_by_its_new_name(visits):
 
 
 def test_a_label_that_takes_an_old_name_is_unseen(db, dsn):
+    create_loose_collation(db, "blind", keeps_accents=True)
     db.execute("""
         CREATE TYPE size AS ENUM ('small', 'large', 'larger');
-        CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         CREATE TABLE shirts AS
         SELECT (enum_range(NULL::size))[i % 3 + 1] AS size, 'c' || i % 3 AS cut
         FROM generate_series(1, 60) i""")
@@ -301,8 +302,8 @@ def test_counts_over_work_mem_are_given_back(visits):
 
 
 def test_a_row_cannot_be_scored_in_the_middle_of_another(db, dsn):
+    create_loose_collation(db, "blind", keeps_accents=True)
     db.execute("""
-        CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
         CREATE TABLE pairs AS SELECT ('a' || i % 2) COLLATE blind AS a, 'b' || i % 2 AS b
         FROM generate_series(1, 40) i""")
     train_quickly(dsn, "pairs", predict=["b"])

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from sqldi.engines.run import refresh
+from support.collations import create_loose_collation
 from support.editions import connect, edition_database
 from support.models import column_of, refusal_of, train_quickly, value_of
 
@@ -183,8 +184,8 @@ def test_a_mistake_gets_a_hint(payments, call, sqlstate, hint):
 
 def test_a_share_predicts_but_does_not_audit(people, edition_dsn):
     owner, reader = people.owner, people.reader
+    create_loose_collation(owner, "loose")
     owner.execute("""
-        CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
         CREATE TABLE pets AS SELECT ('Pet ' || i % 2) COLLATE loose AS pet, i % 2 = 0 AS barks,
             '' AS secret FROM generate_series(1, 60) i""")
     train_quickly(owner.info.dsn, "pets", predict="all", ignore=["secret"])

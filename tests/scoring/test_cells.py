@@ -11,6 +11,7 @@ from sqldi.model.vocabulary import TableCounts, Vocabulary
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import find_relation
 from sqldi.source.snapshot import open_source
+from support.collations import create_loose_collation
 from support.databases import fresh_database
 from support.editions import connect
 from support.models import column_of, refusal_of, train_quickly
@@ -61,8 +62,7 @@ def cells_dsn(server):
             f"CASE WHEN i % 7 <> 0 THEN {value} END AS {name}"
             for name, (_, value, _) in COLUMNS.items()
         )
-        db.execute("""CREATE COLLATION loose (
-            provider = icu, locale = 'und-u-ks-level1', deterministic = false)""")
+        create_loose_collation(db, "loose", or_strict=True)
         db.execute(f"CREATE TABLE t AS SELECT {values} FROM generate_series(1, {ROWS}) AS i")
         train_quickly(dsn, "t", **OPTIONS)
         yield dsn

@@ -8,6 +8,7 @@ from sqldi.engines.run import refresh, train
 from sqldi.errors import InputError
 from sqldi.options import TrainOptions
 from support.cli import run_cli
+from support.collations import create_loose_collation
 from support.dumps import dump_of, restored
 from support.editions import EDITIONS, as_role, as_superuser, connect, edition_database
 from support.training import scalar
@@ -314,9 +315,8 @@ def test_a_model_file_and_a_dump_keep_the_key(db, dsn, server, tmp_path):
 
 
 def test_a_key_may_come_from_a_column_that_ignores_case(db, dsn):
-    db.execute("""CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2',
-                                          deterministic = false);
-                  CREATE TABLE t (a text COLLATE loose, b int, c text, PRIMARY KEY (a, b));
+    create_loose_collation(db, "loose", keeps_accents=True)
+    db.execute("""CREATE TABLE t (a text COLLATE loose, b int, c text, PRIMARY KEY (a, b));
                   INSERT INTO t VALUES ('Ab', 1, 'x'), ('Ab', 2, 'x'), ('c', 1, 'y')""")
     trained(dsn, "t")
     query = """SELECT min(sqldi.similarity('t', 'a,b', '(' || a || ',1)', '(Ab,2)')),

@@ -6,13 +6,11 @@ from psycopg.types.json import Jsonb
 from sqldi.engines.analysis import analyze
 from sqldi.engines.run import refresh
 from support.cli import run_cli
+from support.collations import create_loose_collation
 from support.dumps import dump_of, restored
 from support.editions import connect, edition_database
 from support.models import column_of, plan_of, refusal_of, train_quickly, value_of
 
-COLLATION = """
-CREATE COLLATION "100% loose" (provider = icu, locale = 'und-u-ks-level1', deterministic = false)
-"""
 VISITS = """
 CREATE TABLE visits AS
 SELECT (CASE WHEN i > 120 THEN 'V' ELSE 'v' END || i % 60) COLLATE "100% loose" AS guest,
@@ -26,7 +24,7 @@ SPELLINGS = "SELECT value, rows FROM sqldi.embeddings('visits', 'shop')"
 
 
 def create_visits(db, dsn):
-    db.execute(COLLATION)
+    create_loose_collation(db, "100% loose")
     db.execute(VISITS)
     train_quickly(dsn, "visits", **OPTIONS)
 
@@ -121,7 +119,7 @@ def test_a_refresh_follows_a_value_to_another_spelling(db, dsn):
 
 
 def test_an_imported_model_knows_every_spelling(visits, db, dsn, tmp_path):
-    db.execute(COLLATION)
+    create_loose_collation(db, "100% loose")
     db.execute(VISITS)
     for command, target in ("export", visits.info.dsn), ("import", dsn):
         result = run_cli(command, "visits", tmp_path / "visits.sqldi", "--dsn", target)
@@ -168,7 +166,7 @@ def test_the_first_token_definition_keeps_spellings_apart(db, dsn):
 )
 def test_types_whose_equality_is_wider_than_their_text(db, dsn, type_name, one, same, other):
     db.execute("CREATE EXTENSION citext")
-    db.execute(COLLATION)
+    create_loose_collation(db, "100% loose", or_strict="loose" not in type_name)
     db.execute(f"CREATE TABLE t (x {type_name}, y text)")
     db.cursor().executemany(
         "INSERT INTO t VALUES (%s, %s)", zip([one, same, other], "abc", strict=True)

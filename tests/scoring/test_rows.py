@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from sqldi.engines.run import refresh
+from support.collations import create_loose_collation
 from support.editions import as_role, as_superuser, connect, trained_database
 from support.models import column_of, refusal_of, temporary_role, train_quickly, value_of
 
@@ -22,7 +23,6 @@ CREATE TYPE mood AS ENUM ('calm', 'cross', 'glad');
 CREATE TYPE pair AS (a int, b text);
 CREATE DOMAIN positive AS numeric(6, 2) NOT NULL CHECK (VALUE > 0);
 CREATE DOMAIN short_list AS int[] CHECK (cardinality(VALUE) < 3);
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE typed AS
 SELECT i AS id, (i % 5)::int2 AS small, 9007199254740993 + i % 7 AS big,
        ('{0.1, NaN, Infinity, -0, 1e30}'::float4[])[1 + i % 5] AS single,
@@ -69,6 +69,7 @@ TYPED_KINDS = {
 @pytest.fixture(scope="module")
 def dsn(edition_server, edition):
     with trained_database(edition_server, edition) as created, connect(created) as db:
+        create_loose_collation(db, "caseless", keeps_accents=True, or_strict=True)
         db.execute(TYPED)
         train_quickly(created, "typed", **TYPED_KINDS)
         yield created
