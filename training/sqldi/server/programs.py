@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from filelock import FileLock
+
 from sqldi.errors import ServerError
 
 # Whoever shares the server's account is its superuser, so root's server has one to itself.
 SYSTEM_ACCOUNT = "_sqldi"
+_ACCOUNT_LOCK = "/run/sqldi-account.lock"
 
 
 @dataclass(frozen=True)
@@ -49,9 +52,28 @@ class ServerUser:
 def _system_account() -> pwd.struct_passwd:
     with suppress(KeyError):
         return pwd.getpwnam(SYSTEM_ACCOUNT)
-    complaint = "there is no useradd"
-    if useradd := shutil.which("useradd") or shutil.which("useradd", path="/usr/sbin:/sbin"):
-        complaint = run_program(
+    try:
+        complaint = _add_account()
+    except OSError as error:
+        complaint = str(error)
+    # useradd also fails when another command has just made the account.
+    with suppress(KeyError):
+        return pwd.getpwnam(SYSTEM_ACCOUNT)
+    raise ServerError(
+        f"PostgreSQL cannot run as root, and the account {SYSTEM_ACCOUNT} cannot be created for "
+        f"it:\n{last_lines(complaint)}",
+        "Create a system account of that name, or run sqldi as an ordinary user.",
+    )
+
+
+def _add_account() -> str:
+    """Return useradd's complaint, if any."""
+    useradd = shutil.which("useradd") or shutil.which("useradd", path="/usr/sbin:/sbin")
+    if not useradd:
+        return "there is no useradd"
+    # Two useradds at once both succeed, and the second gives the account another number.
+    with FileLock(_ACCOUNT_LOCK, mode=0o600):
+        return run_program(
             useradd,
             "--system",
             "--user-group",
@@ -61,14 +83,6 @@ def _system_account() -> pwd.struct_passwd:
             "--comment=sqldi embedded server",
             SYSTEM_ACCOUNT,
         ).stderr
-    # useradd also fails when another command has just made the account.
-    with suppress(KeyError):
-        return pwd.getpwnam(SYSTEM_ACCOUNT)
-    raise ServerError(
-        f"PostgreSQL cannot run as root, and the account {SYSTEM_ACCOUNT} cannot be created for "
-        f"it:\n{last_lines(complaint)}",
-        "Create a system account of that name, or run sqldi as an ordinary user.",
-    )
 
 
 def run_program(
