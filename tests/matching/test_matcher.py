@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from sqldi.model.matching.clusters import cluster
-from sqldi.model.matching.comparing import Field, Level, Values, levels_of
+from sqldi.model.matching.comparing import Field, FieldValues, Level, levels_of
 from sqldi.model.matching.matcher import NONE, Problem, match
 
 DAY = 86_400.0
@@ -122,7 +122,7 @@ def test_amounts_and_dates_are_compared_as_such():
             pa.array(texts, pa.large_string()), positions and np.array(positions), **options
         )
         others = np.arange(1, len(texts))
-        return levels_of(Values.of(field).similarities(0 * others, others)).tolist()
+        return levels_of(FieldValues.of(field).similarities(0 * others, others)).tolist()
 
     assert against_first(["1000", "999.5", "-1000", "10000"], [1000, 999.5, -1000, 10000]) == [
         Level.CLOSE,

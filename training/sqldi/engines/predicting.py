@@ -16,8 +16,8 @@ from sqldi.model.prediction.choosing import terms_of
 from sqldi.model.prediction.predictor import (
     Effort,
     Predictor,
-    Target,
     TargetCounts,
+    TargetPlan,
     fit,
     plan_target,
 )
@@ -58,7 +58,7 @@ def _predictors(
     vocabulary: Vocabulary,
     options: TrainOptions,
     tracker: Tracker,
-) -> Iterator[tuple[Target, Predictor]]:
+) -> Iterator[tuple[TargetPlan, Predictor]]:
     """A column without values gets none."""
     filled = {
         index: int(vocabulary.filled_rows[index])
@@ -108,17 +108,17 @@ def _sample_shares(
 
 
 def _grouped(
-    targets: list[Target], vocabulary: Vocabulary, budget: Budget
-) -> Iterator[list[Target]]:
+    targets: list[TargetPlan], vocabulary: Vocabulary, budget: Budget
+) -> Iterator[list[TargetPlan]]:
     """Yield as many as can be counted in one pass. One that alone is too large loses sources."""
     cells = [vocabulary.source_rows + int(entry.rows.sum()) for entry in vocabulary.columns]
 
-    def most_pairs(source: Source, target: Target) -> int:
+    def most_pairs(source: Source, target: TargetPlan) -> int:
         is_listed = len(source) == 1 and not vocabulary.columns[source[0].column].column.has_labels
         rows = cells[source[0].column] if is_listed else vocabulary.source_rows
         return min(size_of(source) * target.outcomes.size, rows)
 
-    group: list[Target] = []
+    group: list[TargetPlan] = []
     room = budget.counted_pairs
     for target in targets:
         kept, needed = [], 0

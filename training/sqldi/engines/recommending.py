@@ -119,7 +119,7 @@ def pair_parts(
     """
     budget = options.budget()
     pairs = pairs.map(_complete)
-    start = partial(_PairCounts, budget.counting_bytes)
+    start = partial(_SideCounts, budget.counting_bytes)
     counts = pairs.add_up(start, partial(_still, on_progress, 0))
     if not counts.rows or not counts.sides:
         return False
@@ -144,7 +144,7 @@ def pair_parts(
     return True
 
 
-class _PairCounts:
+class _SideCounts:
     """The tokens of both columns. `sides` is emptied when they outgrow their room."""
 
     def __init__(self, room: int, _partition: int) -> None:

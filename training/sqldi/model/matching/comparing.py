@@ -46,7 +46,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Values:
+class FieldValues:
     """A field as its distinct values, and each row's number among them, or -1."""
 
     distinct: Tokens
@@ -56,7 +56,7 @@ class Values:
     is_date: bool
 
     @classmethod
-    def of(cls, field: Field) -> "Values":
+    def of(cls, field: Field) -> "FieldValues":
         spelled = field.texts.dictionary_encode()
         texts = (
             spelled.dictionary if field.positions is not None else normalized(spelled.dictionary)

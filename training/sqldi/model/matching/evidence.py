@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from sqldi.model.arrays import Doubles, Vectors
 from sqldi.model.matching.comparing import Level
-from sqldi.model.matching.pairs import Pairs, learned_odds
+from sqldi.model.matching.pairs import RowPairs, learned_odds
 
 # How a match agrees in a column, from DIFFERENT to EQUAL, until the table says otherwise.
 _USUAL_LEVELS = np.array([0.08, 0.03, 0.04, 0.07, 0.13, 0.65])
@@ -28,7 +28,7 @@ _LEAST_EXAMPLES = 20
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MatchEvidence:
     # For each column and pair, the log of how much likelier its agreement is for a match.
     by_column: NDArray[np.float16]
     # Log odds: by the columns alone, and with all doubts.
@@ -36,9 +36,9 @@ class Evidence:
     odds: Vectors
 
 
-def weigh(pairs: Pairs) -> Evidence:
+def weigh(pairs: RowPairs) -> MatchEvidence:
     """Estimate the matches and their levels in turn. There may be none."""
-    model = _Model(pairs)
+    model = _Mixture(pairs)
     is_best = (pairs.ranks == 0).all(axis=0)
     chances = pairs.decided(is_best & (pairs.standing > 0.3) & (pairs.agreement > 0.7))
     # The doubts fade where most rows turn out to have a duplicate.
@@ -60,11 +60,11 @@ def weigh(pairs: Pairs) -> Evidence:
     learned = learned_odds(pairs.features(found.by_column), examples, pairs.decisions)
     share = max(trust, min(np.isfinite(pairs.decisions).sum() / _LEAST_EXAMPLES, 1) / 2)
     odds = np.where(pairs.is_thin, found.odds, (1 - share) * found.odds + share * learned)
-    return Evidence(found.by_column, found.naive, odds)
+    return MatchEvidence(found.by_column, found.naive, odds)
 
 
-class _Model:
-    def __init__(self, pairs: Pairs) -> None:
+class _Mixture:
+    def __init__(self, pairs: RowPairs) -> None:
         self._pairs = pairs
 
     @cached_property
@@ -81,7 +81,7 @@ class _Model:
             total += np.log(chances.astype(np.float32).ravel()[cells].mean(axis=0))
         return total
 
-    def evidence(self, chances: Doubles, trust: float) -> Evidence:
+    def evidence(self, chances: Doubles, trust: float) -> MatchEvidence:
         pairs, matches = self._pairs, chances.sum() + 0.5
         by_column = np.zeros(pairs.levels.shape, np.float16)
         # The prior grows with the matches, or a level that was missed at first would stay out.
@@ -112,7 +112,7 @@ class _Model:
         odds = np.where(
             pairs.ends[0] == pairs.ends[1], np.minimum(naive, np.maximum(odds, 1)), odds
         )
-        return Evidence(by_column, naive, np.where(pairs.is_thin, np.minimum(odds, -2), odds))
+        return MatchEvidence(by_column, naive, np.where(pairs.is_thin, np.minimum(odds, -2), odds))
 
 
 def _level_shares(

@@ -12,8 +12,8 @@ from scipy.special import expit
 
 from sqldi.model.arrays import Doubles, Vectors
 from sqldi.model.matching.comparing import Level
-from sqldi.model.matching.evidence import Evidence
-from sqldi.model.matching.pairs import Pairs, learned_odds
+from sqldi.model.matching.evidence import MatchEvidence
+from sqldi.model.matching.pairs import RowPairs, learned_odds
 
 # With fewer pairs than this, nothing can be learned about margins.
 _LEAST_EXAMPLES = 20
@@ -30,14 +30,14 @@ class _Contest:
     margins: tuple[Vectors, Vectors]
 
     @classmethod
-    def of(cls, pairs: Pairs, scores: Vectors | Doubles) -> "_Contest":
+    def of(cls, pairs: RowPairs, scores: Vectors | Doubles) -> "_Contest":
         ranks, best = pairs.ranked(scores, 2, float(scores.min()))
         others = best[:, 1][pairs.ends]
         margins = (scores - others.max(axis=0), scores - others.mean(axis=0))
         return cls((ranks == 0).all(axis=0), ranks, margins)
 
 
-def link(pairs: Pairs, evidence: Evidence) -> tuple[Doubles, Doubles]:
+def link(pairs: RowPairs, evidence: MatchEvidence) -> tuple[Doubles, Doubles]:
     """Return each pair's chance, and a score that orders a row's candidates."""
     absolute = expit(evidence.odds.astype(np.float64))
     scores = _scores(pairs, evidence)
@@ -69,7 +69,7 @@ def link(pairs: Pairs, evidence: Evidence) -> tuple[Doubles, Doubles]:
     return np.where(pairs.is_thin, np.minimum(chances, absolute), chances), scores
 
 
-def _scores(pairs: Pairs, evidence: Evidence) -> Doubles:
+def _scores(pairs: RowPairs, evidence: MatchEvidence) -> Doubles:
     """Learn from the clear leaders which columns matter."""
     lead = pairs.lead.astype(np.float64)
     contest = _Contest.of(pairs, lead)
@@ -85,7 +85,7 @@ def _scores(pairs: Pairs, evidence: Evidence) -> Doubles:
     return np.asarray(np.where(pairs.decisions == 0, scores.min(), scores))
 
 
-def _explained(pairs: Pairs, decoys_per_best: Doubles) -> Doubles:
+def _explained(pairs: RowPairs, decoys_per_best: Doubles) -> Doubles:
     """Rows without a partner make best pairs that look like the decoys. The rest are links."""
     assert pairs.sides is not None
     sizes, unmatched = np.array([pairs.sides.sum(), (~pairs.sides).sum()]), 1.0
@@ -95,7 +95,7 @@ def _explained(pairs: Pairs, decoys_per_best: Doubles) -> Doubles:
     return chances
 
 
-def _credible(pairs: Pairs, evidence: Evidence, chances: Doubles) -> Doubles:
+def _credible(pairs: RowPairs, evidence: MatchEvidence, chances: Doubles) -> Doubles:
     """A best of many also beats its runner-up by chance, so a margin alone is not enough.
 
     The columns must not speak against the pair, or its spelling must stand out. Where margins find

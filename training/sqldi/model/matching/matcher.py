@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from sqldi.model.arrays import Doubles, Integers
 from sqldi.model.matching.clusters import cluster, components
-from sqldi.model.matching.comparing import Field, Values
+from sqldi.model.matching.comparing import Field, FieldValues
 from sqldi.model.matching.evidence import weigh
 from sqldi.model.matching.linking import link
 from sqldi.model.matching.measuring import measure
 from sqldi.model.matching.names import odds_of_names
-from sqldi.model.matching.pairs import Pairs
+from sqldi.model.matching.pairs import RowPairs
 from sqldi.model.matching.variants import doubt_variants
 
 NONE = -1
@@ -58,7 +58,7 @@ class Matches:
 
 def match(problem: Problem, advance: Callable[[float], None]) -> Matches:
     """`advance` hears the share that is done, and raises to end the run."""
-    fields = [Values.of(each) for each in problem.fields]
+    fields = [FieldValues.of(each) for each in problem.fields]
     rows = len(fields[0].numbers)
     sides = None if problem.first_rows is None else np.arange(rows) >= problem.first_rows
     kept, stands_for = _distinct_rows(fields, sides, problem)
@@ -108,7 +108,7 @@ def match(problem: Problem, advance: Callable[[float], None]) -> Matches:
 
 
 def _distinct_rows(
-    fields: Sequence[Values], sides: NDArray[np.bool_] | None, problem: Problem
+    fields: Sequence[FieldValues], sides: NDArray[np.bool_] | None, problem: Problem
 ) -> tuple[Integers, Integers]:
     """Return the first of each set of equal rows, and each row's place among those."""
     rows = len(fields[0].numbers)
@@ -125,7 +125,7 @@ def _distinct_rows(
     return firsts[order], np.argsort(order)[numbers]
 
 
-def _judged(pairs: Pairs, spellings: Values | None) -> tuple[Doubles, Doubles]:
+def _judged(pairs: RowPairs, spellings: FieldValues | None) -> tuple[Doubles, Doubles]:
     """Return each pair's chance, and a score that orders a row's candidates."""
     if not pairs.ends.size:
         return np.zeros(0), np.zeros(0)
@@ -139,7 +139,7 @@ def _judged(pairs: Pairs, spellings: Values | None) -> tuple[Doubles, Doubles]:
 
 
 def _by_row(
-    pairs: Pairs,
+    pairs: RowPairs,
     chances: Doubles,
     scores: Doubles,
     groups: Integers,

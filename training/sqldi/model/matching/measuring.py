@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from sqldi.model.arrays import Integers, Vectors
 from sqldi.model.matching.candidates import candidates
-from sqldi.model.matching.comparing import Values, levels_of
-from sqldi.model.matching.pairs import Pairs
+from sqldi.model.matching.comparing import FieldValues, levels_of
+from sqldi.model.matching.pairs import RowPairs
 from sqldi.model.matching.spelling import cosines, grams, weighted, words
 
 _MOST_CANDIDATES, _FEWEST_CANDIDATES = 25, 8
@@ -23,13 +23,13 @@ _ENOUGH_WORDS = 3
 
 
 def measure(
-    fields: Sequence[Values],
+    fields: Sequence[FieldValues],
     sides: NDArray[np.bool_] | None,
     required: tuple[Integers, Integers, Vectors],
     embeddings: NDArray[np.float16] | None,
     possible: float,
     advance: Callable[[float], None],
-) -> Pairs:
+) -> RowPairs:
     """`required` has pairs, with the lower row first, and a person's decision on each or NaN."""
     rows = len(fields[0].numbers)
     count = int(np.clip(_PAIRS // rows, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
@@ -60,7 +60,7 @@ def measure(
     decisions[np.searchsorted(keys, required[0] * rows + required[1])] = required[2]
     usual = float(np.median(row_words[row_words > 0]))
     least = 1 if len(fields) == 1 else min(_ENOUGH_WORDS, max(usual / 2, min(usual, 2)))
-    return Pairs(
+    return RowPairs(
         rows,
         possible,
         sides,
@@ -80,7 +80,7 @@ def measure(
 
 
 def _nearest(
-    fields: Sequence[Values],
+    fields: Sequence[FieldValues],
     sides: NDArray[np.bool_] | None,
     required: tuple[Integers, Integers, Vectors],
     count: int,

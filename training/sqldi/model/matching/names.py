@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from sqldi.model.arrays import Doubles
-from sqldi.model.matching.comparing import Level, Values, edits
-from sqldi.model.matching.pairs import Pairs
+from sqldi.model.matching.comparing import FieldValues, Level, edits
+from sqldi.model.matching.pairs import RowPairs
 from sqldi.model.matching.variants import judged_texts, only_adds_words
 
 # Words that one spelling of a firm's name has and another lacks.
@@ -17,7 +17,7 @@ _LETTERS_FOR_ONE_SLIP, _LETTERS_FOR_TWO = 5.5, 14
 _SHORTEST_CUT = 12
 
 
-def odds_of_names(pairs: Pairs, values: Values) -> Doubles:
+def odds_of_names(pairs: RowPairs, values: FieldValues) -> Doubles:
     """Return log odds. `values` has a row for each of the pairs' rows."""
     texts = values.texts().fill_null("")
     cores = pc.replace_substring_regex(texts, rf"\b({_OPTIONAL})\b| ", "")

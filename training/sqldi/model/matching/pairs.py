@@ -16,7 +16,7 @@ _DECISION_WEIGHT = 20
 
 
 @dataclass(frozen=True)
-class Pairs:
+class RowPairs:
     rows: int
     # The number of all pairs, also of the rows that are equal to these.
     possible: float

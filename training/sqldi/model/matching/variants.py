@@ -13,8 +13,8 @@ from rapidfuzz.distance import OSA, LCSseq
 from scipy.special import expit
 
 from sqldi.model.arrays import Doubles, Integers, Vectors
-from sqldi.model.matching.comparing import Level, Values
-from sqldi.model.matching.pairs import Pairs
+from sqldi.model.matching.comparing import FieldValues, Level
+from sqldi.model.matching.pairs import RowPairs
 
 _LEAST_CHANCE = 0.1
 _PAIRS_AT_ONCE = 50_000
@@ -34,7 +34,10 @@ _PRIOR_DECISIONS = 3
 
 
 def doubt_variants(
-    pairs: Pairs, fields: Sequence[Values], chances: Doubles, advance: Callable[[float], None]
+    pairs: RowPairs,
+    fields: Sequence[FieldValues],
+    chances: Doubles,
+    advance: Callable[[float], None],
 ) -> Doubles:
     """Return the chances, with those of variants lowered."""
     chosen = np.flatnonzero((chances > _LEAST_CHANCE) | ~np.isnan(pairs.decisions))
@@ -70,7 +73,10 @@ def _beyond_chance(chances: Doubles, plain: int, rows: int) -> Doubles:
 
 
 def _variants(
-    pairs: Pairs, fields: Sequence[Values], chosen: Integers, advance: Callable[[float], None]
+    pairs: RowPairs,
+    fields: Sequence[FieldValues],
+    chosen: Integers,
+    advance: Callable[[float], None],
 ) -> tuple[NDArray[np.bool_], Vectors]:
     """Return which of the chosen pairs are variants, and their agreement without those words."""
     ends = pairs.ends[:, chosen]
@@ -107,7 +113,9 @@ def _variants(
     return (varied > _VARIED) & (identity < 1), rest
 
 
-def _are_other_events(fields: Sequence[Values], levels: NDArray[np.uint8]) -> NDArray[np.bool_]:
+def _are_other_events(
+    fields: Sequence[FieldValues], levels: NDArray[np.uint8]
+) -> NDArray[np.bool_]:
     """Where all text repeats, as in payments, only its amount and its day tell a row apart."""
     found = np.zeros(levels.shape[1], bool)
     most_varied = max(fields, key=lambda field: len(field.distinct))
@@ -122,20 +130,20 @@ def _are_other_events(fields: Sequence[Values], levels: NDArray[np.uint8]) -> ND
     return found
 
 
-def _identifying(field: Values) -> float:
+def _identifying(field: FieldValues) -> float:
     """Variants share a maker, which many rows have. A person keeps a name, which few have."""
     # A column that is nearly always blank identifies few rows.
     distinct = len(field.distinct) / max(int(np.sum(field.numbers >= 0)), len(field.numbers) / 2)
     return 1 if distinct > 0.9 else 0.5 if distinct > 0.5 else 0
 
 
-def _has(field: Values, pattern: str, ends: NDArray[np.int32]) -> NDArray[np.bool_]:
+def _has(field: FieldValues, pattern: str, ends: NDArray[np.int32]) -> NDArray[np.bool_]:
     found = pc.match_substring_regex(field.distinct, pattern).to_numpy(False)
     return np.asarray(field.by_row(found)[ends].any(axis=0))
 
 
 def judged_texts(
-    field: Values, ends: NDArray[np.int32], judge: Callable[[str, str], bool]
+    field: FieldValues, ends: NDArray[np.int32], judge: Callable[[str, str], bool]
 ) -> NDArray[np.bool_]:
     """Neither cell of a pair may be blank."""
     found = np.zeros(ends.shape[1], bool)

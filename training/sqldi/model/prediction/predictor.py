@@ -31,7 +31,7 @@ _LEAST_FITTED_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetPlan:
     outcomes: Term
     sources: list[Source]
     strengths: dict[int, float]
@@ -52,17 +52,17 @@ class Effort:
         return cls(depth, max(min(_THOROUGH_CELLS / (targets * rows), 1) ** 0.5, depth))
 
 
-def plan_target(terms: list[list[Term]], column: int, sample: Rows, effort: Effort) -> Target:
+def plan_target(terms: list[list[Term]], column: int, sample: Rows, effort: Effort) -> TargetPlan:
     """Every row of the sample has the column."""
     rows = Coder(take(sample, slice(int(_ROWS_TO_CHOOSE_FROM * effort.depth))))
     chosen = choose_sources(terms, column, rows, effort.breadth)
-    return Target(outcomes_of(terms[column][0], sample), chosen.sources, chosen.strengths)
+    return TargetPlan(outcomes_of(terms[column][0], sample), chosen.sources, chosen.strengths)
 
 
 class TargetCounts:
     """The total of the pass that counts for some targets."""
 
-    def __init__(self, targets: list[Target], _partition: int) -> None:
+    def __init__(self, targets: list[TargetPlan], _partition: int) -> None:
         self._targets = list(targets)
         self._rows = [np.zeros(target.outcomes.size, np.int64) for target in targets]
         self._pairs = [
