@@ -5,12 +5,16 @@ VENV ?= .venv
 PYTEST_ARGS ?=
 BENCH_ARGS ?=
 
+# The tests start hundreds of commands, and each would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
 bin := $(VENV)/bin
 pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check --use-pep517
 conda_install := $(bin)/python -P training/sqldi/server/download.py
 postgres_majors := 16 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
-sanitized_tests := tests/scoring tests/recommendation tests/perf/test_hooks.py tests/perf/test_ai_accounting.py
+sanitized_tests := tests/scoring tests/prediction/test_native.py tests/recommendation \
+	tests/perf/test_hooks.py tests/perf/test_ai_accounting.py
 # Between them, these use every dependency.
 quick_tests := tests/test_decoding.py tests/ingest tests/db2/test_command.py tests/db2/test_text.py \
 	tests/training/test_bad_input.py tests/training/test_command.py tests/training/test_options.py \
