@@ -1,26 +1,37 @@
 -- The SQL that reads followed columns for the rows called `source`. Training and explanations share it.
 -- An owner can write a path, so all names come from the system's catalog, and no operator from them.
 
--- Both sides of each pair of columns that a step joins, and the operator between them.
+-- Both sides of each pair of columns that a step joins, and a template that compares them.
+-- It leaves the server no choice of an operator or a cast, because a role could add one of its own.
 CREATE OR REPLACE FUNCTION sqldi._joined_columns(ids jsonb, before text, step jsonb)
 RETURNS TABLE (place bigint, near text, far text, equals text)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
 BEGIN ATOMIC
-    SELECT place, quote_ident(ours.name), quote_ident(theirs.name),
-           CASE WHEN nullif(ours.collation_id, 0) <> nullif(theirs.collation_id, 0)
-                THEN ' COLLATE ' || (CASE step -> 'is_down' WHEN 'true' THEN ours.collation_id
-                                     ELSE theirs.collation_id END)::regcollation ELSE '' END
-           -- An extension's type, such as citext, has its own equality.
-           || format(' OPERATOR(%s.=) ', coalesce((
-               SELECT oprnamespace::regnamespace::text FROM pg_opclass
-               JOIN pg_amop ON amopfamily = opcfamily AND amopstrategy = 3
-                   AND (amoplefttype, amoprighttype) = (ours.type::oid, theirs.type::oid)
-               JOIN pg_operator o ON o.oid = amopopr AND oprname = '='
-               WHERE opcintype = ours.type AND opcdefault AND opcmethod = 403 LIMIT 1), 'pg_catalog'))
+    SELECT place, quote_ident(ours.name), quote_ident(theirs.name), format(
+        CASE
+            WHEN EXISTS (
+                SELECT FROM pg_type WHERE oid IN (ours.type, theirs.type) AND (
+                    typtype = 'e' OR ours.type <> theirs.type AND sqldi._related_type(oid, false) <> oid))
+                THEN 'sqldi._printed(%%s)%1$s OPERATOR(pg_catalog.=) sqldi._printed(%%s)'
+            WHEN own.schema IS NULL THEN '%%s%1$s OPERATOR(pg_catalog.=) %%s'
+            ELSE '%%s::%3$s%1$s OPERATOR(%2$s.=) %%s::%4$s' END,
+        VARIADIC ARRAY(SELECT replace(name, '%', '%%') FROM unnest(ARRAY[
+            CASE WHEN nullif(ours.collation_id, 0) <> nullif(theirs.collation_id, 0)
+                 THEN ' COLLATE ' || (CASE step -> 'is_down' WHEN 'true' THEN ours.collation_id
+                                      ELSE theirs.collation_id END)::regcollation END,
+            own.schema, format_type(ours.type, -1), format_type(theirs.type, -1)]) AS name))
     FROM ROWS FROM (jsonb_array_elements_text(step -> 'near'), jsonb_array_elements_text(step -> 'far'))
              WITH ORDINALITY AS pair (near, far, place),
          sqldi._related_attribute(ids, before, pair.near) AS ours,
-         sqldi._related_attribute(ids, step ->> 'table', pair.far) AS theirs;
+         sqldi._related_attribute(ids, step ->> 'table', pair.far) AS theirs,
+         -- An extension's type, such as citext, has its own equality.
+         LATERAL (SELECT (
+             SELECT oprnamespace::regnamespace::text FROM pg_opclass
+             JOIN pg_amop ON amopfamily = opcfamily AND amopstrategy = 3
+                 AND (amoplefttype, amoprighttype) = (ours.type::oid, theirs.type::oid)
+             JOIN pg_operator o ON o.oid = amopopr AND oprname = '='
+                 AND oprnamespace <> 'pg_catalog'::regnamespace
+             WHERE opcintype = ours.type AND opcdefault AND opcmethod = 403 LIMIT 1)) AS own (schema);
 END;
 
 -- What stands for a step's table in a FROM. A foreign key does not cover inheritance children.
@@ -72,8 +83,8 @@ BEGIN
                     tables || CASE step -> 'is_down' WHEN 'true' THEN ' JOIN ' ELSE ' LEFT JOIN ' END,
                     sqldi._step_sql(ids, before, step, has_turned AND step -> 'is_down' = 'true'),
                     ' AS step', cardinality(joined),
-                    (SELECT ' ON ' || string_agg(format('step%s.%s%sstep%s.%s', alias, near, equals,
-                                                        cardinality(joined), far), ' AND ')
+                    (SELECT ' ON ' || string_agg(format(equals, format('step%s.%s', alias, near),
+                                                        format('step%s.%s', cardinality(joined), far)), ' AND ')
                      FROM sqldi._joined_columns(ids, before, step) WHERE alias > 0));
             END IF;
             has_turned := has_turned OR depth > 0 AND step -> 'is_down' <> 'true';
@@ -99,7 +110,7 @@ LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
     SELECT string_agg(format('step1.%s AS "sqldi key %s"', far, place), ', '),
            string_agg(format('"sqldi key %s"', place), ', '),
-           string_agg(format('source.%s%s%I."sqldi key %s"', near, equals, alias, place), ' AND ')
+           string_agg(format(equals, 'source.' || near, format('%I."sqldi key %s"', alias, place)), ' AND ')
     FROM sqldi._joined_columns(ids, '0', path -> 'steps' -> 0);
 END;
 

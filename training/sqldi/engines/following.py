@@ -49,9 +49,14 @@ class Keeping:
         self._base = base
         self._with_tokens = with_tokens
         self._stored = base.followed_columns if base else []
-        paths = [stored.followed.steps for stored in self._stored if stored.followed]
-        tables = dict.fromkeys(step.table for steps in paths for step in steps)
-        self.relations = _readable(connection, base.relation, list(tables)) if base else []
+        self.relations: list[Relation] = []
+        if base and self._stored:
+            followed = [stored.followed for stored in self._stored if stored.followed]
+            tables = [step.table for each in followed for step in each.steps]
+            # A table that only lends its name is read too, to count its rows.
+            names = [*base.asked_paths, *(name for each in followed for name in each.names)]
+            tables += [part[0] for name in names for part in name if not isinstance(part, str)]
+            self.relations = _readable(connection, base.relation, list(dict.fromkeys(tables)))
 
     def add_to(self, plan: Plan, source: Source) -> Plan:
         if self._base is None or not self._stored:

@@ -34,6 +34,7 @@ READING_SETTINGS = {
 
 _JUNIOR_TABLES = "SELECT sqldi._junior_tables(%s::oid)"
 _REQUIRE_HARMLESS = "SELECT sqldi._require_harmless(%s::regclass, %s)"
+_NAMED = "SELECT %s::pg_catalog.regclass::pg_catalog.oid"
 _IS_JUNIORS = "SELECT sqldi._is_junior(relowner) FROM pg_catalog.pg_class WHERE oid = %s::regclass"
 
 # Whatever was read is locked, even if a function read it. The snapshot shows its file as of then.
@@ -71,6 +72,9 @@ def reading(connection: Connection, *relations: Relation) -> Iterator[None]:
             names = sql.SQL(", ").join(map(sql.SQL, junior_tables))
             connection.execute(sql.SQL("LOCK {} IN SHARE UPDATE EXCLUSIVE MODE").format(names))
         for relation, junior_tables in zip(relations, juniors, strict=True):
+            # It is locked and checked by its name, but a join finds it by its OID.
+            if fetch_row(connection, _NAMED, [relation.identifier.as_string()]) != (relation.oid,):
+                raise SourceChangedError(relation.name)
             distrust_names(connection, relation.identifier)
             connection.execute(_REQUIRE_HARMLESS, [relation.identifier.as_string(), False])
             if fetch_row(connection, _JUNIOR_TABLES, [relation.oid]) != (junior_tables,):

@@ -10,7 +10,7 @@ from psycopg import sql
 from sqldi.model.arrays import Batch
 from sqldi.model.budget import Budget
 from sqldi.model.kinds import Column
-from sqldi.pg.session import Connection
+from sqldi.pg.session import CATALOG_PATH, Connection, configure
 from sqldi.source.copy_out import stream_columns
 
 _KEY_HASH = sql.SQL('coalesce(pg_catalog.hashtext(({}) COLLATE "C"), 0)')
@@ -29,6 +29,9 @@ class RowReader:
         self, connection: Connection, budget: Budget, restriction: sql.Composable
     ) -> Generator[Batch, None, None]:
         """`restriction` follows the relation's name in the query."""
+        if self.joins:
+            # The owner of any related table could have made an operator that fits them better.
+            configure(connection, CATALOG_PATH)
         cells = list(zip(self.columns, self.expressions, strict=True))
         others = [column for column in self.columns if not column.is_key]
         outputs = [expression for column, expression in cells if not column.is_key]
