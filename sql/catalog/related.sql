@@ -63,8 +63,18 @@ SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan S
 AS $$
 BEGIN
     RETURN (
+        WITH listed AS (SELECT * FROM sqldi._related_tables(ids)),
+        learned (relation, numbers, is_own) AS (
+            SELECT relation, numbers, is_own FROM listed
+            UNION ALL
+            -- A grant on a parent does not cover a detached partition, whose columns are not listed.
+            SELECT child.relation, '{NULL}', false
+            FROM listed JOIN pg_class ON oid = listed.relation,
+                 sqldi._trained_children(listed.relation, sources) AS child
+            WHERE sources <> '{}' AND NOT pg_has_role(role, relowner, 'USAGE') AND (is_lost
+                OR child.relation NOT IN (SELECT s.relation FROM sqldi._sources(listed.relation) AS s)))
         SELECT min(coalesce(relation::text, 'a dropped table'))
-        FROM sqldi._related_tables(ids) LEFT JOIN pg_class ON oid = relation
+        FROM learned LEFT JOIN pg_class ON oid = relation
         WHERE CASE
             WHEN relation IS NULL THEN is_own IS NOT TRUE
             WHEN pg_has_role(role, relowner, 'USAGE') THEN false

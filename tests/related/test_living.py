@@ -98,6 +98,28 @@ def test_sharing_takes_the_right_to_grant(people, owner_dsn):
         owner.execute(SCORE)
 
 
+def test_a_share_takes_the_right_to_grant_a_detached_partition(people, owner_dsn):
+    admin, owner, reader = people.admin, people.owner, people.reader
+    ours, share = owner.info.user, f"SELECT sqldi.share('customer', '{reader.info.user}')"
+    admin.execute(f"""
+        CREATE TABLE visit (customer_id int REFERENCES customer, ward text)
+            PARTITION BY LIST (ward);
+        CREATE TABLE closed PARTITION OF visit DEFAULT;
+        INSERT INTO visit SELECT i, 'ward ' || i % 4 FROM generate_series(1, 100) AS i;
+        GRANT SELECT ON visit TO {ours} WITH GRANT OPTION""")
+    follow(owner_dsn)
+    owner.execute(share)
+    assert_tastes_found(reader)
+    admin.execute("ALTER TABLE visit DETACH PARTITION closed")
+    assert_hidden(reader, "permission denied")
+    with pytest.raises(errors.InsufficientPrivilege, match="closed cannot be shared"):
+        owner.execute(share)
+    admin.execute(f"GRANT SELECT ON closed TO {ours} WITH GRANT OPTION")
+    assert_tastes_found(reader)
+    admin.execute("DROP TABLE closed")
+    assert_tastes_found(reader)
+
+
 def test_changes_to_related_rows_make_it_stale_and_a_refresh_reads_them(edition_db, edition_dsn):
     db = edition_db
     db.execute(SHOP)
