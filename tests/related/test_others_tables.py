@@ -6,7 +6,7 @@ from sqldi.engines import run
 from sqldi.engines.erasing import erase
 from sqldi.engines.following import Searching
 from sqldi.engines.progress import Phase
-from sqldi.errors import QueryError
+from sqldi.errors import InputError, QueryError
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import find_relation
 from sqldi.source.slices import SharedSource, export_snapshot
@@ -103,3 +103,24 @@ def test_another_machines_read_uses_no_operator_of_a_user(people, admin_dsn):
         plan = following.add_to(run.plan_columns(source, options), source)
         shared = SharedSource(admin_dsn, export_snapshot(source), source.reader(plan.columns))
         assert list(shared.batches(None, options.budget()))
+
+
+def test_a_strangers_child_is_followed_only_by_name(people):
+    owner, stranger = people.owner, people.reader
+    people.admin.execute(f"GRANT CREATE ON SCHEMA public TO {stranger.info.user}")
+    owner.execute(FAMILY.format("text"))
+    owner.execute(f"GRANT REFERENCES ON parent TO {stranger.info.user}")
+    stranger.execute("""CREATE TABLE note (id text REFERENCES parent, word text);
+                        INSERT INTO note VALUES ('a', 'x'), ('a', 'y'), ('b', 'x'), ('b', 'x');
+                        GRANT SELECT ON note TO PUBLIC""")
+
+    def read(**options):
+        parent = find_relation(owner, "parent")
+        return [each.name for each in Searching(owner, parent, TrainOptions(**options)).relations]
+
+    assert read(follow=True) == ["child"]
+    owner.execute("DROP TABLE child")
+    with pytest.raises(InputError, match="other roles' tables") as raised:
+        read(follow=True)
+    assert raised.value.hint.endswith(": note")
+    assert read(follow_paths=["note"]) == ["note"]

@@ -10,10 +10,12 @@ from sqldi.engines.run import refresh, train
 from sqldi.errors import QueryError
 from sqldi.options import RunOptions, TrainOptions
 from sqldi.pg.errors import own_errors
+from sqldi.pg.reading import reading
+from sqldi.pg.relation import find_relation
 from sqldi.query.examples import similarity_query
 from sqldi.store import catalog
 from support.editions import connect
-from support.models import train_quickly, value_of
+from support.models import refusal_of, train_quickly, value_of
 from support.training import CREATE_PURCHASES, Once
 
 # The owner's functions fail for anyone else, so a refusal cannot come after one has run.
@@ -191,3 +193,17 @@ def test_code_on_the_staged_vector_table(people, admin_dsn, monkeypatch, change)
     monkeypatch.setattr(catalog, "part_tables", altered)
     with refused("sqldi_models"):
         train_quickly(admin_dsn, "purchases")
+
+
+def test_the_owner_cannot_rename_the_schema_during_a_superusers_read(people):
+    owner, dsn = people.owner, people.admin.info.dsn
+    people.admin.execute(f"""GRANT CREATE ON DATABASE {owner.info.dbname} TO {owner.info.user};
+                             CREATE SCHEMA shop AUTHORIZATION {owner.info.user}""")
+    owner.execute(f"{CREATE_PURCHASES}; ALTER TABLE purchases SET SCHEMA shop")
+    owner.execute("SET lock_timeout = '100ms'")
+
+    with connect(dsn) as admin, reading(admin, find_relation(admin, "shop.purchases")):
+        assert value_of(admin, "SHOW transaction_read_only") == "on"
+        owner.execute("GRANT USAGE ON SCHEMA shop TO PUBLIC; CREATE TABLE shop.other ()")
+        assert refusal_of(owner, "ALTER SCHEMA shop RENAME TO aside").sqlstate == "55P03"
+    owner.execute("ALTER SCHEMA shop RENAME TO aside")

@@ -37,6 +37,18 @@ _REQUIRE_HARMLESS = "SELECT sqldi._require_harmless(%s::regclass, %s)"
 _NAMED = "SELECT %s::pg_catalog.regclass::pg_catalog.oid"
 _IS_JUNIORS = "SELECT sqldi._is_junior(relowner) FROM pg_catalog.pg_class WHERE oid = %s::regclass"
 
+# The relations' schemas that a less powerful role could rename. Only a superuser can prevent it.
+_LOOSE_SCHEMAS = """
+SELECT ARRAY(
+    SELECT n.oid FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_class c ON relnamespace = n.oid
+    WHERE c.oid = ANY (%s::oid[]) AND NOT pg_catalog.pg_is_in_recovery()
+      AND pg_catalog.has_table_privilege('pg_catalog.pg_namespace', 'UPDATE')
+      AND EXISTS (SELECT FROM pg_catalog.pg_roles r
+                  WHERE NOT rolsuper AND rolname <> 'pg_database_owner'
+                    AND pg_catalog.pg_has_role(r.oid, nspowner, 'MEMBER')))
+"""
+_HOLD_SCHEMAS = "SELECT FROM pg_catalog.pg_namespace WHERE oid = ANY (%s::oid[]) FOR KEY SHARE"
+
 # Whatever was read is locked, even if a function read it. The snapshot shows its file as of then.
 _REWRITTEN = """
 SELECT min(identity) FROM pg_catalog.pg_locks
@@ -60,6 +72,7 @@ class SourceChangedError(SqldiError):
 def reading(connection: Connection, *relations: Relation) -> Iterator[None]:
     """Run the block in a transaction that sees the relations as of one moment."""
     juniors = [fetch_row(connection, _JUNIOR_TABLES, [each.oid])[0] for each in relations]
+    (schemas,) = fetch_row(connection, _LOOSE_SCHEMAS, [[each.oid for each in relations]])
     with read_only(connection, READING_SETTINGS):
         # The locks come before the snapshot, or a table that is being rewritten would look empty.
         # A view's lock extends to its tables, unless only some of their columns are granted.
@@ -71,6 +84,8 @@ def reading(connection: Connection, *relations: Relation) -> Iterator[None]:
             # This keeps out new indexes, statistics and partitions, which could bring code.
             names = sql.SQL(", ").join(map(sql.SQL, junior_tables))
             connection.execute(sql.SQL("LOCK {} IN SHARE UPDATE EXCLUSIVE MODE").format(names))
+        if schemas:
+            _hold_names(connection, schemas, relations[0])
         for relation, junior_tables in zip(relations, juniors, strict=True):
             # It is locked and checked by its name, but a join finds it by its OID.
             if fetch_row(connection, _NAMED, [relation.identifier.as_string()]) != (relation.oid,):
@@ -86,6 +101,16 @@ def reading(connection: Connection, *relations: Relation) -> Iterator[None]:
             if connection.info.transaction_status == TransactionStatus.INTRANS:
                 require_unchanged(connection)
             raise
+
+
+def _hold_names(connection: Connection, schemas: list[int], relation: Relation) -> None:
+    """A table's lock lets its schema be renamed, and a view be put under the table's name."""
+    connection.execute("SET TRANSACTION READ WRITE")
+    try:
+        connection.execute(_HOLD_SCHEMAS, [schemas])
+    except errors.SerializationFailure:
+        raise SourceChangedError(relation.name) from None
+    connection.execute("SET TRANSACTION READ ONLY")
 
 
 def distrust_names(connection: Connection, table: sql.Identifier) -> None:

@@ -25,12 +25,15 @@ SELECT far.oid, nspname, far.relname, is_down,
        ARRAY(SELECT attname::text FROM unnest(near_key) WITH ORDINALITY AS k (number, place)
              JOIN pg_attribute ON (attrelid, attnum) = (near_id, number) ORDER BY place),
        ARRAY(SELECT attname::text FROM unnest(far_key) WITH ORDINALITY AS k (number, place)
-             JOIN pg_attribute ON (attrelid, attnum) = (far_id, number) ORDER BY place)
+             JOIN pg_attribute ON (attrelid, attnum) = (far_id, number) ORDER BY place),
+       bool_and(pg_has_role(far.relowner, near.relowner, 'MEMBER')
+                OR pg_has_role(near.relowner, far.relowner, 'MEMBER'))
 FROM pg_constraint c LEFT JOIN pg_constraint above ON above.oid = c.conparentid,
 LATERAL (VALUES (false, c.conrelid, c.conkey, c.confrelid, c.confkey, above.conrelid),
                 (true, c.confrelid, c.confkey, c.conrelid, c.conkey, above.confrelid))
     AS side (is_down, near_id, near_key, far_id, far_key, above_id)
-JOIN pg_class far ON far.oid = far_id JOIN pg_namespace n ON n.oid = far.relnamespace
+JOIN pg_class near ON near.oid = near_id JOIN pg_class far ON far.oid = far_id
+JOIN pg_namespace n ON n.oid = far.relnamespace
 WHERE c.contype = 'f' AND near_id = %s::oid AND above_id IS DISTINCT FROM near_id
   AND far.relkind IN ('r', 'p') AND (above.oid IS NULL OR NOT far.relispartition)
 GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY is_down, far.relname, nspname, 5, 6
@@ -65,7 +68,9 @@ class _Way:
     name: Name
     text: str
     # What else a user may call it, though that may fit other ways too.
-    other_texts: tuple[str, ...]
+    other_texts: tuple[str, ...] = ()
+    # Any role with REFERENCES can add a child, whose indexes would run that role's functions.
+    is_strangers: bool = False
 
     def after(self, path: Path) -> Path:
         dot = ["."] if path.steps else []
@@ -87,6 +92,12 @@ class ForeignKeys:
             ends = [longer for path in ends for longer in self._onward(path, ignored)]
             found += (ends := ends[: _MOST_PATHS - len(found)])
         if not found:
+            if ways := [way for way in self._ways_from(self._relation.oid) if way.is_strangers]:
+                raise InputError(
+                    f"Only other roles' tables refer to {self._relation.name}.",
+                    f"If you trust their owners, name them in {option('follow_paths')}: "
+                    + ", ".join(way.text for way in ways),
+                )
             raise InputError(
                 f"{self._relation.name} has no foreign keys to follow, and none refers to it.",
                 "Add them, as with ALTER TABLE ... ADD FOREIGN KEY (...) REFERENCES ... NOT VALID. "
@@ -121,6 +132,8 @@ class ForeignKeys:
             return
         for way in self._ways_from(visited[-1]):
             step = way.step
+            if way.is_strangers:
+                continue
             if not path.steps:
                 if step.is_down or not set(step.near) & set(ignored):
                     yield way.after(path)
@@ -159,12 +172,13 @@ class ForeignKeys:
         rows = self._connection.execute(_FOREIGN_KEYS, [table]).fetchall()
         uses = Counter(name for _, _, name, *_ in rows)
         ways: list[_Way] = []
-        for other, schema, table_name, is_down, near, far in rows:
+        for other, schema, table_name, is_down, near, far, is_kin in rows:
             holder, key = (other, far) if is_down else (table, near)
             columns: Name = tuple(part for name in key for part in (",", (holder, name)))[1:]
             listed = ",".join(key)
             name: Name = ((other,),)
-            way = _Way(Step(other, is_down, tuple(near), tuple(far)), name, table_name, ())
+            step = Step(other, is_down, tuple(near), tuple(far))
+            way = _Way(step, name, table_name, is_strangers=is_down and not is_kin)
             if uses[table_name] > 1 and is_down:
                 way = replace(way, name=(*name, "(", *columns, ")"), text=f"{table_name}({listed})")
             elif uses[table_name] > 1 and len(key) > 1:
