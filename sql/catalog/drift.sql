@@ -5,9 +5,9 @@ CREATE OR REPLACE FUNCTION sqldi._drifted_columns(object regclass)
 RETURNS TABLE (model_id uuid, column_id smallint, column_name name, neighbors name[])
 LANGUAGE sql STABLE
 BEGIN ATOMIC
+    WITH live AS MATERIALIZED (SELECT * FROM sqldi._live_columns(_drifted_columns.object))
     SELECT c.model_id, c.column_id, live.column_name, live.neighbors
-    FROM sqldi._owned_columns c
-    LEFT JOIN sqldi._live_columns(_drifted_columns.object) AS live USING (column_number)
+    FROM sqldi._owned_columns c LEFT JOIN live USING (column_number)
     WHERE c.object = _drifted_columns.object AND NOT c.is_dropped AND c.path IS NULL
       AND (c.column_name, c.neighbors) IS DISTINCT FROM (live.column_name, live.neighbors);
 END;
@@ -55,6 +55,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     model uuid;
+    drifted jsonb;
 BEGIN
     PERFORM FROM sqldi._owned_objects WHERE object = target AND NOT is_stray;
     IF NOT FOUND THEN
@@ -69,13 +70,15 @@ BEGIN
     WHERE object = target AND state = 'queued'
       AND options <> sqldi._current_options(target, options, option_columns);
 
-    FOR model IN SELECT DISTINCT model_id FROM sqldi._drifted_columns(target) ORDER BY 1 LOOP
-        UPDATE sqldi._owned_columns c
-        SET column_name = coalesce(now.column_name, c.column_name), neighbors = now.neighbors,
-            is_dropped = now.column_name IS NULL
-        FROM sqldi._drifted_columns(target) AS now
-        WHERE (c.object, c.model_id) = (target, model)
-          AND (now.model_id, now.column_id) = (model, c.column_id);
+    FOR model, drifted IN
+        SELECT model_id, jsonb_object_agg(column_id, to_jsonb(now))
+        FROM sqldi._drifted_columns(target) AS now GROUP BY 1 ORDER BY 1
+    LOOP
+        -- A join would be planned for a few columns, and take seconds for a thousand.
+        UPDATE sqldi._owned_columns c SET (column_name, neighbors, is_dropped) = (
+            SELECT coalesce(now.column_name, c.column_name), now.neighbors, now.column_name IS NULL
+            FROM jsonb_to_record(drifted -> c.column_id::text) AS now (column_name name, neighbors name[]))
+        WHERE (c.object, c.model_id) = (target, model) AND drifted ? c.column_id::text;
 
         -- If another trained column now has a dropped column's name, the dropped one is renamed.
         UPDATE sqldi._owned_columns c SET column_name = format('(dropped column %s)', column_id)

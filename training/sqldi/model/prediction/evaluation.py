@@ -1,7 +1,6 @@
 """How good predictions are, on rows whose own votes and folds were left out."""
 
 import numpy as np
-from sklearn.metrics import r2_score, roc_auc_score
 
 from sqldi.model.arrays import Doubles, Integers
 from sqldi.model.prediction.scoring import Candidates
@@ -11,6 +10,8 @@ _BINS = 10
 
 
 def of_numbers(actual: Doubles, expected: Doubles) -> dict[str, object]:
+    from sklearn.metrics import r2_score  # Slow to import, and most runs predict nothing.
+
     if not actual.std():
         return {"rows": len(actual)}
     top = np.argsort(-expected, kind="stable")[: -(-len(actual) // _BINS)]
@@ -28,6 +29,8 @@ def of_labels(
     candidates: Candidates, chances: Doubles, actual: Integers, rows: Integers
 ) -> dict[str, object]:
     """Of two labels, the rarer one's chance is judged. Of more, the likeliest one's."""
+    from sklearn.metrics import roc_auc_score
+
     known = np.where(candidates.outcomes > NEW, chances, -1)
     best = np.lexsort((-known, candidates.owners))[candidates.starts]
     is_right = candidates.outcomes[best] == actual

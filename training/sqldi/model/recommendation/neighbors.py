@@ -16,6 +16,9 @@ WEIGHT_UNITS = 1_000_000
 _MOST_NEIGHBORS = 240
 _FEWEST_NEIGHBORS = 20
 _MOST_WALKED_WEIGHTS = 6_000_000
+# Exact weights cost the cube of the items, and are no better than a walk's for a rare item.
+_FEWEST_EXACT_HOLDERS = 5
+_FEWEST_EXACT_ITEMS = 256
 _EXACT_AT_ONCE = 256
 _COMPARED_ITEMS = 512
 # Walks that count too much harm a ranking far more than walks that count too little.
@@ -29,7 +32,8 @@ def neighbor_weights(
     items, rng = holdings.shape[1], np.random.default_rng(seed)
     if np.diff(holdings.indptr).max(initial=0) < 2:
         return
-    popular = holdings[:, :exact_items]
+    common = np.count_nonzero(np.bincount(holdings.indices) >= _FEWEST_EXACT_HOLDERS)
+    popular = holdings[:, : min(exact_items, max(int(common), _FEWEST_EXACT_ITEMS))]
     counts = shared_holders(popular)
     penalty = best_penalty(popular, counts, rng)
     exact = ease_weights(counts, penalty)
