@@ -9,6 +9,12 @@ from support.servers import BUILD_CACHE, reachable_directory
 
 
 @pytest.fixture
+def quick_builds(monkeypatch):
+    """For tests of building itself, to which the library's speed does not matter."""
+    monkeypatch.setenv("PG_CFLAGS", "-O0 -g0")
+
+
+@pytest.fixture
 def scratch():
     with reachable_directory() as directory:
         yield directory

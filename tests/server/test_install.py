@@ -15,6 +15,8 @@ from sqldi.server.settings import render_settings
 from support.cli import assert_refused, run_cli
 from support.servers import POSTGRES_MAJOR, REPOSITORY, reachable_directory
 
+pytestmark = pytest.mark.usefixtures("quick_builds")
+
 
 @pytest.fixture(scope="module")
 def plain_postgres():

@@ -15,6 +15,8 @@ from sqldi.server.programs import ServerUser
 from support.cli import assert_refused, run_cli
 from support.servers import REPOSITORY, reachable_directory
 
+pytestmark = pytest.mark.usefixtures("quick_builds")
+
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):

@@ -30,12 +30,16 @@ def models_of(db):
 
 @pytest.mark.skipgram
 def test_kill_in_each_phase(db, dsn, tmp_path, monkeypatch):
+    # These two columns get a recommender, so that the run has every phase.
+    db.execute("""ALTER TABLE purchases ADD card_id text, ADD shop_id text;
+                  UPDATE purchases SET card_id = 'k' || substr(id, 2)::int % 200,
+                                       shop_id = 's' || substr(id, 2)::int % 140""")
     train_quickly(dsn, "purchases", epochs=1)
     before = models_of(db)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     for phase in Phase:
         progress = Once(phase, lambda: os.kill(os.getpid(), signal.SIGKILL))
-        options = TrainOptions(dimensions=8, threads=1)
+        options = TrainOptions(dimensions=8, threads=1, predict=["kind"])
         assert run_in_a_child(lambda: train(dsn, "purchases", options, progress)) == -9  # noqa: B023
         wait_for(db, NO_TRAINER)
         assert_vendor_groups_separate(db)
@@ -43,7 +47,7 @@ def test_kill_in_each_phase(db, dsn, tmp_path, monkeypatch):
         assert not any(tmp_path.iterdir())
 
     assert train_quickly(dsn, "purchases").version == 2
-    assert len(catalog_state(db)["tables"]) == 2
+    assert len(catalog_state(db)["tables"]) == 2 * len(before["tables"])
     assert column_of(db, STATES) == ["succeeded", *["failed"] * (len(Phase) - 1), "succeeded"]
 
 

@@ -4,7 +4,10 @@ import os
 import subprocess
 import sys
 
+from support.forking import run_forked
+
 SQLDI = (sys.executable, "-m", "sqldi")
+_TIMEOUT = 600
 
 
 def cli_environment(overrides=None):
@@ -21,12 +24,17 @@ def cli_environment(overrides=None):
 
 def run_cli(*args, env=None, command=SQLDI, **options):
     """Run `sqldi` with `env` added to its environment. `options` go to `subprocess.run`."""
+    arguments, environment = [*map(str, args)], cli_environment(env)
+    # Whatever shapes a process from its start needs a new one, as does a command that leaves one.
+    is_plain = set(env or {}) <= {"SQLDI_DSN", "COLUMNS"}
+    if command is SQLDI and is_plain and not options:
+        return run_forked(arguments, environment, _TIMEOUT)
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    options.setdefault("timeout", 600)
+    options.setdefault("timeout", _TIMEOUT)
     return subprocess.run(
-        [*command, *map(str, args)],
-        env=cli_environment(env),
+        [*command, *arguments],
+        env=environment,
         capture_output=True,
         text=True,
         check=False,

@@ -84,14 +84,16 @@ def test_one_column_of_odd_values_and_nulls_is_read_exactly(db, batch_rows):
 
 
 def test_odd_values_are_stored_as_keys_and_as_labels(db, dsn):
-    db.execute("CREATE TABLE t (k text, v text)")
+    db.execute("CREATE TABLE t (k text, v text, w text DEFAULT 'w')")
     db.execute("INSERT INTO t SELECT v, v FROM unnest(%s::text[]) v", [[*ODD_VALUES, None]])
-    result = train(dsn, "t", TrainOptions(key="k", categorical=["v"]))
+    result = train(dsn, "t", TrainOptions(key="k", categorical=["v", "w"]))
 
-    assert stored_vectors(db, result).keys() == {(c, v) for c in "kv" for v in ODD_VALUES}
-    assert scalar(db, "SELECT count(sqldi.similarity('t', 'k', k, v, 'v')) FROM t") == len(
-        ODD_VALUES
-    )
+    # A blank is a missing value, except in a key.
+    labels = [v for v in ODD_VALUES if v.strip()]
+    expected = {("k", v) for v in ODD_VALUES} | {("v", v) for v in labels} | {("w", "w")}
+    assert stored_vectors(db, result).keys() == expected
+    scored = scalar(db, "SELECT count(sqldi.similarity('t', 'k', k, v, 'v')) FROM t")
+    assert scored == len(labels)
 
 
 def test_buckets_in_sql_hold_the_rows_that_training_put_in_them(db, dsn):
