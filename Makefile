@@ -21,9 +21,13 @@ quick_tests := tests/test_decoding.py tests/ingest tests/db2/test_command.py tes
 	tests/training/test_without_gensim.py tests/server/test_server_commands.py \
 	tests/server/test_worker_process.py tests/explore/test_answers.py tests/explore/test_display.py
 # These depend most on the server's version.
-version_tests := tests/scoring tests/perf tests/operations/test_clusters.py \
-	tests/server/test_install.py tests/training/test_text.py
-parallel := --numprocesses=auto --maxprocesses=4 --dist=loadfile
+version_tests := tests/perf tests/operations/test_clusters.py tests/server/test_install.py \
+	tests/training/test_text.py
+# 16 runs all of tests/scoring, and so all stand-ins for what 18 has.
+scoring_on_17 := $(patsubst %,tests/scoring/test_%.py,binding cache native_rows ranked_scan scores)
+# One more process than cores, since tests also wait. BLAS's idle threads would spin on those cores.
+workers := $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
+pytest_in_parallel = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -n $(workers) --dist=loadfile
 
 .PHONY: help demo lint lint-python lint-c format clean
 .PHONY: test test-neon test-spark test-sanitizers test-kernel-sanitizers soak
@@ -58,7 +62,7 @@ demo: $(VENV)/.runtime-installed
 	$(bin)/sqldi demo
 
 test: $(VENV)/.dev-installed
-	$(bin)/pytest $(parallel) $(PYTEST_ARGS)
+	$(call pytest_in_parallel,$(bin)) $(PYTEST_ARGS)
 
 test-neon: $(VENV)/.dev-installed
 	$(bin)/pytest -m emulated tests/kernels
@@ -73,12 +77,13 @@ test-pg%:
 	SQLDI_TEST_POSTGRES=$* $(MAKE) test
 
 test-older-postgres:
-	$(MAKE) --jobs=1 --keep-going test-pg16 test-pg17 PYTEST_ARGS='$(version_tests)'
+	$(MAKE) test-pg16 PYTEST_ARGS='$(version_tests) tests/scoring'
+	$(MAKE) test-pg17 PYTEST_ARGS='$(version_tests) $(scoring_on_17)'
 
 test-lowest: build/python-3.11/.installed $(VENV)/.dev-installed
 	$(bin)/uv venv --quiet --clear --python build/python-3.11/bin/python build/lowest
 	$(bin)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable '.[dev]'
-	build/lowest/bin/pytest $(parallel) --disable-warnings $(or $(PYTEST_ARGS),$(quick_tests))
+	$(call pytest_in_parallel,build/lowest/bin) --disable-warnings $(or $(PYTEST_ARGS),$(quick_tests))
 
 # The demo gets a home of its own, which is removed even if the demo fails.
 test-newest-python: build/python-3.14/.installed $(VENV)/.dev-installed
@@ -87,7 +92,7 @@ test-newest-python: build/python-3.14/.installed $(VENV)/.dev-installed
 		trap 'build/newest/bin/sqldi server stop; rm -rf "$$SQLDI_HOME"' EXIT && \
 		$(MAKE) demo VENV=build/newest PYTHON=build/python-3.14/bin/python
 	$(bin)/uv pip install --quiet --python build/newest --editable '.[dev]'
-	build/newest/bin/pytest $(parallel) $(or $(PYTEST_ARGS),$(quick_tests))
+	$(call pytest_in_parallel,build/newest/bin) $(or $(PYTEST_ARGS),$(quick_tests))
 
 test-kernel-sanitizers: $(VENV)/.dev-installed
 	$(bin)/pytest -m sanitized tests/kernels

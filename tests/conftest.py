@@ -1,5 +1,6 @@
 """Fixtures that give every test a real PostgreSQL."""
 
+import gc
 import os
 import signal
 
@@ -24,6 +25,11 @@ def pytest_configure():
     # would inherit that. A handler is not inherited, so this one leaves them the default.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, lambda *_: None)
+
+
+def pytest_collection_finish():
+    # Each full collection would otherwise go through all the libraries and tests again.
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

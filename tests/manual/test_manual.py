@@ -10,7 +10,7 @@ from sqldi.server import EmbeddedServer
 from support.cli import cli_environment
 from support.models import value_of
 from support.pages import code_blocks
-from support.servers import REPOSITORY, reachable_directory
+from support.servers import REPOSITORY, copy_builds, reachable_directory
 
 README = REPOSITORY / "README.md"
 PAGES_ON_THE_DEMO = [README, REPOSITORY / "docs" / "scoring.md"]
@@ -34,6 +34,7 @@ def run_shell(script, home):
 def followed():
     """The server and the output that a newcomer has after running the README's commands."""
     with reachable_directory() as home:
+        copy_builds(home)
         server = EmbeddedServer(home)
         try:
             yield server, run_shell("".join(code_blocks(README, "sh")), home)

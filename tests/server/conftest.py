@@ -1,11 +1,9 @@
 """Fixtures for tests that create servers of their own."""
 
-import shutil
-
 import pytest
 
 from sqldi.server import EmbeddedServer
-from support.servers import BUILD_CACHE, reachable_directory
+from support.servers import copy_builds, reachable_directory
 
 
 @pytest.fixture
@@ -24,11 +22,6 @@ def scratch():
 def home(scratch):
     """A SQLDI_HOME whose server is stopped afterwards. It has any build that is already made."""
     home = scratch / "home"
-    builds = home / "pg18" / "builds"
-    builds.mkdir(parents=True)
-    for directory in (home, builds.parent):
-        directory.chmod(0o755)
-    for build in BUILD_CACHE.glob("*-*"):
-        shutil.copytree(build, builds / build.name)
+    copy_builds(home)
     yield home
     EmbeddedServer(home).stop()

@@ -14,6 +14,7 @@ from sqldi.model.budget import Budget
 from sqldi.options import RunOptions, TrainOptions
 from sqldi.store.queue import Queue
 from support.models import value_of
+from support.related import SHOP
 from support.spark import MASTER, executors_under
 from support.training import Once, catalog_state, stored_vectors
 from support.waiting import wait_for
@@ -67,6 +68,18 @@ def test_it_takes_a_composite_key(db, dsn):
     local = train(dsn, "sales", TrainOptions(**kinds))
     assert local.tokens["(id, day)"] > 3000
     assert_same_scores(db, train(dsn, "sales", TrainOptions(**kinds, **ON_SPARK)), local)
+
+
+def test_it_follows_keys_and_recommends_alike(db, dsn):
+    def offered():
+        asked = "'customer', 'customer_id', '1', 'orders.line.product'"
+        return db.execute(f"SELECT * FROM sqldi.recommend({asked})").fetchall()
+
+    db.execute(SHOP)
+    options = {"follow": True, "epochs": 0, "dimensions": 17, "threads": 1}
+    local, expected = train(dsn, "customer", TrainOptions(**options)), offered()
+    assert_same_scores(db, train(dsn, "customer", TrainOptions(**options, **ON_SPARK)), local)
+    assert offered() == expected != []
 
 
 def test_refreshing_directly_and_from_the_queue(db, dsn):

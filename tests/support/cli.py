@@ -25,8 +25,8 @@ def cli_environment(overrides=None):
 def run_cli(*args, env=None, command=SQLDI, **options):
     """Run `sqldi` with `env` added to its environment. `options` go to `subprocess.run`."""
     arguments, environment = [*map(str, args)], cli_environment(env)
-    # Whatever shapes a process from its start needs a new one, as does a command that leaves one.
-    is_plain = set(env or {}) <= {"SQLDI_DSN", "COLUMNS"}
+    # Whatever shapes a process from its start needs a new one.
+    is_plain = set(env or {}) <= {"SQLDI_DSN", "SQLDI_HOME", "COLUMNS"}
     if command is SQLDI and is_plain and not options:
         return run_forked(arguments, environment, _TIMEOUT)
     if "input" not in options:

@@ -28,6 +28,16 @@ def reachable_directory():
         shutil.rmtree(directory)
 
 
+def copy_builds(home):
+    """Spare a new SQLDI_HOME the compilation, if a build is already made."""
+    builds = home / "pg18" / "builds"
+    builds.mkdir(parents=True)
+    for directory in (home, builds.parent):
+        directory.chmod(0o755)
+    for build in BUILD_CACHE.glob("*-*"):
+        shutil.copytree(build, builds / build.name)
+
+
 @contextmanager
 def temporary_server(major=POSTGRES_MAJOR, preload=True, settings=None):
     with reachable_directory() as home:
