@@ -12,6 +12,7 @@ from sqldi.engines.progress import Phase
 from sqldi.engines.run import train
 from sqldi.errors import SqldiError
 from sqldi.options import TrainOptions
+from sqldi.store.jobs import Job
 from support.cli import SQLDI, cli_environment
 from support.training import (
     Once,
@@ -174,6 +175,18 @@ def test_the_next_run_clears_up_after_a_lost_connection(db, dsn):
     assert len(catalog_state(db)["tables"]) == 2
     states = db.execute("SELECT state FROM sqldi.training_jobs ORDER BY job_id").fetchall()
     assert states == [("succeeded",), ("failed",), ("succeeded",)]
+
+
+def test_ctrl_c_in_the_middle_of_a_progress_report(db, dsn, monkeypatch):
+    def interrupted(job):
+        job._reporting.pgconn.send_query(b"SELECT 1")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Job, "_report", interrupted)
+    monkeypatch.setattr(Job, "_watch", lambda _: None)
+    with pytest.raises(KeyboardInterrupt):
+        train(dsn, "purchases")
+    assert db.execute(LAST_JOB).fetchone() == ("cancelled", "read", None)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import psycopg
 from sqldi.errors import CancelledError, ConnectError, InputError
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation
-from sqldi.pg.session import Connection, as_json, fetch_row
+from sqldi.pg.session import Connection, as_json, fetch_row, second_connection
 from sqldi.store.queue import Claim
 
 _REPORT_SECONDS = 0.5
@@ -116,10 +116,15 @@ class Job:
         self.close()
         # The publishing transaction holds the row. If it does not commit, pruning marks the job.
         if self._claim is None and not self._is_publishing:
-            # If the connection is what failed, the next run marks the job.
+            ending = {"state": "cancelled" if error is None else "failed", "error": error}
+            # If the server is out of reach, the next run marks the job.
             with suppress(psycopg.Error, ConnectError):
-                state = "cancelled" if error is None else "failed"
-                self._finish(self._reporting, seconds, {"state": state, "error": error})
+                try:
+                    self._finish(self._reporting, seconds, ending)
+                except psycopg.Error:
+                    # Ctrl-C may have left that connection in the middle of a report.
+                    with second_connection(self._reporting) as connection:
+                        self._finish(connection, seconds, ending)
 
     def _finish(
         self, connection: Connection, seconds: Mapping[str, float], ending: Mapping[str, object]
