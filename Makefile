@@ -25,19 +25,22 @@ version_tests := tests/perf tests/operations/test_clusters.py tests/server/test_
 	tests/training/test_text.py
 # 16 runs all of tests/scoring, and so all stand-ins for what 18 has.
 scoring_on_17 := $(patsubst %,tests/scoring/test_%.py,binding cache native_rows ranked_scan scores)
-# One more process than cores, since tests also wait. BLAS's idle threads would spin on those cores.
-workers := $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
-pytest_in_parallel = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -n $(workers) --dist=loadfile
+# These test what surrounds the product, and are slow.
+tooling_tests := tests/benchmarks tests/docker tests/server/test_wheel.py
+# BLAS's idle threads would spin on the cores of the other processes.
+pytest_in_parallel = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest \
+	--numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 .PHONY: help demo lint lint-python lint-c format clean
 .PHONY: test test-neon test-spark test-sanitizers test-kernel-sanitizers soak
-.PHONY: test-dbt test-older-postgres test-lowest test-newest-python
+.PHONY: test-tooling test-dbt test-older-postgres test-lowest test-newest-python
 .PHONY: bench-monitoring bench-views
 .PHONY: bench-queries bench-cost bench-duplicates bench-load bench-quality
 
 help:
 	@echo 'make demo       load a year of flights, train a model and query it'
 	@echo 'make test       run the tests against a real PostgreSQL'
+	@echo 'make test-tooling  test the wheel, the Docker scripts and the benchmarks'
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
 	@echo 'make test-spark run the Spark engine on a cluster of two executors'
 	@echo 'make test-dbt   rebuild trained tables and views with dbt-postgres'
@@ -62,7 +65,10 @@ demo: $(VENV)/.runtime-installed
 	$(bin)/sqldi demo
 
 test: $(VENV)/.dev-installed
-	$(call pytest_in_parallel,$(bin)) $(PYTEST_ARGS)
+	$(call pytest_in_parallel,$(bin)) $(tooling_tests:%=--ignore=%) $(PYTEST_ARGS)
+
+test-tooling: $(VENV)/.dev-installed
+	$(call pytest_in_parallel,$(bin)) $(or $(PYTEST_ARGS),$(tooling_tests))
 
 test-neon: $(VENV)/.dev-installed
 	$(bin)/pytest -m emulated tests/kernels
