@@ -124,6 +124,27 @@ def test_python_asks_as_of_any_model(shop_dsn):
         assert len(model.segments(4)) > 0
 
 
+def test_python_recommends_along_a_path(shop_dsn, shop):
+    def in_sql(call):
+        return shop.execute(f"SELECT item::int, score, because FROM sqldi.{call}").fetchall()
+
+    def rows_of(frame):
+        return list(frame.itertuples(index=False, name=None))
+
+    products = in_sql("recommend('customer', 'customer_id', '5', 'orders.line.product')")
+    basket = in_sql("recommend_for('customer', 'product', '{1, 5}')")
+    buyers = in_sql("recommend('customer', 'product', '1', 'customer_id')")
+    assert len(products) == len(basket) == len(buyers) == 10
+    with sqldi.connect(shop_dsn, quiet=True) as database:
+        model = database.model("customer")
+        assert rows_of(model.recommend(5, "orders.line.product")) == products
+        assert rows_of(model.recommend(5, "product", only=[products[3][0]])) == products[3:4]
+        assert rows_of(model.recommend_for([1, 5], "product")) == basket
+        assert rows_of(model.recommend(1, "customer_id", column="product")) == buyers
+        with pytest.raises(InputError, match="related table"):
+            model.recommend(5, "product", where="age > 30")
+
+
 def test_the_command_prints_its_paths_and_keeps_them(db, dsn):
     db.execute(SHOP)
     quick = ("--dsn", dsn, "--epochs", 0, "--dimensions", 9)

@@ -31,6 +31,13 @@ LEFT JOIN LATERAL (
 LEFT JOIN pg_attribute ON (attrelid, attnum) = (object::oid, column_number) AND NOT attisdropped
 WHERE object = $1::oid AND is_deployed ORDER BY column_id
 """
+_FOLLOWED = """
+SELECT column_name, kind, type_name, type_name, tokens, rows, is_dropped, NULL
+FROM sqldi._usable_columns, format_type(column_type, -1) AS type_name
+WHERE object = $1::oid AND is_deployed AND path IS NOT NULL
+  AND column_name::text IN ($2::text, sqldi._related_named($1::oid, $2::text)::text)
+ORDER BY column_name::text <> $2::text
+"""
 _LISTED = """
 SELECT column_name::text, kind, tokens, rows FROM sqldi.columns
 WHERE object = $1::oid AND deployed ORDER BY column_id
@@ -119,6 +126,13 @@ class Deployed:
                 "".join(f"Did you mean {x}? " for x in guess) + listed,
             )
         return self.columns[name]
+
+    def any_column(self, name: str | None) -> TrainedColumn:
+        """Find a related table's column too. It has no cell in the rows that `rows_sql` gives."""
+        if isinstance(name, str) and name not in self.columns and "\0" not in name:
+            for found, kind, *rest in self.query(_FOLLOWED, self.relation.oid, name):
+                return TrainedColumn(found, KINDS[kind], *rest)
+        return self.column(name)
 
     def tokens_sql(self, column: TrainedColumn) -> sql.SQL:
         """Write the array of the column's tokens in the row called `source`."""
