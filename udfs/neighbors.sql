@@ -1,5 +1,17 @@
 -- Functions that return a column's vocabulary.
 
+CREATE OR REPLACE FUNCTION sqldi._require_count(k integer, things text) RETURNS void
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF k < 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'k must not be negative',
+            HINT = format('Give the number of %s to return, or NULL for all.', things);
+    END IF;
+END
+$$;
+
 -- The k values of a column that are nearest to a vector, without the tokens in `left_out`.
 CREATE OR REPLACE FUNCTION sqldi._nearest(
     object regclass, column_name text, candidates sqldi._model_column,
@@ -13,11 +25,7 @@ DECLARE
     passed bigint := 0;
     returned bigint;
 BEGIN
-    IF k < 0 THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = 'k must not be negative',
-            HINT = 'Give the number of neighbors to return, or NULL for all.';
-    END IF;
+    PERFORM sqldi._require_count(k, 'neighbors');
     IF query IS NULL THEN
         RETURN;
     END IF;

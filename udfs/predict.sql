@@ -1,17 +1,5 @@
 -- Predictions, and how surprising a cell is, in plain SQL. They are the reference for the native ones.
 
-CREATE OR REPLACE FUNCTION sqldi._require_count(k integer) RETURNS void
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF k < 0 THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = 'k must not be negative',
-            HINT = 'Give the number of lines to return, or NULL for all.';
-    END IF;
-END
-$$;
-
 -- From 0 to 1: how much of the longer spelling the two share, at their ends or place by place.
 CREATE OR REPLACE FUNCTION sqldi._closeness(a text, b text) RETURNS double precision
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
@@ -155,7 +143,7 @@ DECLARE
     p sqldi._predictor := sqldi._predictor_of(object, column_name);
     coded sqldi._coded_row[] := sqldi._coded_rows(p, "row");
 BEGIN
-    PERFORM sqldi._require_count(k);
+    PERFORM sqldi._require_count(k, 'lines');
     IF cardinality(coded) = 0 THEN
         RETURN;
     END IF;

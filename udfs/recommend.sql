@@ -130,18 +130,6 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION sqldi._require_item_count(k integer) RETURNS void
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF k < 0 THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = 'k must not be negative',
-            HINT = 'Give the number of items to return, or NULL for all.';
-    END IF;
-END
-$$;
-
 CREATE OR REPLACE FUNCTION sqldi._portable_recommend(
     object regclass, column_name text, value text, among text, k integer)
 RETURNS TABLE (item text, score double precision, because text)
@@ -153,7 +141,7 @@ DECLARE
     holder text;
     held integer[];
 BEGIN
-    PERFORM sqldi._require_item_count(k);
+    PERFORM sqldi._require_count(k, 'items');
     IF holders.column_id = offered.column_id THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('column "%s" cannot be recommended to itself', among),
@@ -187,7 +175,7 @@ DECLARE
     basket text[] := ARRAY(SELECT (sqldi._read_value(offered, value)).token FROM unnest(items) AS value);
     held integer[];
 BEGIN
-    PERFORM sqldi._require_item_count(k);
+    PERFORM sqldi._require_count(k, 'items');
     IF partner IS NULL THEN
         RETURN QUERY SELECT * FROM sqldi._recommend_from_rows(
             object, sqldi._basket_column(object, among), NULL, among, basket, k);

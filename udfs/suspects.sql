@@ -85,7 +85,7 @@ AS $$
 DECLARE
     name text;
 BEGIN
-    PERFORM sqldi._require_count(k), sqldi._row_model(object);
+    PERFORM sqldi._require_count(k, 'lines'), sqldi._row_model(object);
     IF columns IS NULL THEN
         columns := sqldi._predicted_columns(object);
         IF columns = '{}' THEN
