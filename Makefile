@@ -83,8 +83,8 @@ test-pg%:
 	SQLDI_TEST_POSTGRES=$* $(MAKE) test
 
 test-older-postgres:
-	$(MAKE) test-pg16 PYTEST_ARGS='$(version_tests) tests/scoring'
-	$(MAKE) test-pg17 PYTEST_ARGS='$(version_tests) $(scoring_on_17)'
+	$(MAKE) test-pg16 PYTEST_ARGS='$(version_tests) tests/scoring'; status=$$?; \
+		$(MAKE) test-pg17 PYTEST_ARGS='$(version_tests) $(scoring_on_17)' && exit $$status
 
 test-lowest: build/python-3.11/.installed $(VENV)/.dev-installed
 	$(bin)/uv venv --quiet --clear --python build/python-3.11/bin/python build/lowest
