@@ -36,20 +36,6 @@
 /* These hashes are never stored, so they may differ from one version to the next. */
 #define hash_in_memory(data, length) fasthash32(data, length, 0)
 
-static inline uint32
-hash_words(const uint64 *words, Size count, uint64 seed)
-{
-    fasthash_state state;
-
-    fasthash_init(&state, seed);
-    for (Size i = 0; i < count; i++)
-    {
-        state.accum = words[i];
-        fasthash_combine(&state);
-    }
-    return fasthash_final32(&state, 0);
-}
-
 #else
 
 #include "postmaster/autovacuum.h"
@@ -84,14 +70,6 @@ murmurhash64(uint64 word)
 }
 
 #define hash_in_memory(data, length) hash_bytes((const unsigned char *) (data), length)
-
-static inline uint32
-hash_words(const uint64 *words, Size count, uint64 seed)
-{
-    for (Size i = 0; i < count; i++)
-        seed = murmurhash64(seed ^ words[i]);
-    return (uint32) seed;
-}
 
 /* These are in compatibility.c. */
 extern void begin_attempt(void);

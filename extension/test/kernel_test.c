@@ -212,49 +212,99 @@ draw_unit_vector(float *vector, size_t dimensions, float (*draw)(void))
         vector[i] = (float) (vector[i] / sqrt(squares));
 }
 
-static void
-check_codes(const Kernel *kernel, size_t dimensions, float (*draw)(void), GuardedBuffer buffer)
+static float
+random_mostly_zero(void)
 {
-    static float vectors[BLOCK_VECTORS][MAX_DIMENSIONS];
-    const Trial trial = {.kernel = kernel, .dimensions = dimensions};
-    size_t size = code_block_size(dimensions);
-    CodeBlock *block = memset(place(buffer, size / sizeof(float), true), 0, size);
-    float sign = random_sign();
-    CodeQuery query;
-    int32_t products[BLOCK_VECTORS];
-    int32_t references[BLOCK_VECTORS];
-    float bounds[BLOCK_VECTORS];
-
-    for (size_t i = 0; i < BLOCK_VECTORS; i++)
-    {
-        draw_unit_vector(vectors[i], dimensions, draw);
-        code_block_set(block, i, vectors[i], dimensions);
-    }
-    code_query_set(&query, vectors[0], dimensions, sign);
-    kernel->code_products(&query, block->codes, products);
-    kernel_named("scalar")->code_products(&query, block->codes, references);
-
-    float largest = code_block_bounds(kernel, &query, block, bounds);
-
-    for (size_t i = 0; i < BLOCK_VECTORS; i++)
-    {
-        float product = sign * kernel->dot(vectors[0], vectors[i], dimensions);
-
-        require(&trial, products[i] == references[i], "code products match the reference",
-                products[i], references[i]);
-        require(&trial, product <= bounds[i] && bounds[i] <= largest, "the bound holds", bounds[i],
-                product);
-        require(&trial, bounds[i] - product < 0.1, "the bound is close", bounds[i], product);
-    }
+    return random_bits() % 16 ? 1e-6f : random_sign();
 }
 
-/* If all coordinates have the same size, all get the largest code: the worst case for overflow. */
-static void
-check_code_dimensions(const Kernel *kernel, size_t dimensions, GuardedBuffer buffer)
+typedef enum Axis
 {
-    check_codes(kernel, dimensions, random_unit, buffer);
-    check_codes(kernel, dimensions, random_any_magnitude, buffer);
-    check_codes(kernel, dimensions, random_sign, buffer);
+    NO_AXIS,
+    ANY_AXIS,
+    QUERY_AS_AXIS,
+    AXES,
+} Axis;
+
+/* Bounds on vectors with even coordinates must be this close, or they would rule nothing out. */
+#define COARSE_MARGIN 0.75f
+#define FINE_MARGIN 0.2f
+#define FEW_DIMENSIONS 32
+
+static void
+check_codes(const Trial *trial, float (*draw)(void), Axis kind, const GuardedBuffer buffers[3])
+{
+    static float vectors[BLOCK_VECTORS][MAX_DIMENSIONS];
+    static float axis[MAX_DIMENSIONS];
+    const Kernel *kernel = trial->kernel;
+    const Kernel *reference = kernel_named("scalar");
+    size_t dimensions = trial->dimensions;
+    CoarseBlock *block =
+        (CoarseBlock *) place(buffers[1], coarse_block_size(dimensions) / sizeof(float), true);
+    FineCode *fine =
+        (FineCode *) place(buffers[0], fine_code_size(dimensions) / sizeof(float), true);
+    bool is_close = draw == random_unit && dimensions > FEW_DIMENSIONS;
+    float sign = random_sign();
+    float products[BLOCK_VECTORS];
+    CodeQuery query;
+
+    for (size_t i = 0; i < BLOCK_VECTORS; i++)
+        draw_unit_vector(vectors[i], dimensions, draw);
+    draw_unit_vector(axis, dimensions, random_unit);
+    for (size_t i = 0; i < dimensions && kind != ANY_AXIS; i++)
+        axis[i] = kind == NO_AXIS ? 0 : vectors[0][i];
+    code_query_set(&query, vectors[0], axis, dimensions, sign);
+    for (size_t i = 0; i < BLOCK_VECTORS; i++)
+    {
+        codes_set(block, i, fine, vectors[i], axis, dimensions);
+        products[i] = sign * kernel->dot(vectors[0], vectors[i], dimensions);
+
+        float bound, expected;
+
+        kernel->fine_bounds(&query, fine, &(int32_t){0}, 1, &bound);
+        reference->fine_bounds(&query, fine, &(int32_t){0}, 1, &expected);
+        require(trial, fabsf(bound - expected) < 1e-5f, "the fine bound matches", bound, expected);
+        require(trial, products[i] <= bound, "the fine bound holds", bound, products[i]);
+        require(trial, !is_close || bound - products[i] < FINE_MARGIN, "the fine bound is close",
+                bound, products[i]);
+    }
+
+    Level levels[BLOCK_VECTORS], references[BLOCK_VECTORS];
+    Level highest, unused, largest = 0;
+
+    kernel->coarse_levels(&query, block, 1, levels, &highest);
+    reference->coarse_levels(&query, block, 1, references, &unused);
+    for (size_t i = 0; i < BLOCK_VECTORS; i++)
+    {
+        Level exact = level_of(products[i]);
+
+        require(trial, abs(levels[i] - references[i]) <= 1, "the level matches, but for rounding",
+                levels[i], references[i]);
+        require(trial, exact <= levels[i], "the level holds", levels[i], exact);
+        require(trial, !is_close || levels[i] <= level_of(products[i] + COARSE_MARGIN),
+                "the level is close", levels[i], exact);
+        largest = levels[i] > largest ? levels[i] : largest;
+    }
+    require(trial, highest == largest, "the highest level is found", highest, largest);
+}
+
+static float
+random_one(void)
+{
+    return 1;
+}
+
+/* If all coordinates are equal, all get a large code: the worst case for overflow. */
+static void
+check_code_dimensions(const Kernel *kernel, size_t dimensions, const GuardedBuffer buffers[3])
+{
+    float (*const draws[])(void) = {random_unit, random_any_magnitude, random_sign,
+                                    random_mostly_zero, random_one};
+    const Trial trial = {.kernel = kernel, .dimensions = dimensions};
+
+    for (size_t i = 0; i < sizeof(draws) / sizeof(draws[0]); i++)
+        for (Axis axis = 0; axis < AXES; axis++)
+            check_codes(&trial, draws[i], axis, buffers);
 }
 
 static void
@@ -271,10 +321,10 @@ check_kernel(const Kernel *kernel)
     for (size_t i = 0; i < sizeof(large_dimensions) / sizeof(large_dimensions[0]); i++)
     {
         check_dimensions(kernel, large_dimensions[i], buffers);
-        check_code_dimensions(kernel, large_dimensions[i], buffers[1]);
+        check_code_dimensions(kernel, large_dimensions[i], buffers);
     }
     for (size_t dimensions = 1; dimensions <= DENSE_DIMENSIONS; dimensions++)
-        check_code_dimensions(kernel, dimensions, buffers[1]);
+        check_code_dimensions(kernel, dimensions, buffers);
 }
 
 int

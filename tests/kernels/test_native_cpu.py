@@ -8,7 +8,7 @@ from support.kernels import EXIT_UNAVAILABLE, build_kernel_test, run
 
 # Fastest first, each with what it needs in /proc/cpuinfo.
 REQUIRED_FEATURES = {
-    "avx512": {"avx512f"},
+    "avx512": {"avx512f", "avx512bw"},
     "avx2": {"avx2", "fma"},
     "neon": {"asimd"},
     "scalar": set(),

@@ -2,12 +2,16 @@
 
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+from psycopg.types.numeric import FloatLoader
+from psycopg.types.string import TextLoader
 
 from support.databases import fresh_database
 from support.models import column_of, plan_of, refusal_of, temporary_role, train_quickly
+from support.waiting import wait_for
 
 RANKED = "Custom Scan (Ranked Scan)"
 
@@ -26,7 +30,10 @@ SALES = """
     CREATE TABLE parted_0 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
     CREATE TABLE parted_1 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
     INSERT INTO parted TABLE sales;
-    CREATE VIEW northern AS SELECT * FROM sales WHERE region < 'r5'
+    CREATE VIEW northern AS SELECT * FROM sales WHERE region < 'r5';
+    CREATE TABLE regions AS SELECT 'r' || n AS region, n % 3 AS zone FROM generate_series(0, 9) n;
+    ALTER TABLE regions ADD PRIMARY KEY (region);
+    ANALYZE regions
 """
 CHANGES = """
     CREATE UNIQUE INDEX ON {0} (id);
@@ -51,6 +58,17 @@ LITERALS = {
     "tier": ["'low'", "'high'"],
 }
 FILTERS = ["true", "true", "region = 'r3'", "amount > 30", "id % 7 = 0", "id < 0", "code < 5"]
+# The last tells equal numerics apart, and so does not hold for all rows of a value.
+ON_VALUE = ["true"] * 3 + [
+    "trim({}::text) <> 'v1'",
+    "hashtext({}::text) % 3 = 0",
+    "{}::text ~ '00$'",
+]
+DROP_INDEXES = """
+    DO $$ DECLARE name regclass; BEGIN
+        FOR name IN SELECT indexrelid FROM pg_index WHERE indrelid IN ('sales'::regclass, 'parted'::regclass)
+        LOOP EXECUTE format('DROP INDEX %s', name); END LOOP;
+    END $$"""
 TOP_TEN = """SELECT DISTINCT vendor, ai_similarity(vendor, 'v40') AS score
              FROM sales ORDER BY score DESC NULLS LAST LIMIT 10"""
 
@@ -118,7 +136,9 @@ def random_query(rng):
         + ["{} IS NOT NULL", "{} IS NULL", "{} <> 1", "{} < 'NaN'", "{} > (SELECT NULL::float8)"]
         + [f"{{}} > {bound}", f"{bound} >= {{}}", f"{{}} BETWEEN {bound} AND {bound + 0.1}"]
     )
-    where = f"WHERE {rng.choice(FILTERS)} AND {on_score.format(call)}"
+    on_value = rng.choice(ON_VALUE).format(column)
+    where = f"WHERE {rng.choice(FILTERS)} AND {on_score.format(call)} AND {on_value}"
+    joined = f"{table} {rng.choice(['', 'LEFT'])} JOIN regions USING (region)"
     order = f"ORDER BY s {rng.choice(['', 'DESC'])} {rng.choice(['', 'NULLS FIRST', 'NULLS LAST'])}"
     limit = f"LIMIT {rng.choice([1, 10, 10, 200, 'ALL'])} OFFSET {rng.choice([0, 0, 7])}"
     text = f"{column}::text AS c"
@@ -133,20 +153,44 @@ def random_query(rng):
             f"""SELECT min({column}::text) AS c, {call} AS s, count(*), sum(amount) FROM {table}
                 {where} GROUP BY {column} {order}, c {limit}""",
             f"SELECT count(*), sum(id) FROM {table} {where} AND {call} > {bound}",
+            f"""SELECT * FROM (SELECT DISTINCT {column}, {call} AS s FROM {table}) AS d
+                WHERE {on_value if column != "rate" else "true"} {order}, 1 {limit}""",
+            f"""SELECT DISTINCT {column}, {call} AS s FROM {joined} {where} AND zone < 2
+                {order}, 1 {limit}""",
+            f"""SELECT {column}, {call} AS s, sum(amount), max(zone) FROM {joined} {where}
+                GROUP BY {column} {order}, 1 {limit}""",
+            f"""SELECT {column}, zone, {call} AS s, count(DISTINCT region) FROM {joined} {where}
+                GROUP BY {column}, zone HAVING count(*) > 1 {order}, 1, 2 {limit}""",
+            f"""SELECT * FROM (SELECT {column}, {call} AS s, sum(amount) FROM {table} {where}
+                GROUP BY {column}) AS g {order}, 1 {limit}""",
+            f"""SELECT {column}, s, count(*) FROM {table} JOIN (
+                    SELECT DISTINCT {column}, {call} AS s FROM {table} {where} {order}, 1 {limit}
+                ) AS best USING ({column}) GROUP BY 1, 2 ORDER BY 1""",
         ]
     )
 
 
-@pytest.mark.parametrize("cache_size", ["1GB", "0"])
-@pytest.mark.parametrize("seed", range(3))
-def test_generated_queries_answer_the_same_with_and_without_it(sales, seed, cache_size):
-    rng = random.Random(f"{seed} {cache_size}")
+@pytest.mark.parametrize(
+    ("seed", "cache_size", "has_indexes"),
+    [(0, "1GB", True), (1, "1GB", True), (2, "0", True), (3, "1GB", False), (4, "0", False)],
+)
+def test_generated_queries_answer_the_same_with_and_without_it(
+    sales, seed, cache_size, has_indexes
+):
+    rng = random.Random(seed)
+    sales.adapters.register_loader("date", TextLoader)
+    sales.adapters.register_loader("numeric", FloatLoader)
     sales.execute(f"SET sqldi.cache_size = '{cache_size}'; SET jit = off")
     sales.execute("SET enable_seqscan = off; SET enable_sort = off; SET enable_hashagg = off")
-    queries = [random_query(rng) for _ in range(80)]
+    if not has_indexes:
+        sales.execute(f"SET work_mem = '64kB'; {DROP_INDEXES}")
+    queries = [random_query(rng) for _ in range(90)]
     for query in queries:
-        assert sales.execute(query).fetchall() == without_ranked_scan(sales, query), query
-    assert sum(RANKED in plan_of(sales, query) for query in queries) > len(queries) / 2
+        # As text, because NaN equals nothing.
+        found = list(map(repr, sales.execute(query)))
+        assert found == list(map(repr, without_ranked_scan(sales, query))), query
+    ranked = sum(RANKED in plan_of(sales, query) for query in queries)
+    assert ranked > len(queries) / (2 if has_indexes else 4)
 
 
 @pytest.mark.parametrize(
@@ -168,6 +212,11 @@ def test_generated_queries_answer_the_same_with_and_without_it(sales, seed, cach
            DESC NULLS LAST, id LIMIT 3""",
         """SELECT vendor, sum(amount) FROM sales GROUP BY vendor
            ORDER BY ai_similarity(vendor, 'v40') DESC NULLS LAST LIMIT 10""",
+        """SELECT vendor, count(DISTINCT region) FROM sales JOIN regions USING (region)
+           GROUP BY vendor ORDER BY ai_similarity(vendor, 'v40') DESC NULLS LAST LIMIT 10""",
+        """SELECT * FROM (SELECT vendor, sum(amount), ai_similarity(vendor, 'v40') AS s FROM sales
+                          GROUP BY vendor) AS totals
+           WHERE trim(vendor) <> 'v40' ORDER BY s DESC NULLS LAST LIMIT 10""",
         "SELECT count(*) FROM sales WHERE ai_similarity(id, 77) > 0.9999",
         """SELECT wanted, id FROM unnest('{1,2,NULL,77}'::int[]) AS wanted, LATERAL (
                SELECT id FROM sales WHERE ai_similarity(id, wanted) < 1
@@ -185,6 +234,9 @@ def test_it_is_chosen_for_the_plain_query(sales, query):
         "SELECT id FROM sales WHERE code = 5 ORDER BY ai_similarity(vendor, 'v1') LIMIT 10",
         "SELECT count(*) FROM sales WHERE ai_similarity(vendor, 'v900') > -0.5",
         "SELECT id FROM sales ORDER BY ai_similarity(id, 1)",
+        """SELECT vendor, count(*) FROM sales WHERE vendor IN ('v0', 'v1', 'v2') GROUP BY vendor
+           ORDER BY ai_similarity(vendor, 'v900') DESC NULLS LAST LIMIT 10""",
+        "SELECT id FROM sales WHERE vendor = 'v0' ORDER BY ai_commonality(vendor) LIMIT 1",
         "SELECT id FROM sales ORDER BY ai_similarity(region, 'r1') LIMIT 1",
         "SELECT id FROM sales ORDER BY ai_similarity(amount, 5) LIMIT 1",
         "SELECT id FROM sales ORDER BY ai_similarity(vendor, region) LIMIT 1",
@@ -200,7 +252,59 @@ def test_it_reads_only_what_the_limit_needs(sales):
     plan = plan_of(sales, TOP_TEN, "ANALYZE, COSTS OFF, TIMING OFF")
     assert "Ranked By: sqldi._similarity(" in plan
     assert "One Row per Value: true" in plan
-    assert int(re.search(r"Values Probed: (\d+)", plan)[1]) < 50
+    assert counted(sales, TOP_TEN, "Values Probed") < 15
+
+
+def counted(db, query, name):
+    return int(re.search(rf"{name}: (\d+)", plan_of(db, query, "ANALYZE, TIMING OFF"))[1])
+
+
+@pytest.mark.parametrize("has_indexes", [True, False])
+def test_a_condition_on_the_value_is_decided_by_its_first_row(sales, has_indexes):
+    if not has_indexes:
+        sales.execute(DROP_INDEXES)
+    query = """SELECT * FROM (SELECT DISTINCT vendor, ai_similarity(vendor, 'v0') AS s FROM sales) d
+               WHERE trim(vendor) <> 'v0' ORDER BY s DESC NULLS LAST LIMIT 10"""
+    assert column_of(sales, "SELECT count(*) > 100 FROM sales WHERE vendor = 'v0'") == [True]
+    assert_ranked_and_right(sales, query)
+    assert counted(sales, query, "Rows Removed by Filter") == 1
+
+
+@pytest.mark.parametrize("has_indexes", [True, False])
+def test_a_condition_sees_no_value_that_is_deleted_or_hidden(sales, has_indexes):
+    if not has_indexes:
+        sales.execute(DROP_INDEXES)
+    with temporary_role(sales) as role:
+        sales.execute(
+            f"""CREATE FUNCTION is_seen(code int) RETURNS boolean IMMUTABLE COST 0.01
+                    LANGUAGE plpgsql AS 'BEGIN ASSERT code % 10 <> 3 AND code < 350; RETURN true; END';
+                GRANT SELECT ON sales TO {role}; ALTER TABLE sales ENABLE ROW LEVEL SECURITY;
+                CREATE POLICY low_codes ON sales USING (code < 350 AND id IS NOT NULL);
+                SELECT sqldi.share('sales', '{role}'); SET ROLE {role};
+                SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_indexscan = off"""
+        )
+        query = """SELECT DISTINCT code, ai_similarity(code, 403) AS s FROM sales
+                   WHERE is_seen(code) ORDER BY s DESC NULLS LAST, code LIMIT 300"""
+        assert_ranked_and_right(sales, query)
+
+
+def test_without_an_index_it_stops_once_it_has_seen_the_best(sales):
+    query = """SELECT DISTINCT region, ai_similarity(region, 'r1') AS score
+               FROM sales ORDER BY score DESC NULLS LAST LIMIT 3"""
+    assert_ranked_and_right(sales, query)
+    assert counted(sales, query, "Table Rows Read") < 200
+
+
+@pytest.mark.parametrize("order", ["DESC NULLS LAST", "DESC", "ASC"])
+def test_without_an_index_it_reads_again_if_the_best_values_have_too_few_rows(sales, order):
+    sales.execute(f"{DROP_INDEXES}; SET enable_seqscan = off")
+    # The planner expects this filter to pass nearly all rows.
+    query = f"""SELECT vendor, count(*), ai_similarity(vendor, 'v40') AS s FROM sales
+                WHERE sign(id % 400) <> 1 GROUP BY vendor ORDER BY s {order}, vendor LIMIT 40"""
+    assert_ranked_and_right(sales, query)
+    assert counted(sales, query, "Table Rows Read") == 2 * len(
+        column_of(sales, "SELECT id FROM sales")
+    )
 
 
 def test_a_generic_plan_takes_its_parameters_at_each_run(sales):
@@ -228,6 +332,35 @@ def test_it_sees_its_own_changes_and_not_those_of_others(sales, sales_dsn):
         sales.execute("DELETE FROM sales WHERE vendor = %s", [nearest[2]])
         assert column_of(sales, TOP_TEN)[:3] == [nearest[0], nearest[1], nearest[3]]
         other.rollback()
+
+
+def test_without_an_index_it_is_rescanned_and_locks_rows(sales):
+    sales.execute(f"{DROP_INDEXES}; SET enable_seqscan = off")
+    assert_ranked_and_right(
+        sales,
+        """SELECT wanted, id FROM unnest('{1,2,NULL,77}'::int[]) AS wanted, LATERAL (
+               SELECT id FROM sales ORDER BY ai_similarity(id, wanted) DESC NULLS LAST, id
+               LIMIT 3 FOR UPDATE) AS near""",
+    )
+
+
+def test_a_row_that_changed_while_it_waited_is_tested_again(sales, sales_dsn):
+    query = """SELECT id FROM sales WHERE amount >= 0
+               ORDER BY ai_similarity(id, 77) DESC NULLS LAST LIMIT 1 FOR UPDATE"""
+    assert RANKED in plan_of(sales, query)
+    pid, best = sales.info.backend_pid, column_of(sales, query)
+    sales.rollback()
+    negate = "UPDATE sales SET amount = -amount - 1 WHERE id = %s"
+    with psycopg.connect(sales_dsn) as other, ThreadPoolExecutor() as pool:
+        other.execute(negate, best)
+        waiting = pool.submit(column_of, sales, query)
+        wait_for(other, f"pg_blocking_pids({pid}) <> '{{}}'")
+        other.commit()
+        found = waiting.result()
+        sales.rollback()
+        other.execute(negate, best)
+    assert len(found) == 1
+    assert found != best
 
 
 def test_it_updates_and_locks_rows(sales):

@@ -1,196 +1,354 @@
 /*
  * Ranks tokens exactly while computing few exact scores.
  *
- * A heap holds three kinds of candidate: a block of tokens with an upper bound on their scores, one
- * token with its upper bound, and one token with its exact score. The top candidate is replaced
- * with more precise ones until the top is an exact score. No other token can beat it, so it comes
- * next.
+ * A token is pending, with the level of an upper bound on its key, or else it is in a heap with its
+ * exact key. Each round scores the most promising tokens, which shows what key the next few must
+ * reach: the threshold. It then scores every token whose bounds reach that. No pending token can
+ * then beat a scored one that is at or above the threshold.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
 
 #include "functions/lazy_ranking.h"
 
-/*
- * With equal keys, bounds come before scores, so all tied scores are known before one is returned.
- */
-typedef enum Precision
-{
-    BLOCK_BOUND,
-    TOKEN_BOUND,
-    TOKEN_SCORE,
-} Precision;
+#define SMALLEST_ROUND 12
+#define ROUND_GROWTH 4
 
-typedef struct Candidate
+/* Bounds are rough, so a round scores this many promising tokens for each that it wants. */
+#define SEEDS_PER_TOKEN 4
+
+/* It then tries this many times as many, again and again, and raises its threshold each time. */
+#define TRIAL_GROWTH 24
+
+#define BLOCKS_BETWEEN_INTERRUPTS 4096
+#define BATCH_SLOTS 1024
+#define BATCH_ROOM (BATCH_SLOTS + BLOCK_VECTORS * BLOCK_VECTORS)
+#define VECTORS_FETCHED_AHEAD 3
+
+#define NOT_PENDING 0
+#define LOWEST_LEVEL 1
+
+typedef struct Scored
 {
     float key; /* the highest comes first, so it is negated for an ascending order */
-    uint32 precision : 2;
-    uint32 number : 30; /* of the block, or the token's slot */
-} Candidate;
+    Slot slot;
+} Scored;
 
 struct LazyRanking
 {
     Scorer *scorer;
     const Resident *resident;
+    MemoryContext memory;
     float sign;
-    CodeQuery *query; /* NULL unless the score is one cosine */
+
+    /* Codes bound only a single cosine. For any other score, no token is ever pending. */
+    CodeQuery *query;
+    int32 blocks;
+    Level *levels;
+    Level *highest; /* for each block, a level that no pending key exceeds */
+    float threshold;
+    int64 round_size;
 
     /* The heap is our own, because PostgreSQL's lib/binaryheap.h has a fixed capacity. */
-    Candidate *heap;
+    Scored *heap;
     int64 size;
     int64 capacity;
 };
 
 static inline bool
-precedes(const LazyRanking *ranking, Candidate a, Candidate b)
+precedes(const LazyRanking *ranking, Scored a, Scored b)
 {
     if (likely(a.key != b.key))
         return a.key > b.key;
-    if (a.precision != TOKEN_SCORE || b.precision != TOKEN_SCORE)
-        return a.precision < b.precision;
-    return bytes_compare(resident_token(ranking->resident, a.number),
-                         resident_token(ranking->resident, b.number)) < 0;
+    return bytes_compare(resident_token(ranking->resident, a.slot),
+                         resident_token(ranking->resident, b.slot)) < 0;
 }
 
 static void
-sift_down(LazyRanking *ranking, int64 place, Candidate candidate)
-{
-    Candidate *heap = ranking->heap;
-
-    for (int64 child; (child = 2 * place + 1) < ranking->size; place = child)
-    {
-        if (child + 1 < ranking->size)
-            child += precedes(ranking, heap[child + 1], heap[child]);
-        if (!precedes(ranking, heap[child], candidate))
-            break;
-        heap[place] = heap[child];
-    }
-    heap[place] = candidate;
-}
-
-static void
-push(LazyRanking *ranking, Candidate candidate)
+push(LazyRanking *ranking, Scored scored)
 {
     if (ranking->size == ranking->capacity)
     {
-        ranking->heap = repalloc_huge(ranking->heap, 2 * ranking->capacity * sizeof(Candidate));
+        ranking->heap = repalloc_huge(ranking->heap, 2 * ranking->capacity * sizeof(Scored));
         ranking->capacity *= 2;
     }
 
     int64 place = ranking->size++;
 
-    for (; place > 0 && precedes(ranking, candidate, ranking->heap[(place - 1) / 2]);
+    for (; place > 0 && precedes(ranking, scored, ranking->heap[(place - 1) / 2]);
          place = (place - 1) / 2)
         ranking->heap[place] = ranking->heap[(place - 1) / 2];
-    ranking->heap[place] = candidate;
+    ranking->heap[place] = scored;
 }
 
-static Candidate
+static Scored
 pop(LazyRanking *ranking)
 {
-    Candidate top = ranking->heap[0];
+    Scored *heap = ranking->heap;
+    Scored top = heap[0];
+    Scored last = heap[--ranking->size];
+    int64 place = 0;
 
-    ranking->size--;
-    sift_down(ranking, 0, ranking->heap[ranking->size]);
+    for (int64 child; (child = 2 * place + 1) < ranking->size; place = child)
+    {
+        if (child + 1 < ranking->size)
+            child += precedes(ranking, heap[child + 1], heap[child]);
+        if (!precedes(ranking, heap[child], last))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = last;
     return top;
 }
 
-static float
-exact_key(LazyRanking *ranking, Slot slot)
+static void
+score(LazyRanking *ranking, Slot slot)
 {
-    return ranking->sign *
-           scorer_score_vector(ranking->scorer, resident_vector(ranking->resident, slot));
+    float exact = scorer_score_vector(ranking->scorer, resident_vector(ranking->resident, slot));
+
+    if (!isnan(exact))
+        push(ranking, (Scored){ranking->sign * exact, slot});
 }
 
-static int
-tokens_in_block(const LazyRanking *ranking, int32 block)
+static inline void
+fetch_vector(const Resident *resident, Slot slot)
 {
-    return Min(BLOCK_VECTORS, ranking->resident->count - block * BLOCK_VECTORS);
+    for (int i = 0; i < resident->dimensions; i += CACHE_LINE / sizeof(float))
+        __builtin_prefetch(resident_vector(resident, slot) + i);
 }
 
-/*
- * Writes an upper bound for each token of the block, and returns the largest. If the score is not a
- * single cosine, the 8-bit codes cannot bound it, and the exact scores are written.
- */
-static float
-bound_block(LazyRanking *ranking, int32 block, float bounds[BLOCK_VECTORS])
+/* Scores those of the tokens whose fine bounds reach the threshold. The others stay pending. */
+static void
+settle(LazyRanking *ranking, Slot *slots, int count)
 {
-    float largest = -INFINITY;
+    const Resident *resident = ranking->resident;
+    Level *levels = ranking->levels;
+    float threshold = ranking->threshold;
+    float bounds[BATCH_ROOM];
+    int kept = 0;
 
-    if (ranking->query != NULL)
-        return code_block_bounds(ranking->scorer->statement->kernel, ranking->query,
-                                 resident_block(ranking->resident, block), bounds);
-    for (int i = 0; i < tokens_in_block(ranking, block); i++)
+    CHECK_FOR_INTERRUPTS();
+    ranking->scorer->statement->kernel->fine_bounds(ranking->query, resident_fine_code(resident, 0),
+                                                    slots, count, bounds);
+    for (int i = 0; i < count; i++)
     {
-        bounds[i] = exact_key(ranking, block * BLOCK_VECTORS + i);
-        if (bounds[i] > largest)
-            largest = bounds[i];
+        levels[slots[i]] = level_of(bounds[i]);
+        slots[kept] = slots[i];
+        kept += bounds[i] >= threshold;
     }
-    return largest;
+    for (int i = 0; i < kept; i++)
+    {
+        if (i + VECTORS_FETCHED_AHEAD < kept)
+            fetch_vector(resident, slots[i + VECTORS_FETCHED_AHEAD]);
+        levels[slots[i]] = NOT_PENDING;
+        score(ranking, slots[i]);
+    }
+}
+
+typedef Level Levels __attribute__((vector_size(BLOCK_VECTORS)));
+
+/* Returns a bit for each of sixteen levels, which says whether it is at least the lowest. */
+static inline uint32
+reaching(const Level *sixteen, Level lowest)
+{
+    Levels levels;
+    uint64 flags[2];
+
+    memcpy(&levels, sixteen, sizeof(levels));
+    levels = (Levels) (levels >= lowest) &
+             (Levels){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    memcpy(flags, &levels, sizeof(flags));
+
+    /* The highest byte of each product is the sum of eight bytes. */
+    uint64 ones = PG_UINT64_MAX / 255;
+
+    return (uint32) (flags[0] * ones >> 56 | flags[1] * ones >> 56 << 8);
+}
+
+/* Four blocks are searched at once, because each search ends in a branch that is hard to predict.
+ */
+static inline uint64
+reaching_in_four(const Level *levels, Level lowest)
+{
+    uint64 bits = 0;
+
+    for (int i = 0; i < 4 * BLOCK_VECTORS; i += BLOCK_VECTORS)
+        bits |= (uint64) reaching(levels + i, lowest) << i;
+    return bits;
+}
+
+#define foreach_bit(bits, mask) for (uint64 bits = (mask); bits != 0; bits &= bits - 1)
+
+/* Settles the pending tokens from this level up, until about `most` have been tried. */
+static void
+settle_from(LazyRanking *ranking, Level lowest, int64 most)
+{
+    Slot slots[BATCH_ROOM];
+    int count = 0;
+
+    for (int32 first = 0; first < ranking->blocks && count < most; first += BLOCK_VECTORS)
+    {
+        uint32 blocks = reaching(ranking->highest + first, lowest);
+
+        foreach_bit (fours, (blocks | blocks >> 1 | blocks >> 2 | blocks >> 3) & 0x1111)
+        {
+            Slot start = (first + pg_rightmost_one_pos64(fours)) * BLOCK_VECTORS;
+
+            foreach_bit (tokens, reaching_in_four(ranking->levels + start, lowest))
+                slots[count++] = start + pg_rightmost_one_pos64(tokens);
+        }
+        if (count >= BATCH_SLOTS)
+        {
+            settle(ranking, slots, count);
+            most -= count;
+            count = 0;
+        }
+    }
+    settle(ranking, slots, count);
 }
 
 static void
-open_block(LazyRanking *ranking, int32 block)
+update_highest(LazyRanking *ranking, int32 first, int32 end)
 {
-    float bounds[BLOCK_VECTORS];
+    for (int32 block = first; block < end; block++)
+    {
+        const Level *levels = ranking->levels + (Size) block * BLOCK_VECTORS;
+        Level top = NOT_PENDING;
 
-    bound_block(ranking, block, bounds);
-    for (int i = 0; i < tokens_in_block(ranking, block); i++)
-        if (!isnan(bounds[i]))
-            push(ranking, (Candidate){bounds[i], ranking->query ? TOKEN_BOUND : TOKEN_SCORE,
-                                      block * BLOCK_VECTORS + i});
+        for (int i = 0; i < BLOCK_VECTORS; i++)
+            top = Max(top, levels[i]);
+        ranking->highest[block] = top;
+    }
+}
+
+/* The highest level that this many blocks reach, or else the lowest there is. */
+static Level
+level_reached_by(const int32 *blocks_at, int64 wanted)
+{
+    int level = HIGHEST_LEVEL;
+
+    for (; level > LOWEST_LEVEL && blocks_at[level] < wanted; level--)
+        wanted -= blocks_at[level];
+    return level;
+}
+
+/* The key of the heap's token with this rank, from 1. The heap must have that many. */
+static float
+key_at_rank(LazyRanking *ranking, int64 rank)
+{
+    Scored *best = MemoryContextAllocHuge(ranking->memory, rank * sizeof(Scored));
+
+    for (int64 i = 0; i < rank; i++)
+    {
+        CHECK_FOR_INTERRUPTS();
+        best[i] = pop(ranking);
+    }
+
+    float key = best[rank - 1].key;
+
+    while (rank > 0)
+        push(ranking, best[--rank]);
+    pfree(best);
+    return key;
+}
+
+static void
+run_round(LazyRanking *ranking)
+{
+    int32 blocks_at[HIGHEST_LEVEL + 1] = {0};
+    int64 tried = SEEDS_PER_TOKEN * ranking->round_size;
+
+    for (int32 block = 0; block < ranking->blocks; block++)
+        blocks_at[ranking->highest[block]]++;
+
+    Level level = level_reached_by(blocks_at, tried);
+
+    ranking->threshold = -INFINITY;
+    settle_from(ranking, level, level > LOWEST_LEVEL ? 4 * tried : PG_INT64_MAX);
+    if (level == LOWEST_LEVEL)
+        return;
+    do
+    {
+        tried *= TRIAL_GROWTH;
+        ranking->threshold = key_at_rank(ranking, ranking->round_size);
+        level = Max(level_reached_by(blocks_at, tried), level_of(ranking->threshold));
+        settle_from(ranking, level, PG_INT64_MAX);
+    } while (level > level_of(ranking->threshold));
+    ranking->round_size *= ROUND_GROWTH;
+}
+
+static void
+bound_all(LazyRanking *ranking, const float *query)
+{
+    const Resident *resident = ranking->resident;
+    int32 blocks = (resident->count + BLOCK_VECTORS - 1) / BLOCK_VECTORS;
+    Size padded = TYPEALIGN(4 * BLOCK_VECTORS, resident->count);
+
+    ranking->query = palloc(sizeof(CodeQuery));
+    code_query_set(ranking->query, query, resident->axis, resident->dimensions, ranking->sign);
+    ranking->blocks = blocks;
+    ranking->levels = palloc(padded);
+    ranking->highest = palloc0(TYPEALIGN(BLOCK_VECTORS, blocks));
+    for (int32 block = 0; block < blocks; block += BLOCKS_BETWEEN_INTERRUPTS)
+    {
+        CHECK_FOR_INTERRUPTS();
+        ranking->scorer->statement->kernel->coarse_levels(
+            ranking->query, resident_block(resident, block),
+            Min(BLOCKS_BETWEEN_INTERRUPTS, blocks - block),
+            ranking->levels + (Size) block * BLOCK_VECTORS, ranking->highest + block);
+    }
+    memset(ranking->levels + resident->count, NOT_PENDING, padded - resident->count);
+    update_highest(ranking, Max(blocks - 1, 0), blocks);
 }
 
 LazyRanking *
-lazy_ranking_begin(Scorer *scorer, const Resident *resident, bool descending)
+lazy_ranking_begin(Scorer *scorer, const Resident *resident, bool descending, int64 wanted)
 {
-    LazyRanking *ranking = palloc0(sizeof(LazyRanking));
+    LazyRanking *ranking = palloc(sizeof(LazyRanking));
     const float *query = scorer_query_vector(scorer);
-    int32 blocks = (resident->count + BLOCK_VECTORS - 1) / BLOCK_VECTORS;
-    float bounds[BLOCK_VECTORS];
 
-    ranking->scorer = scorer;
-    ranking->resident = resident;
-    ranking->sign = descending ? 1 : -1;
+    *ranking = (LazyRanking){
+        .scorer = scorer,
+        .resident = resident,
+        .memory = CurrentMemoryContext,
+        .sign = descending ? 1 : -1,
+        .threshold = -INFINITY,
+        .round_size = Max(Min(wanted, resident->count), SMALLEST_ROUND),
+        .heap = palloc_array(Scored, BATCH_SLOTS),
+        .capacity = BATCH_SLOTS,
+    };
     if (query != NULL)
     {
-        ranking->query = palloc(sizeof(CodeQuery));
-        code_query_set(ranking->query, query, resident->dimensions, ranking->sign);
+        bound_all(ranking, query);
+        run_round(ranking);
     }
-
-    ranking->size = blocks;
-    ranking->capacity = blocks + blocks / 2 + BLOCK_VECTORS;
-    ranking->heap = palloc_array(Candidate, ranking->capacity);
-    for (int32 block = 0; block < blocks; block++)
+    for (Slot slot = 0; query == NULL && slot < resident->count; slot++)
     {
         CHECK_FOR_INTERRUPTS();
-        ranking->heap[block] = (Candidate){bound_block(ranking, block, bounds), BLOCK_BOUND, block};
+        score(ranking, slot);
     }
-    for (int32 place = blocks / 2 - 1; place >= 0; place--)
-        sift_down(ranking, place, ranking->heap[place]);
     return ranking;
 }
 
 bool
 lazy_ranking_next(LazyRanking *ranking, Ranked *next)
 {
-    while (ranking->size > 0)
+    CHECK_FOR_INTERRUPTS();
+    if (ranking->threshold > -INFINITY &&
+        (ranking->size == 0 || ranking->heap[0].key < ranking->threshold))
     {
-        CHECK_FOR_INTERRUPTS();
-
-        Candidate top = pop(ranking);
-
-        if (top.precision == BLOCK_BOUND)
-            open_block(ranking, top.number);
-        else if (top.precision == TOKEN_BOUND)
-            push(ranking, (Candidate){exact_key(ranking, top.number), TOKEN_SCORE, top.number});
-        else
-        {
-            *next = (Ranked){resident_token(ranking->resident, top.number), ranking->sign * top.key,
-                             ranking->resident->rows[top.number]};
-            return true;
-        }
+        update_highest(ranking, 0, ranking->blocks);
+        run_round(ranking);
     }
-    return false;
+    if (ranking->size == 0)
+        return false;
+
+    Scored top = pop(ranking);
+
+    *next = (Ranked){resident_token(ranking->resident, top.slot), ranking->sign * top.key,
+                     ranking->resident->rows[top.slot]};
+    return true;
 }

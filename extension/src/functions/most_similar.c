@@ -13,9 +13,6 @@
 #include "functions/row_probe.h"
 #include "model/unit_vector.h"
 
-/* How many neighbors can have been deleted before an uncached column is sorted a second time. */
-#define SPARE_NEIGHBORS 1000
-
 enum
 {
     OBJECT,
@@ -76,8 +73,7 @@ return_neighbors(FunctionCallInfo fcinfo, Scorer *scorer, Words itself)
         return;
 
     RowProbe *probe = row_probe_begin(among->column);
-    int spare = itself.count + (probe ? SPARE_NEIGHBORS : 0);
-    Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + spare);
+    Ranker *ranker = ranker_begin(scorer, true, PG_ARGISNULL(K) ? 0 : wanted + itself.count);
     Ranked neighbor;
     int skipped = 0;
 

@@ -13,6 +13,9 @@
 #include "model/cache.h"
 #include "model/vector_table.h"
 
+/* How many more tokens than expected can be asked for before a column is sorted a second time. */
+#define SPARE_TOKENS 1000
+
 /* The columns of a sorted row. Its key is the score, negated for a descending order. */
 enum
 {
@@ -76,7 +79,7 @@ sort_all(Ranker *ranker, int64 limit)
 }
 
 Ranker *
-ranker_begin(Scorer *scorer, bool descending, int64 limit)
+ranker_begin(Scorer *scorer, bool descending, int64 wanted)
 {
     Ranker *ranker = palloc0(sizeof(Ranker));
     ModelColumn *column = scorer->operands[scorer->sole_varying].reader->column;
@@ -86,9 +89,9 @@ ranker_begin(Scorer *scorer, bool descending, int64 limit)
     if (scorer_is_always_null(scorer))
         return ranker;
     if (cache_load(column) != NULL)
-        ranker->lazy = lazy_ranking_begin(scorer, column->resident, descending);
+        ranker->lazy = lazy_ranking_begin(scorer, column->resident, descending, wanted);
     else
-        sort_all(ranker, limit);
+        sort_all(ranker, wanted > 0 ? wanted + SPARE_TOKENS : 0);
     return ranker;
 }
 

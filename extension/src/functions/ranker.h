@@ -15,9 +15,9 @@ typedef struct Ranker Ranker;
 
 /*
  * Ranks the column of the scorer's sole varying operand; ties go in the tokens' byte order. Tokens
- * that score NULL are left out. A limit above 0 says that more will seldom be asked for.
+ * that score NULL are left out. `wanted` is how many will probably be asked for, or 0.
  */
-extern Ranker *ranker_begin(Scorer *scorer, bool descending, int64 limit);
+extern Ranker *ranker_begin(Scorer *scorer, bool descending, int64 wanted);
 extern bool ranker_next(Ranker *ranker, Ranked *next);
 extern void ranker_end(Ranker *ranker);
 

@@ -3,8 +3,6 @@
 
 #ifdef __x86_64__
 
-#include <immintrin.h>
-
 #define TARGET_AVX2 __attribute__((target("avx2,fma")))
 #define LANES 8
 
@@ -64,34 +62,106 @@ avx2_dot_many(const float *query, const float *vectors, size_t count, size_t dim
         products[i] = avx2_dot(query, vectors + i * dimensions, dimensions);
 }
 
-/*
- * The instruction multiplies unsigned by signed bytes, so the query's signs move to the codes. Two
- * products of at most 127 * 127 fit its 16-bit sums.
- */
 TARGET_AVX2 static inline __m256i
-add_code_products(__m256i sums, __m256i query, const int8_t *codes)
+load_bytes(const void *bytes)
 {
-    __m256i signed_codes = _mm256_sign_epi8(_mm256_loadu_si256((const __m256i *) codes), query);
-    __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(query), signed_codes);
+    return _mm256_loadu_si256((const __m256i *) bytes);
+}
 
-    return _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+TARGET_AVX2 static inline __m256i
+low_halves(__m256i bytes)
+{
+    return _mm256_and_si256(bytes, _mm256_set1_epi8(15));
+}
+
+TARGET_AVX2 static inline __m256i
+high_halves(__m256i bytes)
+{
+    return low_halves(_mm256_srli_epi16(bytes, 4));
+}
+
+typedef int32_t Integers __attribute__((vector_size(32)));
+
+#define TO_FLOATS(integers) _mm256_cvtepi32_ps((__m256i) (integers))
+
+/* Each half of `sums` has eight vectors' products with some of their lines. */
+TARGET_AVX2 static inline __m256i
+unclamped_levels(const CodeQuery *query, const CodeScales *scales, __m256i sums)
+{
+    __m256i products = _mm256_add_epi32(_mm256_cvtepu16_epi32(_mm256_castsi256_si128(sums)),
+                                        _mm256_cvtepu16_epi32(_mm256_extracti128_si256(sums, 1)));
+
+    return _mm256_cvttps_epi32(
+        CODE_BOUND(query->coarse, (Integers) load_bytes(scales), products, TO_FLOATS));
+}
+
+TARGET_AVX2 static inline Level
+block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
+{
+    __m256i both = _mm256_setzero_si256();
+    __m256i odd = both;
+
+    for (size_t group = 0; group < query->groups; group++)
+    {
+#pragma GCC unroll 2
+        for (size_t pair = 0; pair < 2; pair++)
+        {
+            size_t line = 4 * group + 2 * pair;
+            __m256i bytes = load_bytes(block->codes + line * BLOCK_VECTORS);
+            __m256i means = _mm256_avg_epu8(
+                _mm256_shuffle_epi8(load_bytes(query->low_products[line]), low_halves(bytes)),
+                _mm256_shuffle_epi8(load_bytes(query->high_products[line]), high_halves(bytes)));
+
+            both = _mm256_add_epi16(both, means);
+            odd = _mm256_add_epi16(odd, _mm256_srli_epi16(means, 8));
+        }
+    }
+
+    __m256i even = _mm256_sub_epi16(both, _mm256_slli_epi16(odd, 8));
+
+    /* Packing works within each half of a register, which leaves the words out of order. */
+    __m256i shorts = _mm256_packs_epi32(unclamped_levels(query, block->scales, even),
+                                        unclamped_levels(query, block->scales + LANES, odd));
+    __m128i bytes =
+        _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1));
+
+    return store_levels(_mm_shuffle_epi32(bytes, _MM_SHUFFLE(3, 1, 2, 0)), levels);
 }
 
 TARGET_AVX2 static void
-avx2_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+avx2_coarse_levels(const CodeQuery *query, const CoarseBlock *blocks, size_t count, Level *levels,
+                   Level *highest)
 {
-    __m256i first = _mm256_setzero_si256();
-    __m256i second = _mm256_setzero_si256();
+    levels_by(block_levels, query, blocks, count, levels, highest);
+}
 
-    for (size_t group = 0; group < query->groups; group++, codes += GROUP_BYTES)
+TARGET_AVX2 static inline int32_t
+fine_product(const CodeQuery *query, const FineCode *code)
+{
+    __m256i sums = _mm256_setzero_si256();
+
+    for (size_t run = 0; run < query->runs; run++)
     {
-        __m256i coordinates = _mm256_set1_epi32(query_group(query, group));
+        const int8_t *factors = query->codes + run * RUN_COORDINATES;
+        __m256i bytes = load_bytes(code->codes + run * RUN_BYTES);
+        __m256i low = _mm256_maddubs_epi16(low_halves(bytes), load_bytes(factors));
+        __m256i high = _mm256_maddubs_epi16(high_halves(bytes), load_bytes(factors + RUN_BYTES));
 
-        first = add_code_products(first, coordinates, codes);
-        second = add_code_products(second, coordinates, codes + GROUP_BYTES / 2);
+        sums = _mm256_add_epi32(
+            sums, _mm256_madd_epi16(_mm256_add_epi16(low, high), _mm256_set1_epi16(1)));
     }
-    _mm256_storeu_si256((__m256i *) products, first);
-    _mm256_storeu_si256((__m256i *) (products + BLOCK_VECTORS / 2), second);
+
+    __m128i four = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+    __m128i two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
+
+    return _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_srli_epi64(two, 32)));
+}
+
+TARGET_AVX2 void
+avx2_fine_bounds(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                 size_t count, float *bounds)
+{
+    bounds_by(fine_product, query, codes, numbers, count, bounds);
 }
 
 const Kernel avx2_kernel = {
@@ -99,7 +169,8 @@ const Kernel avx2_kernel = {
     .is_supported = avx2_is_supported,
     .dot = avx2_dot,
     .dot_many = avx2_dot_many,
-    .code_products = avx2_code_products,
+    .coarse_levels = avx2_coarse_levels,
+    .fine_bounds = avx2_fine_bounds,
 };
 
 #endif

@@ -1,19 +1,16 @@
-/* AVX-512 Foundation: sixteen floats at a time. */
+/* AVX-512 with its byte instructions: sixteen floats at a time. */
 #include "kernels/implementations.h"
 
 #ifdef __x86_64__
 
-#include <immintrin.h>
-
-#define TARGET_AVX512 __attribute__((target("avx512f")))
-#define TARGET_VNNI __attribute__((target("avx512f,avx512vnni")))
+#define TARGET_AVX512 __attribute__((target("avx512f,avx512bw")))
 #define LANES 16
 
 /* This also checks that the operating system saves the wide registers. */
 static bool
 avx512_is_supported(void)
 {
-    return __builtin_cpu_supports("avx512f");
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
 }
 
 TARGET_AVX512 static inline __m512
@@ -62,41 +59,58 @@ avx512_dot_many(const float *query, const float *vectors, size_t count, size_t d
         products[i] = avx512_dot(query, vectors + i * dimensions, dimensions);
 }
 
-/* The instruction wants one side unsigned, so this adds 128 to each code. */
-TARGET_VNNI static inline __m512i
-add_shifted_products(__m512i sums, const CodeQuery *query, const int8_t *codes, size_t group)
-{
-    __m512i shifted = _mm512_xor_si512(_mm512_loadu_si512(codes + group * GROUP_BYTES),
-                                       _mm512_set1_epi32((int) 0x80808080));
+typedef int32_t Integers __attribute__((vector_size(64)));
 
-    return _mm512_dpbusd_epi32(sums, shifted, _mm512_set1_epi32(query_group(query, group)));
+#define TO_FLOATS(integers) _mm512_cvtepi32_ps((__m512i) (integers))
+
+/* Each quarter of `sums` has eight vectors' products with some of their lines. */
+TARGET_AVX512 static inline __m256i
+add_halves(__m512i sums)
+{
+    return _mm256_add_epi16(_mm512_castsi512_si256(sums), _mm512_extracti64x4_epi64(sums, 1));
 }
 
-TARGET_VNNI static void
-vnni_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+TARGET_AVX512 static inline __m512i
+look_up(const uint8_t *products, __m512i bytes)
 {
-    __m512i even = _mm512_set1_epi32(-128 * query->code_sum);
-    __m512i odd = _mm512_setzero_si512();
-    size_t group = 0;
+    return _mm512_shuffle_epi8(_mm512_loadu_si512(products),
+                               _mm512_and_si512(bytes, _mm512_set1_epi8(15)));
+}
 
-    for (; group + 2 <= query->groups; group += 2)
+TARGET_AVX512 static inline Level
+block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
+{
+    __m512i both = _mm512_setzero_si512();
+    __m512i odd = both;
+
+    for (size_t line = 0; line < 4 * query->groups; line += 4)
     {
-        even = add_shifted_products(even, query, codes, group);
-        odd = add_shifted_products(odd, query, codes, group + 1);
+        __m512i bytes = _mm512_loadu_si512(block->codes + line * BLOCK_VECTORS);
+        __m512i means =
+            _mm512_avg_epu8(look_up(query->low_products[line], bytes),
+                            look_up(query->high_products[line], _mm512_srli_epi16(bytes, 4)));
+
+        both = _mm512_add_epi16(both, means);
+        odd = _mm512_add_epi16(odd, _mm512_srli_epi16(means, 8));
     }
-    if (group < query->groups)
-        even = add_shifted_products(even, query, codes, group);
-    _mm512_storeu_si512(products, _mm512_add_epi32(even, odd));
+
+    __m256i first = add_halves(_mm512_sub_epi16(both, _mm512_slli_epi16(odd, 8)));
+    __m256i second = add_halves(odd);
+    __m512i products =
+        _mm512_add_epi32(_mm512_cvtepu16_epi32(_mm256_permute2x128_si256(first, second, 0x20)),
+                         _mm512_cvtepu16_epi32(_mm256_permute2x128_si256(first, second, 0x31)));
+    __m512i unclamped = _mm512_cvttps_epi32(CODE_BOUND(
+        query->coarse, (Integers) _mm512_loadu_si512(block->scales), products, TO_FLOATS));
+
+    return store_levels(_mm512_cvtusepi32_epi8(_mm512_max_epi32(unclamped, _mm512_set1_epi32(0))),
+                        levels);
 }
 
-/* The first CPUs with AVX-512 lack VNNI. All of them have AVX2. */
-static void
-avx512_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+TARGET_AVX512 static void
+avx512_coarse_levels(const CodeQuery *query, const CoarseBlock *blocks, size_t count, Level *levels,
+                     Level *highest)
 {
-    if (__builtin_cpu_supports("avx512vnni"))
-        vnni_code_products(query, codes, products);
-    else
-        avx2_kernel.code_products(query, codes, products);
+    levels_by(block_levels, query, blocks, count, levels, highest);
 }
 
 const Kernel avx512_kernel = {
@@ -104,7 +118,8 @@ const Kernel avx512_kernel = {
     .is_supported = avx512_is_supported,
     .dot = avx512_dot,
     .dot_many = avx512_dot_many,
-    .code_products = avx512_code_products,
+    .coarse_levels = avx512_coarse_levels,
+    .fine_bounds = avx2_fine_bounds,
 };
 
 #endif

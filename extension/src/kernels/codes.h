@@ -1,6 +1,10 @@
 /*
- * A code is a unit vector rounded to one byte per coordinate. Scanning codes reads a quarter of the
- * memory, and gives an upper bound on each vector's true dot product with a query.
+ * Codes give upper bounds on the dot products of unit vectors with a query, from far fewer bytes.
+ * A coarse code has two bits for each coordinate, and all of those are scanned. A fine code has
+ * four, and is read only if the coarse bound is high enough.
+ *
+ * A column's vectors share a direction, its axis. Their part along it is kept as a number, and only
+ * the rest is rounded.
  */
 #ifndef SQLDI_CODES_H
 #define SQLDI_CODES_H
@@ -8,44 +12,128 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define MAX_DIMENSIONS 2000
+
 /* A block interleaves this many vectors, so that one register serves them all. */
 #define BLOCK_VECTORS 16
 
-/* Vectors are interleaved in groups of this many coordinates, as the SIMD instructions sum them. */
-#define GROUP_COORDINATES 4
-#define GROUP_BYTES (BLOCK_VECTORS * GROUP_COORDINATES)
+/*
+ * A group has four lines of a byte for each vector. A byte has four coordinates, from its lowest
+ * bits up. The block's first eight vectors have the even bytes, and the others the odd ones.
+ */
+#define GROUP_COORDINATES 16
+#define GROUP_BYTES (BLOCK_VECTORS * 4)
 
-#define MAX_DIMENSIONS 2000
-
-typedef struct CodeBlock
+static inline size_t
+place_in_line(size_t position)
 {
-    /* A vector is scale * codes, plus an error whose length is its residual. */
-    float scales[BLOCK_VECTORS];
-    float residuals[BLOCK_VECTORS];
-    int8_t codes[]; /* [group][vector][coordinate], from -127 to 127 */
-} CodeBlock;
+    return position % 8 * 2 + position / 8;
+}
+
+/* The low halves of a run's bytes are its first 32 coordinates, and the high halves the others. */
+#define RUN_COORDINATES 64
+#define RUN_BYTES 32
+
+/* The kernels sum the products of half of the lines in 16 bits. */
+_Static_assert(MAX_DIMENSIONS / 8 * UINT8_MAX <= UINT16_MAX, "too many dimensions");
+
+#define PADDED_DIMENSIONS ((MAX_DIMENSIONS / RUN_COORDINATES + 1) * RUN_COORDINATES)
+
+/*
+ * From the highest bits down: a vector's part along the axis, the length of its rounding error, and
+ * the step from one code to the next.
+ */
+typedef int32_t CodeScales;
+
+#define ERROR_BITS 10
+#define STEP_BITS 8
+
+typedef struct CoarseBlock
+{
+    CodeScales scales[BLOCK_VECTORS];
+    uint8_t codes[];
+} CoarseBlock;
+
+typedef struct FineCode
+{
+    CodeScales scales;
+    uint8_t codes[];
+} FineCode;
+
+/* What one unit of each of a code's scales adds to its bound. */
+typedef struct CodeWeights
+{
+    float per_axis;
+    float per_error;
+    float per_step;
+    float per_step_and_product;
+    float margin;
+} CodeWeights;
 
 typedef struct CodeQuery
 {
     size_t groups;
-    float scale;
-    float residual;
-    int32_t code_sum;
-    int8_t codes[MAX_DIMENSIONS];
+    size_t runs;
+
+    /*
+     * For each line, the query's product with each value of a byte's low half, and of its high
+     * half, rounded up. A vector's coarse product is the sum of the two's means, rounded up too.
+     */
+    CodeWeights coarse; /* these give a level */
+    uint8_t low_products[PADDED_DIMENSIONS / 4][16];
+    uint8_t high_products[PADDED_DIMENSIONS / 4][16];
+
+    CodeWeights fine;
+    int8_t codes[PADDED_DIMENSIONS];
 } CodeQuery;
 
-struct Kernel;
+/* A bound in one byte, which is never 0. A higher bound never has a lower level. */
+typedef uint8_t Level;
 
-size_t code_block_size(size_t dimensions);
+#define HIGHEST_LEVEL 255
+#define LEVELS_PER_UNIT 127
+#define LEVEL_OF_ZERO 128
 
-/* The block must have been zeroed. */
-void code_block_set(CodeBlock *block, size_t position, const float *unit, size_t dimensions);
+static inline Level
+clamped_level(float unclamped)
+{
+    int32_t level = (int32_t) unclamped;
+
+    return (Level) (level < 1 ? 1 : level > HIGHEST_LEVEL ? HIGHEST_LEVEL : level);
+}
+
+static inline Level
+level_of(float bound)
+{
+    return clamped_level(bound * LEVELS_PER_UNIT + LEVEL_OF_ZERO);
+}
+
+/* A macro, so that it serves vector registers too, given a conversion of integers to floats. */
+#define CODE_BOUND(weights, scales, product, to_float)                                             \
+    ((weights).margin + to_float((scales) >> (ERROR_BITS + STEP_BITS)) * (weights).per_axis +      \
+     to_float((scales) >> STEP_BITS & ((1 << ERROR_BITS) - 1)) * (weights).per_error +             \
+     to_float((scales) & ((1 << STEP_BITS) - 1)) *                                                 \
+         (to_float(product) * (weights).per_step_and_product + (weights).per_step))
+
+static inline size_t
+coarse_block_size(size_t dimensions)
+{
+    return sizeof(CoarseBlock) +
+           (dimensions + GROUP_COORDINATES - 1) / GROUP_COORDINATES * GROUP_BYTES;
+}
+
+static inline size_t
+fine_code_size(size_t dimensions)
+{
+    return sizeof(FineCode) + (dimensions + RUN_COORDINATES - 1) / RUN_COORDINATES * RUN_BYTES;
+}
+
+/* The axis is a unit vector, or zero. */
+void codes_set(CoarseBlock *block, size_t position, FineCode *fine, const float *unit,
+               const float *axis, size_t dimensions);
 
 /* With a sign of -1 the query is negated, which gives the bounds for an ascending order. */
-void code_query_set(CodeQuery *query, const float *unit, size_t dimensions, float sign);
-
-/* Writes an upper bound of sign * dot for each vector of the block, and returns the largest. */
-float code_block_bounds(const struct Kernel *kernel, const CodeQuery *query, const CodeBlock *block,
-                        float bounds[BLOCK_VECTORS]);
+void code_query_set(CodeQuery *query, const float *unit, const float *axis, size_t dimensions,
+                    float sign);
 
 #endif

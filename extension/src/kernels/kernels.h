@@ -13,6 +13,8 @@
 
 #include "kernels/codes.h"
 
+#define CACHE_LINE 64
+
 typedef struct Kernel
 {
     const char *name; /* "scalar", "avx2", "avx512" or "neon" */
@@ -23,9 +25,13 @@ typedef struct Kernel
     void (*dot_many)(const float *query, const float *vectors, size_t count, size_t dimensions,
                      float *products);
 
-    /* The exact integer products of a query with the codes of one block. */
-    void (*code_products)(const CodeQuery *query, const int8_t *codes,
-                          int32_t products[BLOCK_VECTORS]);
+    /* Writes the level of the bound of each vector in some blocks, and each block's highest. */
+    void (*coarse_levels)(const CodeQuery *query, const CoarseBlock *blocks, size_t count,
+                          Level *levels, Level *highest);
+
+    /* Writes the bounds of the vectors with these numbers, from an array of fine codes. */
+    void (*fine_bounds)(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                        size_t count, float *bounds);
 } Kernel;
 
 /* The fastest kernel that this CPU can run. */

@@ -55,35 +55,94 @@ neon_dot_many(const float *query, const float *vectors, size_t count, size_t dim
         products[i] = neon_dot(query, vectors + i * dimensions, dimensions);
 }
 
-/*
- * Not every Arm CPU has the dot product instruction, so this multiplies into 16 bits and then adds
- * neighboring pairs twice.
- */
-static inline int32x4_t
-add_code_products(int32x4_t sums, int8x16_t query, const int8_t *codes)
+/* Eight vectors' levels, from their products with two halves of their lines. */
+static inline uint8x8_t
+eight_levels(const CodeQuery *query, const CodeScales *scales, const uint16x8_t sums[2])
 {
-    int8x16_t four_vectors = vld1q_s8(codes);
-    int16x8_t low = vmull_s8(vget_low_s8(four_vectors), vget_low_s8(query));
-    int16x8_t high = vmull_high_s8(four_vectors, query);
+    int32x4_t first =
+        vreinterpretq_s32_u32(vaddl_u16(vget_low_u16(sums[0]), vget_low_u16(sums[1])));
+    int32x4_t second = vreinterpretq_s32_u32(vaddl_high_u16(sums[0], sums[1]));
+    float32x4_t low = CODE_BOUND(query->coarse, vld1q_s32(scales), first, vcvtq_f32_s32);
+    float32x4_t high = CODE_BOUND(query->coarse, vld1q_s32(scales + LANES), second, vcvtq_f32_s32);
 
-    return vpadalq_s16(sums, vpaddq_s16(low, high));
+    return vqmovn_u16(
+        vcombine_u16(vqmovun_s32(vcvtq_s32_f32(low)), vqmovun_s32(vcvtq_s32_f32(high))));
+}
+
+static inline Level
+block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
+{
+    uint16x8_t even[2] = {0};
+    uint16x8_t odd[2] = {0};
+
+    for (size_t pair = 0; pair < 2 * query->groups; pair++)
+    {
+#pragma GCC unroll 2
+        for (size_t half = 0; half < 2; half++)
+        {
+            size_t line = 2 * pair + half;
+            uint8x16_t bytes = vld1q_u8(block->codes + line * BLOCK_VECTORS);
+            uint16x8_t means = vreinterpretq_u16_u8(vrhaddq_u8(
+                vqtbl1q_u8(vld1q_u8(query->low_products[line]), vandq_u8(bytes, vdupq_n_u8(15))),
+                vqtbl1q_u8(vld1q_u8(query->high_products[line]), vshrq_n_u8(bytes, 4))));
+
+            even[half] = vaddw_u8(even[half], vmovn_u16(means));
+            odd[half] = vsraq_n_u16(odd[half], means, 8);
+        }
+    }
+
+    uint8x16_t bytes = vmaxq_u8(vcombine_u8(eight_levels(query, block->scales, even),
+                                            eight_levels(query, block->scales + 2 * LANES, odd)),
+                                vdupq_n_u8(1));
+
+    vst1q_u8(levels, bytes);
+    return vmaxvq_u8(bytes);
 }
 
 static void
-neon_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+neon_coarse_levels(const CodeQuery *query, const CoarseBlock *blocks, size_t count, Level *levels,
+                   Level *highest)
 {
-    int32x4_t sums[BLOCK_VECTORS / LANES] = {0};
+    levels_by(block_levels, query, blocks, count, levels, highest);
+}
 
-    for (size_t group = 0; group < query->groups; group++, codes += GROUP_BYTES)
+/* Not every Arm CPU has the dot product instruction, so products are summed in 16 bits first. */
+static inline int16x8_t
+add_code_products(int16x8_t sums, uint8x16_t codes, const int8_t *factors)
+{
+    int8x16_t small = vreinterpretq_s8_u8(codes);
+    int8x16_t large = vld1q_s8(factors);
+
+    return vmlal_high_s8(vmlal_s8(sums, vget_low_s8(small), vget_low_s8(large)), small, large);
+}
+
+static inline int32_t
+fine_product(const CodeQuery *query, const FineCode *code)
+{
+    int32x4_t sums = vdupq_n_s32(0);
+
+    for (size_t run = 0; run < query->runs; run++)
     {
-        int8x16_t coordinates = vreinterpretq_s8_s32(vdupq_n_s32(query_group(query, group)));
+        int16x8_t wide = vdupq_n_s16(0);
 
-        for (size_t i = 0; i < BLOCK_VECTORS / LANES; i++)
-            sums[i] =
-                add_code_products(sums[i], coordinates, codes + i * LANES * GROUP_COORDINATES);
+        for (size_t i = 0; i < RUN_BYTES; i += sizeof(uint8x16_t))
+        {
+            const int8_t *factors = query->codes + run * RUN_COORDINATES + i;
+            uint8x16_t bytes = vld1q_u8(code->codes + run * RUN_BYTES + i);
+
+            wide = add_code_products(wide, vandq_u8(bytes, vdupq_n_u8(15)), factors);
+            wide = add_code_products(wide, vshrq_n_u8(bytes, 4), factors + RUN_BYTES);
+        }
+        sums = vpadalq_s16(sums, wide);
     }
-    for (size_t i = 0; i < BLOCK_VECTORS / LANES; i++)
-        vst1q_s32(products + i * LANES, sums[i]);
+    return vaddvq_s32(sums);
+}
+
+static void
+neon_fine_bounds(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                 size_t count, float *bounds)
+{
+    bounds_by(fine_product, query, codes, numbers, count, bounds);
 }
 
 const Kernel neon_kernel = {
@@ -91,7 +150,8 @@ const Kernel neon_kernel = {
     .is_supported = neon_is_supported,
     .dot = neon_dot,
     .dot_many = neon_dot_many,
-    .code_products = neon_code_products,
+    .coarse_levels = neon_coarse_levels,
+    .fine_bounds = neon_fine_bounds,
 };
 
 #endif

@@ -26,19 +26,58 @@ scalar_dot_many(const float *query, const float *vectors, size_t count, size_t d
         products[i] = scalar_dot(query, vectors + i * dimensions, dimensions);
 }
 
-static void
-scalar_code_products(const CodeQuery *query, const int8_t *codes, int32_t products[BLOCK_VECTORS])
+static inline Level
+block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
 {
+    Level highest = 0;
+
     for (size_t vector = 0; vector < BLOCK_VECTORS; vector++)
     {
         int32_t sum = 0;
 
-        for (size_t group = 0; group < query->groups; group++)
-            for (size_t i = 0; i < GROUP_COORDINATES; i++)
-                sum += query->codes[group * GROUP_COORDINATES + i] *
-                       codes[group * GROUP_BYTES + vector * GROUP_COORDINATES + i];
-        products[vector] = sum;
+        for (size_t line = 0; line < 4 * query->groups; line++)
+        {
+            uint8_t byte = block->codes[line * BLOCK_VECTORS + place_in_line(vector)];
+
+            sum +=
+                (query->low_products[line][byte & 15] + query->high_products[line][byte >> 4] + 1) /
+                2;
+        }
+        levels[vector] =
+            clamped_level(CODE_BOUND(query->coarse, block->scales[vector], sum, (float) ));
+        highest = levels[vector] > highest ? levels[vector] : highest;
     }
+    return highest;
+}
+
+static void
+scalar_coarse_levels(const CodeQuery *query, const CoarseBlock *blocks, size_t count, Level *levels,
+                     Level *highest)
+{
+    levels_by(block_levels, query, blocks, count, levels, highest);
+}
+
+static inline int32_t
+fine_product(const CodeQuery *query, const FineCode *code)
+{
+    int32_t sum = 0;
+
+    for (size_t run = 0; run < query->runs; run++)
+    {
+        const int8_t *factors = query->codes + run * RUN_COORDINATES;
+        const uint8_t *bytes = code->codes + run * RUN_BYTES;
+
+        for (size_t i = 0; i < RUN_BYTES; i++)
+            sum += factors[i] * (bytes[i] & 15) + factors[i + RUN_BYTES] * (bytes[i] >> 4);
+    }
+    return sum;
+}
+
+static void
+scalar_fine_bounds(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                   size_t count, float *bounds)
+{
+    bounds_by(fine_product, query, codes, numbers, count, bounds);
 }
 
 const Kernel scalar_kernel = {
@@ -46,5 +85,6 @@ const Kernel scalar_kernel = {
     .is_supported = scalar_is_supported,
     .dot = scalar_dot,
     .dot_many = scalar_dot_many,
-    .code_products = scalar_code_products,
+    .coarse_levels = scalar_coarse_levels,
+    .fine_bounds = scalar_fine_bounds,
 };

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "utils/array.h"
@@ -14,11 +13,11 @@
 #include "model/catalog.h"
 #include "model/column.h"
 #include "model/composite_key.h"
+#include "model/entry.h"
 #include "model/label_set.h"
 #include "model/phrase.h"
 #include "model/spelling.h"
 #include "model/unit_vector.h"
-#include "version.h"
 
 void
 column_report_damage(const ModelColumn *column, const char *detail)
@@ -280,18 +279,6 @@ column_known(const Statement *statement, Oid object, const char *name)
     return NULL;
 }
 
-HeapTupleHeader
-column_entry(Oid object, const char *name)
-{
-    /* The function is STABLE, so it reads the catalog under this statement's snapshot. */
-    Datum row = OidFunctionCall2Coll(catalog_function("_resolve"), DEFAULT_COLLATION_OID,
-                                     ObjectIdGetDatum(object), CStringGetTextDatum(name));
-
-    /* It may have waited for an upgrade to commit. */
-    version_require_match();
-    return DatumGetHeapTupleHeader(row);
-}
-
 ModelColumn *
 column_from_entry(Statement *statement, Oid object, const char *name, HeapTupleHeader entry)
 {
@@ -316,5 +303,7 @@ column_resolve(Statement *statement, Oid object, const char *name)
 {
     ModelColumn *known = column_known(statement, object, name);
 
-    return known ? known : column_from_entry(statement, object, name, column_entry(object, name));
+    if (known != NULL)
+        return known;
+    return column_from_entry(statement, object, name, entry_for(statement, object, name));
 }

@@ -116,7 +116,6 @@ extern ModelColumn *column_resolve(Statement *statement, Oid object, const char 
 
 /* The steps of column_resolve. The first returns NULL unless the statement has the column. */
 extern ModelColumn *column_known(const Statement *statement, Oid object, const char *name);
-extern HeapTupleHeader column_entry(Oid object, const char *name);
 extern ModelColumn *column_from_entry(Statement *statement, Oid object, const char *name,
                                       HeapTupleHeader entry);
 

@@ -7,6 +7,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "model/catalog.h"
 #include "model/epoch.h"
 
 /* A moment at which all of `changes` had been made. */
@@ -74,10 +75,12 @@ sees_commits_before(Snapshot snapshot, const Moment *moment)
 }
 
 Epoch
-epoch_of(const Statement *statement)
+epoch_of(const Statement *statement, Oid object)
 {
     Viewpoint viewpoint = statement->viewpoint;
+    pg_uuid_t deployed = {0};
 
+    catalog_find_deployed_model(object, GetActiveSnapshot(), &deployed);
     if (changes == 0)
         watch_changes();
     AcceptInvalidationMessages();
@@ -85,19 +88,20 @@ epoch_of(const Statement *statement)
         latest = present_moment(viewpoint.transaction);
 
     if (viewpoint.transaction == latest.transaction && viewpoint.command < latest.command)
-        return (Epoch){changes, viewpoint};
+        return (Epoch){changes, viewpoint, deployed};
     if (sees_commits_before(GetActiveSnapshot(), &latest))
-        return (Epoch){changes, {.role = viewpoint.role}};
+        return (Epoch){changes, {.role = viewpoint.role}, deployed};
 
     /* The statements of a repeatable read share one epoch. */
     viewpoint.command = InvalidCommandId;
-    return (Epoch){changes, viewpoint};
+    return (Epoch){changes, viewpoint, deployed};
 }
 
 bool
 epochs_equal(const Epoch *a, const Epoch *b)
 {
-    return a->changes == b->changes && viewpoints_equal(&a->viewpoint, &b->viewpoint);
+    return a->changes == b->changes && viewpoints_equal(&a->viewpoint, &b->viewpoint) &&
+           memcmp(&a->deployed, &b->deployed, UUID_LEN) == 0;
 }
 
 bool

@@ -8,16 +8,21 @@
 #ifndef SQLDI_EPOCH_H
 #define SQLDI_EPOCH_H
 
+#include "utils/uuid.h"
+
 #include "model/statement.h"
 
 typedef struct Epoch
 {
     uint64 changes;
     Viewpoint viewpoint; /* only the role, if the snapshot sees every change */
+
+    /* A commit is visible just before it is announced, and a statement must see one version. */
+    pg_uuid_t deployed;
 } Epoch;
 
-/* Two statements with equal epochs get the same answers from sqldi._resolve. */
-extern Epoch epoch_of(const Statement *statement);
+/* Two statements with equal epochs get the same answers about the object from sqldi._resolve. */
+extern Epoch epoch_of(const Statement *statement, Oid object);
 extern bool epochs_equal(const Epoch *a, const Epoch *b);
 
 /* Whether no later statement can have this epoch. */

@@ -9,7 +9,7 @@
 typedef struct Layout
 {
     uint32 hash_entries;
-    Size blocks, vectors, hash, rows, token_starts, tokens, end;
+    Size axis, blocks, fine_codes, vectors, hash, rows, token_starts, tokens, end;
 } Layout;
 
 typedef struct Filling
@@ -30,9 +30,12 @@ static Layout
 layout_of(ResidentSizes sizes)
 {
     Layout layout = {.hash_entries = 2 * sizes.count + 1};
-    Size block_count = sizes.is_working ? 0 : (sizes.count + BLOCK_VECTORS - 1) / BLOCK_VECTORS;
+    Size coded = sizes.is_working ? 0 : TYPEALIGN(BLOCK_VECTORS, sizes.count);
 
-    layout.vectors = after(layout.blocks, block_count, code_block_size(sizes.dimensions));
+    layout.blocks = after(layout.axis, sizes.dimensions, sizeof(float));
+    layout.fine_codes =
+        after(layout.blocks, coded / BLOCK_VECTORS, coarse_block_size(sizes.dimensions));
+    layout.vectors = after(layout.fine_codes, coded, fine_code_size(sizes.dimensions));
     layout.hash = after(layout.vectors, sizes.count, sizes.dimensions * sizeof(float));
     layout.rows = after(layout.hash, layout.hash_entries, sizeof(HashEntry));
     layout.token_starts = after(layout.rows, sizes.count, sizeof(int64));
@@ -58,9 +61,12 @@ resident_at(char *memory, ResidentSizes sizes)
     return (Resident){
         .count = (int32) sizes.count,
         .dimensions = sizes.dimensions,
-        .block_size = code_block_size(sizes.dimensions),
+        .block_size = coarse_block_size(sizes.dimensions),
+        .fine_size = fine_code_size(sizes.dimensions),
         .hash_entries = layout.hash_entries,
+        .axis = (float *) (memory + layout.axis),
         .blocks = memory + layout.blocks,
+        .fine_codes = memory + layout.fine_codes,
         .vectors = (float *) (memory + layout.vectors),
         .hash = (HashEntry *) (memory + layout.hash),
         .rows = (int64 *) (memory + layout.rows),
@@ -131,11 +137,12 @@ add_token(const StoredToken *stored, void *argument)
     if (filling->sizes.is_working)
         return;
 
-    CodeBlock *block = resident_block(resident, slot / BLOCK_VECTORS);
+    CoarseBlock *block = resident_block(resident, slot / BLOCK_VECTORS);
 
     if (slot % BLOCK_VECTORS == 0)
         memset(block, 0, resident->block_size);
-    code_block_set(block, slot % BLOCK_VECTORS, stored->unit, resident->dimensions);
+    codes_set(block, slot % BLOCK_VECTORS, resident_fine_code(resident, slot), stored->unit,
+              resident->axis, resident->dimensions);
 }
 
 void
@@ -146,6 +153,8 @@ resident_fill(Resident *resident, const ModelColumn *column, ResidentSizes sizes
     for (uint32 i = 0; i < resident->hash_entries; i++)
         resident->hash[i].slot = NO_SLOT;
     resident->token_starts[0] = 0;
+    for (int i = 0; i < resident->dimensions; i++)
+        resident->axis[i] = column->centroid ? column->centroid[i] : 0;
     vector_table_each(column, true, add_token, &filling);
     if (filling.next != resident->count)
         column_report_damage(column, "Its vector table changed while it was being read.");

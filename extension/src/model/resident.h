@@ -33,8 +33,11 @@ typedef struct Resident
     int32 count;
     int dimensions;
     Size block_size;
+    Size fine_size;
     uint32 hash_entries;
+    float *axis; /* of the codes */
     char *blocks;
+    char *fine_codes;
     float *vectors; /* unit vectors, or else working ones */
     HashEntry *hash;
     int64 *rows;
@@ -59,10 +62,16 @@ resident_vector(const Resident *resident, Slot slot)
     return resident->vectors + (Size) slot * resident->dimensions;
 }
 
-static inline CodeBlock *
+static inline CoarseBlock *
 resident_block(const Resident *resident, int32 number)
 {
-    return (CodeBlock *) (resident->blocks + number * resident->block_size);
+    return (CoarseBlock *) (resident->blocks + number * resident->block_size);
+}
+
+static inline FineCode *
+resident_fine_code(const Resident *resident, Slot slot)
+{
+    return (FineCode *) (resident->fine_codes + slot * resident->fine_size);
 }
 
 static inline Bytes

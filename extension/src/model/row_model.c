@@ -8,11 +8,11 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "accounting/ai.h"
 #include "compatibility.h"
 #include "model/catalog.h"
+#include "model/entry.h"
 #include "model/row_model.h"
 
 /* Each can take work_mem. */
@@ -45,7 +45,7 @@ read_columns(RowModel *model, Oid object)
     {
         char *name = TextDatumGetCString(names[i]);
 
-        entry = column_entry(object, name);
+        entry = entry_read(object, name);
         model->columns[i] = column_from_entry(keeper, object, name, entry);
         column_read_row_fields(model->columns[i], entry);
         if (model->columns[i]->dimensions != model->whole->dimensions)
@@ -75,7 +75,7 @@ read_model(Statement *statement, Oid object, Epoch epoch)
 
 /* Also drops the models that are of no more use. */
 static RowModel *
-find_kept(Oid object, const Epoch *epoch, const pg_uuid_t *deployed)
+find_kept(Oid object, const Epoch *epoch)
 {
     dlist_mutable_iter iter;
     RowModel *found = NULL;
@@ -85,8 +85,7 @@ find_kept(Oid object, const Epoch *epoch, const pg_uuid_t *deployed)
     {
         RowModel *model = dlist_container(RowModel, link, iter.cur);
 
-        if (found == NULL && model->whole->object == object && epochs_equal(&model->epoch, epoch) &&
-            memcmp(&model->whole->model_id, deployed, UUID_LEN) == 0)
+        if (found == NULL && model->whole->object == object && epochs_equal(&model->epoch, epoch))
             found = model;
         else if (model->users == 0 && (epoch_is_over(&model->epoch) || ++idle >= MAX_IDLE_MODELS))
         {
@@ -113,13 +112,8 @@ static RowModel *
 use_model(Statement *statement, Oid object)
 {
     MemoryContextCallback *on_end = MemoryContextAlloc(statement->memory, sizeof(*on_end));
-    pg_uuid_t deployed = {0};
-
-    /* A commit is visible just before it is announced, and a statement must see one version. */
-    catalog_find_deployed_model(object, GetActiveSnapshot(), &deployed);
-
-    Epoch epoch = epoch_of(statement);
-    RowModel *model = find_kept(object, &epoch, &deployed);
+    Epoch epoch = epoch_of(statement, object);
+    RowModel *model = find_kept(object, &epoch);
 
     if (model == NULL)
         model = read_model(statement, object, epoch);
@@ -158,7 +152,7 @@ row_column_key(const ModelColumn *rows)
     if (model->key_entry == NULL)
     {
         char *name = TextDatumGetCString(ask_about(rows->object, "_key_name"));
-        Datum entry = PointerGetDatum(column_entry(rows->object, name));
+        Datum entry = PointerGetDatum(entry_read(rows->object, name));
         MemoryContext caller = MemoryContextSwitchTo(model->keeper.memory);
 
         model->key_name = pstrdup(name);

@@ -53,12 +53,24 @@ token_keys_equal(const TokenKey *a, const TokenKey *b)
             (a->words[2] ^ b->words[2])) == 0;
 }
 
+static inline uint64
+mix(uint64 word, uint64 odd)
+{
+    return (word ^ word >> 32) * odd;
+}
+
 static inline uint32
 token_key_hash(const TokenKey *key, Bytes token)
 {
     if (unlikely(!token_key_is_whole(token)))
         return hash_in_memory(token.data, token.length);
-    return hash_words(key->words, lengthof(key->words), token.length);
+
+    /* The three products are independent, so that they are computed at the same time. */
+    uint64 mixed = mix(key->words[0], UINT64CONST(0x9e3779b97f4a7c15)) +
+                   mix(key->words[1], UINT64CONST(0xff51afd7ed558ccd)) +
+                   mix(key->words[2] + token.length, UINT64CONST(0xc4ceb9fe1a85ec53));
+
+    return (uint32) (mix(mixed, UINT64CONST(0xd6e8feb86659fd93)) >> 32);
 }
 
 #endif

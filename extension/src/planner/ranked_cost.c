@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/selfuncs.h"
@@ -20,7 +21,34 @@
 #define COST_OF_LOOKING_UP_UNCACHED_TOKEN 200
 #define COST_OF_DESCENDING_ONE_LEVEL 50 /* as in btcostestimate */
 
+#define COST_OF_PASSING_OVER_ROW 1.5
+#define COST_OF_SORTING_ROW 40
+
 #define DEFAULT_DIMENSIONS 128
+
+/* A second pass over a table costs far more than ranking spare values for the first. */
+#define SPARE_FACTOR 4
+#define FEWEST_CANDIDATES 256
+#define MOST_CANDIDATES 65536
+#define BYTES_PER_CANDIDATE 128
+
+static double
+candidates_needed(PlannerInfo *root, const RelOptInfo *table, const RankedMatch *match)
+{
+    return root->tuple_fraction * SPARE_FACTOR * Max(match->tokens / table->rows, 1);
+}
+
+int
+values_wanted(PlannerInfo *root, const RelOptInfo *table, const RankedMatch *match)
+{
+    double most = Min(work_mem * 1024.0 / BYTES_PER_CANDIDATE, MOST_CANDIDATES);
+
+    if (root->tuple_fraction < 1)
+        return 0;
+    if (match->index != NULL)
+        return (int) Min(root->tuple_fraction + 1, FEWEST_CANDIDATES);
+    return (int) Min(Max(candidates_needed(root, table, match), FEWEST_CANDIDATES), most);
+}
 
 static bool
 fits_in_cache(const RankedMatch *match)
@@ -105,6 +133,29 @@ extra_cost_of_first_rows(PlannerInfo *root, const RankedMatch *match, double pro
                       cost_of_probing(root, match, probes, fetched) * share);
 }
 
+/* The first pass finds the rows of the candidates, and a second sorts all of the others. */
+static void
+cost_without_index(PlannerInfo *root, const RankedMatch *match, Path *path)
+{
+    const RelOptInfo *table = path->parent;
+    const Ranking *ranking = &match->ranking;
+    double per_row =
+        ranking->unscored == UNSCORED_FIRST ? COST_OF_SCORING_TOKEN : COST_OF_PASSING_OVER_ROW;
+    double candidates = Min(ranking->wanted, match->tokens);
+    double share = candidates / match->tokens;
+    Cost pass = table->pages * seq_page_cost + table->tuples * per_row * cpu_operator_cost;
+    Cost taking_all = table->tuples * (cpu_tuple_cost + table->baserestrictcost.per_tuple) +
+                      table->rows * COST_OF_SORTING_ROW * cpu_operator_cost;
+    double share_taken = ranking->one_row_per_value ? Min(share, candidates / table->rows) : share;
+    Cost second = share < 1 ? pass + (1 - share) * taking_all : 0;
+
+    path->startup_cost += pass + share_taken * taking_all +
+                          candidates * COST_OF_HANDING_OUT_TOKEN * cpu_operator_cost;
+    path->total_cost = path->startup_cost + second + path->rows * path->pathtarget->cost.per_tuple;
+    if (candidates + 1 < candidates_needed(root, table, match))
+        path->startup_cost += second;
+}
+
 void
 cost_ranked_scan(PlannerInfo *root, const RankedMatch *match, Path *path)
 {
@@ -127,14 +178,20 @@ cost_ranked_scan(PlannerInfo *root, const RankedMatch *match, Path *path)
         fetched = Min(fetched, values * share / Max(passing, 1e-9));
     }
 
+    path->startup_cost =
+        cost_of_ranking(match) + table->baserestrictcost.startup + path->pathtarget->cost.startup;
+    if (match->index == NULL)
+    {
+        cost_without_index(root, match, path);
+        return;
+    }
+
     Cost unscored =
         match->ranking.unscored == UNSCORED_NOWHERE ? 0 : cost_of_finding_unscored(match, values);
     double probes = match->tokens * share;
     Cost run = cost_of_probing(root, match, probes, fetched) +
                path->rows * path->pathtarget->cost.per_tuple;
 
-    path->startup_cost =
-        cost_of_ranking(match) + table->baserestrictcost.startup + path->pathtarget->cost.startup;
     path->total_cost = path->startup_cost + run + unscored;
     path->startup_cost += extra_cost_of_first_rows(root, match, probes, fetched, path->rows);
     if (match->ranking.unscored == UNSCORED_FIRST)

@@ -16,6 +16,7 @@
 #include "compatibility.h"
 #include "functions/signatures.h"
 #include "model/catalog.h"
+#include "planner/origin.h"
 #include "planner/ranked_match.h"
 
 /* Whether equal values of the type are always identical, unlike the numerics 1.0 and 1.00. */
@@ -58,6 +59,25 @@ token_family(Oid type)
     return type == VARCHAROID ? TEXTOID : type;
 }
 
+bool
+equal_values_score_alike(const Var *column)
+{
+    return tokens_follow_equality(getBaseType(column->vartype)) &&
+           (!OidIsValid(column->varcollid) || get_collation_isdeterministic(column->varcollid));
+}
+
+/* Without an index, every row's value is made into a token, so that must not take SQL. */
+static bool
+can_do_without_index(const RankedMatch *match)
+{
+    Oid type = getBaseType(match->column->vartype);
+    Oid family = token_family(type);
+
+    return match->ranking.has_one_spelling &&
+           (family == TEXTOID || family == BPCHAROID || family == INT8OID || family == UUIDOID ||
+            type_is_enum(type));
+}
+
 static bool
 is_fixed_during_scan(Node *expression)
 {
@@ -85,6 +105,12 @@ match_operands(const RelOptInfo *table, const Signature *signature, RankedMatch 
             return false;
         match->column = column;
         match->ranking.varying = i - BOUND_FIRST_OPERAND;
+
+        int32 modifier = column->vartypmod;
+        Oid type = getBaseTypeAndTypmod(column->vartype, &modifier);
+
+        match->ranking.has_one_spelling =
+            has_one_spelling(type, modifier) && equal_values_score_alike(column);
     }
     return match->column != NULL;
 }
@@ -167,7 +193,22 @@ add_threshold(Ranking *ranking, const OpExpr *comparison)
     return true;
 }
 
-static void
+/* Such a condition leaves a few values, and the scan would try all others to find them. */
+static bool
+lists_values(const RestrictInfo *condition, const Var *column)
+{
+    const ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) condition->clause;
+
+    if (IsA(any, ScalarArrayOpExpr))
+        return any->useOr && get_mergejoin_opfamilies(any->opno) != NIL &&
+               equal(strip_transparent(linitial(any->args)), column);
+    return condition->mergeopfamilies != NIL &&
+           is_function_of((Node *) condition->clause, column) &&
+           (equal(strip_transparent(get_leftop(condition->clause)), column) ||
+            equal(strip_transparent(get_rightop(condition->clause)), column));
+}
+
+static bool
 match_conditions(const RelOptInfo *table, RankedMatch *match)
 {
     Ranking *ranking = &match->ranking;
@@ -177,6 +218,8 @@ match_conditions(const RelOptInfo *table, RankedMatch *match)
         const NullTest *test = (NullTest *) condition->clause;
         const OpExpr *comparison = (OpExpr *) condition->clause;
 
+        if (lists_values(condition, match->column))
+            return false;
         if (IsA(test, NullTest) && test->nulltesttype == IS_NOT_NULL &&
             equal(test->arg, ranking->call))
         {
@@ -195,6 +238,7 @@ match_conditions(const RelOptInfo *table, RankedMatch *match)
         }
         match->filters = lappend(match->filters, condition);
     }
+    return true;
 }
 
 static bool
@@ -203,12 +247,10 @@ match_call(const RelOptInfo *table, Node *expression, Unscored unscored, RankedM
     const Signature *signature = signature_of_bound_call(expression);
 
     *match = (RankedMatch){.ranking = {.call = (FuncExpr *) expression, .unscored = unscored}};
-    if (signature == NULL || !signature_accepts(signature, match->ranking.call) ||
-        !match_operands(table, signature, match) || !match_index(table, match) ||
-        !match_vocabulary(match))
-        return false;
-    match_conditions(table, match);
-    return true;
+    return signature != NULL && signature_accepts(signature, match->ranking.call) &&
+           match_operands(table, signature, match) &&
+           (match_index(table, match) || can_do_without_index(match)) &&
+           match_conditions(table, match) && match_vocabulary(match);
 }
 
 bool
@@ -251,7 +293,7 @@ match_threshold(PlannerInfo *root, RelOptInfo *table, RankedMatch *match)
         foreach_ptr (Node, side, ((OpExpr *) condition->clause)->args)
         {
             if (IsA(side, FuncExpr) && match_call(table, side, UNSCORED_NOWHERE, match) &&
-                match->thresholds != NIL)
+                match->thresholds != NIL && match->index != NULL)
             {
                 match->ranking.descending = match->ranking.lower_bounds != NIL;
                 return true;
@@ -262,14 +304,13 @@ match_threshold(PlannerInfo *root, RelOptInfo *table, RankedMatch *match)
 }
 
 bool
-ignores_repeated_values(PlannerInfo *root, RelOptInfo *table, const Var *column)
+ignores_repeated_values(PlannerInfo *root, RelOptInfo *table, const Ranking *ranking)
 {
     Query *query = root->parse;
-    int32 modifier = column->vartypmod;
-    Oid type = getBaseTypeAndTypmod(column->vartype, &modifier);
+    const Var *column = ranking_column(ranking);
 
     if ((query->distinctClause == NIL && query->groupClause == NIL) || query->hasAggs ||
-        query->hasWindowFuncs || root->hasLateralRTEs || !has_one_spelling(type, modifier))
+        query->hasWindowFuncs || root->hasLateralRTEs || !ranking->has_one_spelling)
         return false;
 
     /* The rest of the query must use nothing from this table but the column. */

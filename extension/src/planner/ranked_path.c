@@ -7,21 +7,18 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
-#include "optimizer/planner.h"
-#include "optimizer/prep.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
-#include "utils/selfuncs.h"
 
 #include "compatibility.h"
 #include "planner/ranked_cost.h"
+#include "planner/ranked_groups.h"
 #include "planner/ranked_path.h"
 #include "planner/ranked_scan.h"
 #include "settings.h"
 
 static set_rel_pathlist_hook_type next_table_hook;
-static create_upper_paths_hook_type next_upper_hook;
 
 static Plan *
 plan_ranked_scan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *outputs,
@@ -65,10 +62,22 @@ ranked_path(PlannerInfo *root, RelOptInfo *table, const RankedMatch *match)
     return &path->path;
 }
 
-static bool
-is_indexed_table(PlannerInfo *root, RelOptInfo *table)
+bool
+is_ranked_path(const Path *path, Ranking *ranking)
 {
-    if (!settings_allow_ranked_scan() || !IS_SIMPLE_REL(table) || table->indexlist == NIL)
+    const CustomPath *custom = (const CustomPath *) path;
+
+    if (!IsA(path, CustomPath) || custom->methods != &ranked_path_methods)
+        return false;
+    *ranking =
+        ranking_from_lists(linitial(custom->custom_private), lsecond(custom->custom_private));
+    return true;
+}
+
+static bool
+is_plain_table(PlannerInfo *root, RelOptInfo *table)
+{
+    if (!settings_allow_ranked_scan() || !IS_SIMPLE_REL(table) || table->rtekind != RTE_RELATION)
         return false;
 
     const RangeTblEntry *entry = planner_rt_fetch(table->relid, root);
@@ -98,13 +107,16 @@ heed_outer_limit(PlannerInfo *root, RelOptInfo *table)
     table->consider_startup = true;
 }
 
-static void
+/* Without an index, the scan pays only for the first few values. */
+static bool
 add_ranked_path(PlannerInfo *root, RelOptInfo *table, RankedMatch *match)
 {
-    if (!is_heap(root, table))
-        return;
-    match->ranking.one_row_per_value = ignores_repeated_values(root, table, match->column);
+    match->ranking.wanted = values_wanted(root, table, match);
+    if (!is_heap(root, table) || (match->index == NULL && match->ranking.wanted == 0))
+        return false;
+    match->ranking.one_row_per_value = ignores_repeated_values(root, table, &match->ranking);
     add_path(table, ranked_path(root, table, match));
+    return true;
 }
 
 static void
@@ -114,57 +126,21 @@ add_table_paths(PlannerInfo *root, RelOptInfo *table, Index number, RangeTblEntr
 
     if (next_table_hook)
         next_table_hook(root, table, number, entry);
-    if (!is_indexed_table(root, table))
+    if (!is_plain_table(root, table))
         return;
-    if (match_ordering(root, table, root->query_pathkeys, &match))
+
+    List *order = ranks_groups(root) ? root->sort_pathkeys : root->query_pathkeys;
+
+    if (match_ordering(root, table, order, &match))
     {
         heed_outer_limit(root, table);
-        add_ranked_path(root, table, &match);
+
+        /* Joins keep only the orders that the query asks for, which were those of its groups. */
+        if (add_ranked_path(root, table, &match) && root->tuple_fraction > 0)
+            root->query_pathkeys = order;
     }
     if (match_threshold(root, table, &match))
         add_ranked_path(root, table, &match);
-}
-
-/* The ranked scan returns a value's rows together, which is all that sorted aggregation needs. */
-static void
-add_grouped_path(PlannerInfo *root, RelOptInfo *table, RelOptInfo *grouped,
-                 const GroupPathExtraData *extra)
-{
-    const Query *query = root->parse;
-    RankedMatch match;
-    AggClauseCosts costs = {0};
-
-    if (table->reloptkind != RELOPT_BASEREL || !is_indexed_table(root, table) ||
-        list_length(root->processed_groupClause) != 1 || query->groupingSets != NIL ||
-        query->hasTargetSRFs || root->numOrderedAggs > 0 ||
-        !match_ordering(root, table, root->sort_pathkeys, &match) || !is_heap(root, table))
-        return;
-
-    Node *key =
-        get_sortgroupclause_expr(linitial(root->processed_groupClause), root->processed_tlist);
-    Oid collation = match.column->varcollid;
-
-    if (!equal(key, match.column) ||
-        (OidIsValid(collation) && !get_collation_isdeterministic(collation)))
-        return;
-
-    Path *scan = ranked_path(root, table, &match);
-
-    get_agg_clause_costs(root, AGGSPLIT_SIMPLE, &costs);
-    add_path(grouped, (Path *) create_agg_path(
-                          root, grouped, scan, grouped->reltarget, AGG_SORTED, AGGSPLIT_SIMPLE,
-                          root->processed_groupClause, (List *) extra->havingQual, &costs,
-                          estimate_num_groups(root, list_make1(key), scan->rows, NULL, NULL)));
-}
-
-static void
-add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
-                void *extra)
-{
-    if (next_upper_hook)
-        next_upper_hook(root, stage, input, output, extra);
-    if (stage == UPPERREL_GROUP_AGG)
-        add_grouped_path(root, input, output, extra);
 }
 
 void
@@ -172,7 +148,6 @@ ranked_path_hooks_install(void)
 {
     next_table_hook = set_rel_pathlist_hook;
     set_rel_pathlist_hook = add_table_paths;
-    next_upper_hook = create_upper_paths_hook;
-    create_upper_paths_hook = add_upper_paths;
+    ranked_group_hook_install();
     RegisterCustomScanMethods(&ranked_scan_methods);
 }

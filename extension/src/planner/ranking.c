@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+
 #include "planner/ranking.h"
 
 List *
@@ -13,9 +17,10 @@ ranking_expressions(const Ranking *ranking)
 List *
 ranking_settings(const Ranking *ranking)
 {
-    return list_make2(list_make2_oid(ranking->index, ranking->equality),
-                      list_make4_int(ranking->varying, ranking->descending, ranking->unscored,
-                                     ranking->one_row_per_value));
+    return list_make3(
+        list_make2_oid(ranking->index, ranking->equality),
+        list_make3_int(ranking->varying, ranking->unscored, ranking->wanted),
+        list_make3_int(ranking->descending, ranking->has_one_spelling, ranking->one_row_per_value));
 }
 
 Ranking
@@ -23,6 +28,7 @@ ranking_from_lists(List *expressions, List *settings)
 {
     List *oids = linitial(settings);
     List *numbers = lsecond(settings);
+    List *flags = lthird(settings);
 
     return (Ranking){
         .call = linitial_node(FuncExpr, expressions),
@@ -31,10 +37,35 @@ ranking_from_lists(List *expressions, List *settings)
         .index = linitial_oid(oids),
         .equality = lsecond_oid(oids),
         .varying = linitial_int(numbers),
-        .descending = lsecond_int(numbers),
-        .unscored = lthird_int(numbers),
-        .one_row_per_value = lfourth_int(numbers),
+        .unscored = lsecond_int(numbers),
+        .wanted = lthird_int(numbers),
+        .descending = linitial_int(flags),
+        .has_one_spelling = lsecond_int(flags),
+        .one_row_per_value = lthird_int(flags),
     };
+}
+
+static bool
+reads_more_than(Node *node, void *argument)
+{
+    const Var *column = argument;
+
+    if (node == NULL)
+        return false;
+    if (IsA(node, Var))
+        return ((Var *) node)->varno != column->varno ||
+               ((Var *) node)->varattno != column->varattno || ((Var *) node)->varlevelsup != 0;
+    if (IsA(node, PlaceHolderVar) || IsA(node, CurrentOfExpr))
+        return true;
+    return expression_tree_walker(node, reads_more_than, argument);
+}
+
+/* A sub-select is already planned, and cannot be searched for a volatile function. */
+bool
+is_function_of(Node *expression, const Var *column)
+{
+    return !reads_more_than(expression, unconstify(Var *, column)) &&
+           !contain_volatile_functions(expression) && !contain_subplans(expression);
 }
 
 void

@@ -1,11 +1,14 @@
 /*
  * The ranked scan returns a table's rows in the order of a score, or those within thresholds on it,
- * without scoring each row: it ranks the model's tokens, and finds each one's rows in a btree.
+ * without scoring each row: it ranks the model's tokens, and finds each one's rows in a btree,
+ * or else gathers those of the best tokens in one pass over the table.
  */
 #ifndef SQLDI_RANKING_H
 #define SQLDI_RANKING_H
 
 #include "nodes/plannodes.h"
+
+#include "functions/signatures.h"
 
 /* Where rows whose score is NULL go. */
 typedef enum Unscored
@@ -20,10 +23,16 @@ typedef struct Ranking
 {
     FuncExpr *call; /* bound, with one operand that is a column of the table */
     int varying;    /* that operand */
-    Oid index;
-    Oid equality; /* the function that the index is probed with */
+    Oid index;      /* InvalidOid if the table is read instead */
+    Oid equality;   /* the function that the index is probed with */
     bool descending;
     Unscored unscored;
+
+    /* How many values will probably be needed, or 0 if that is not known. */
+    int wanted;
+
+    /* Equal values are identical, so a condition on the value alone holds for all of its rows. */
+    bool has_one_spelling;
 
     /* Under DISTINCT, more rows with the same value would only be thrown away. */
     bool one_row_per_value;
@@ -40,6 +49,15 @@ typedef struct Ranking
 extern List *ranking_expressions(const Ranking *ranking);
 extern List *ranking_settings(const Ranking *ranking);
 extern Ranking ranking_from_lists(List *expressions, List *settings);
+
+/* Whether the expression reads no column but this one, and gives equal results for equal inputs. */
+extern bool is_function_of(Node *expression, const Var *column);
+
+static inline Var *
+ranking_column(const Ranking *ranking)
+{
+    return list_nth_node(Var, ranking->call->args, BOUND_FIRST_OPERAND + ranking->varying);
+}
 
 /* The scores that can pass the bounds, ends included. */
 typedef struct ScoreRange

@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "optimizer/optimizer.h"
+#include "parser/parse_clause.h"
 #include "parser/parsetree.h"
 
 #include "compatibility.h"
@@ -36,8 +37,8 @@ pass_order_to_subselect(Query *query)
     Query *inner =
         IsA(column, Var) && column->varlevelsup == 0 ? subselect_of(query, column) : NULL;
 
-    if (inner == NULL || inner->distinctClause == NIL || inner->hasDistinctOn ||
-        inner->sortClause != NIL || inner->limitCount != NULL || inner->limitOffset != NULL)
+    if (inner == NULL || inner->hasDistinctOn || inner->sortClause != NIL ||
+        inner->limitCount != NULL || inner->limitOffset != NULL || inner->setOperations != NULL)
         return;
 
     TargetEntry *output = get_tle_by_resno(inner->targetList, column->varattno);
@@ -45,12 +46,21 @@ pass_order_to_subselect(Query *query)
     if (output == NULL || signature_of_bound_call((Node *) output->expr) == NULL)
         return;
 
-    SortGroupClause *old =
-        get_sortgroupref_clause_noerr(output->ressortgroupref, inner->distinctClause);
     SortGroupClause *new = copyObject(order);
 
-    if (old == NULL || old->eqop != order->eqop)
-        return;
-    new->tleSortGroupRef = old->tleSortGroupRef;
-    inner->distinctClause = lcons(new, list_delete_ptr(inner->distinctClause, old));
+    if (inner->distinctClause != NIL)
+    {
+        SortGroupClause *old =
+            get_sortgroupref_clause_noerr(output->ressortgroupref, inner->distinctClause);
+
+        if (old == NULL || old->eqop != order->eqop)
+            return;
+        new->tleSortGroupRef = old->tleSortGroupRef;
+        inner->distinctClause = lcons(new, list_delete_ptr(inner->distinctClause, old));
+    }
+    else if (inner->groupClause != NIL && inner->groupingSets == NIL)
+    {
+        new->tleSortGroupRef = assignSortGroupRef(output, inner->targetList);
+        inner->sortClause = list_make1(new);
+    }
 }

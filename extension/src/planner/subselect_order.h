@@ -4,9 +4,9 @@
 #include "nodes/parsenodes.h"
 
 /*
- * PostgreSQL plans a sub-select with DISTINCT without knowing the outer query's ORDER BY. If that
- * orders by a score, this makes the score the first DISTINCT key, so that a ranked scan can serve
- * both.
+ * PostgreSQL plans a sub-select with DISTINCT or GROUP BY without knowing the outer query's ORDER
+ * BY. If that orders by a score, this makes the score the first DISTINCT key, or orders the groups
+ * by it, so that a ranked scan can serve both.
  */
 extern void pass_order_to_subselect(Query *query);
 
