@@ -35,6 +35,8 @@ class Dataset:
     generate: Callable[[np.random.Generator, float], dict[str, pa.Table]]
     after_loading: tuple[str, ...] = ()
     predicted: tuple[str, ...] = ()
+    # Whether its trained vectors are replaced by noise, in which no bound rules much out.
+    is_random: bool = False
 
     @property
     def index(self) -> sql.Identifier:
@@ -56,6 +58,7 @@ LOANS = Dataset(
     after_loading=("CREATE VIEW performing_loans AS SELECT * FROM loans WHERE months_late < 3",),
 )
 ITEMS = Dataset("items", "item_id", column_is_key=True, generate=generators.items)
+NOISE = Dataset("noise", "noise_id", True, generators.noise, is_random=True)
 RECEIPTS = Dataset("receipts", "receipt_id", column_is_key=True, generate=generators.receipts)
 SALES = Dataset("sales", "sale_id", True, generators.sales, predicted=("method",))
 CLAIMS = Dataset("claims", "claim_id", True, generators.claims, predicted=("vendor", "amount"))
@@ -91,9 +94,11 @@ def ensure_trained(database: Database, dataset: Dataset, scale: float, seed: int
                 key=key, predict=dataset.predicted, epochs=0, seed=seed, threads=1
             )
             train(database.dsn, dataset.table, options)
+            trained = _find_trained(connection, dataset)
+            if trained and dataset.is_random:
+                _randomize(connection, trained)
             connection.execute("VACUUM ANALYZE")
             connection.execute("CHECKPOINT")
-            trained = _find_trained(connection, dataset)
     assert trained is not None
     return trained
 
@@ -114,6 +119,15 @@ def _find_trained(connection: Connection, dataset: Dataset) -> TrainedColumn | N
         WHERE object = %s::regclass AND m.deployed AND c.column_name = %s"""
     found = connection.execute(query, [dataset.table, dataset.column]).fetchone()
     return TrainedColumn(sql.Identifier(*found[0]), *found[1:]) if found else None
+
+
+def _randomize(connection: Connection, trained: TrainedColumn) -> None:
+    # Naming the token makes the sub-select run for each row.
+    update = """SELECT setseed(0);
+                UPDATE {0} SET embedding = ARRAY(
+                    SELECT random_normal() FROM generate_series(1, {1}) WHERE token IS NOT NULL)"""
+    connection.execute(sql.SQL(update).format(trained.vector_table, trained.dimensions))
+    connection.execute(sql.SQL("VACUUM FULL {}").format(trained.vector_table))
 
 
 def _load(connection: Connection, dataset: Dataset, tables: dict[str, pa.Table]) -> None:

@@ -88,6 +88,12 @@ def items(rng: Generator, scale: float) -> dict[str, pa.Table]:
     return {"items": pa.table(columns)}
 
 
+def noise(rng: Generator, scale: float) -> dict[str, pa.Table]:
+    keys = scaled(1_000_000, scale)
+    columns = {"noise_id": labels("N{:07}", np.arange(keys)), "tone": rng.integers(9, size=keys)}
+    return {"noise": pa.table(columns)}
+
+
 def receipts(rng: Generator, scale: float) -> dict[str, pa.Table]:
     """A million payments in 10 columns, with a key for each."""
     count = scaled(1_000_000, scale)

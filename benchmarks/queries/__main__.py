@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import datasets
 from benchmarks.hardware import describe_hardware
-from benchmarks.queries import clients, kernels, memory, neighbors, no_index, top_ten, workload
+from benchmarks.queries import clients, floors, kernels, memory, neighbors, top_ten, workload
 from benchmarks.queries.bench import Bench
 from benchmarks.queries.predictions import measure as measure_predictions
 from benchmarks.queries.rows import measure as measure_rows
@@ -16,7 +16,7 @@ from sqldi.errors import SqldiError
 
 _CASES = {
     "top-ten": top_ten.measure,
-    "no-index": no_index.measure,
+    "floors": floors.measure,
     "workload": workload.measure,
     "most-similar": neighbors.measure,
     "rows": measure_rows,

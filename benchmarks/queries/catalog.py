@@ -7,6 +7,11 @@ from benchmarks.queries.bench import Bench
 from benchmarks.queries.query import Query, Score
 from benchmarks.queries.scores import Scores
 
+_AS_IBM_WRITES_IT = """
+SELECT * FROM (SELECT DISTINCT vendor, {{score}} AS score FROM payments) AS scored
+WHERE trim(vendor) <> {vendor}
+ORDER BY score DESC NULLS LAST FETCH FIRST 10 ROWS ONLY"""
+
 _WITH_SUMS = """
 SELECT vendor, sum(amount) AS total, {score} AS score
 FROM payments GROUP BY vendor
@@ -43,15 +48,34 @@ JOIN (SELECT DISTINCT vendor, {score} AS score
 GROUP BY vendor, score
 ORDER BY score DESC"""
 
+# For each of the queries above: the same with its ten vendors written in, and so with no score.
+WRITTEN_IN = {
+    _WITH_SUMS: "SELECT vendor, sum(amount) FROM payments WHERE vendor IN ({}) GROUP BY vendor",
+    _WITH_LOOK_UP: """SELECT DISTINCT vendor FROM payments JOIN agencies USING (agency)
+                      WHERE department = 'DEPARTMENT 03' AND vendor IN ({})""",
+    _JOINED_BACK: """SELECT vendor, count(*), sum(amount) FROM payments
+                     WHERE vendor IN ({}) GROUP BY vendor""",
+}
 
-def top_ten(score: Score, name: str = "distinct top 10", source: str | None = None) -> Query:
+
+def top_ten(
+    score: Score,
+    name: str = "distinct top 10",
+    source: str | None = None,
+    order: str = "DESC NULLS LAST",
+) -> Query:
     column = sql.Identifier(score.dataset.column).as_string()
     relation = sql.Identifier(source or score.dataset.table).as_string()
     template = (
         f"SELECT DISTINCT {column}, {{score}} AS score FROM {relation} "
-        "ORDER BY score DESC NULLS LAST LIMIT 10"
+        f"ORDER BY score {order} LIMIT 10"
     )
     return Query(name, template, score)
+
+
+def as_ibm_writes_it(scores: Scores) -> Query:
+    template = _AS_IBM_WRITES_IT.format(vendor=sql.Literal(scores.examples[0]).as_string())
+    return Query("as IBM writes it", template, scores.similarity())
 
 
 def every_row(score: Score) -> Query:

@@ -1,6 +1,7 @@
 """sqldi.most_similar on a million vectors, against two other exact searches."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 
 import faiss
@@ -8,7 +9,7 @@ import numpy as np
 from pgvector.psycopg import register_vector
 from psycopg import sql
 
-from benchmarks.datasets import ITEMS, TrainedColumn
+from benchmarks.datasets import ITEMS, NOISE, Dataset, TrainedColumn
 from benchmarks.queries.answers import same_answers
 from benchmarks.queries.bench import Bench
 from benchmarks.queries.pgvector_sql import exact_neighbors
@@ -19,9 +20,10 @@ from benchmarks.timing import time_interleaved, time_once
 from sqldi.pg.session import Connection
 
 _NEIGHBORS = 10
-_PROBES = 5
-_FAISS, _PGVECTOR = "faiss IndexFlatIP", "pgvector exact scan"
-_TARGETS = {_FAISS: 3, _PGVECTOR: 50}
+_PROBES = 20
+_PGVECTOR_PROBES = 2
+_TARGETS = {ITEMS: 10, NOISE: 3}
+_TARGET_AGAINST_PGVECTOR = 50
 
 
 class _FaissSearch:
@@ -53,48 +55,71 @@ class _FaissSearch:
 
 
 def measure(bench: Bench) -> list[Table]:
+    rows = [row for dataset in _TARGETS for row in _measure(bench, dataset)]
     trained = bench.trained(ITEMS)
-    with bench.database.connect(SERIAL) as connection:
+    note = (
+        f"The {_NEIGHBORS} nearest of {trained.tokens:,} vectors of {trained.dimensions} "
+        f"dimensions, on one thread, one query at a time. A time is the mean over {_PROBES} random "
+        f"keys, or {_PGVECTOR_PROBES} for pgvector. faiss {faiss.__version__} runs inside the "
+        "client, with all of the CPU's instructions. The vectors of noise are random."
+    )
+    return [Table("most_similar", note, rows)]
+
+
+def _measure(bench: Bench, dataset: Dataset) -> list[Row]:
+    trained = bench.trained(dataset)
+    with ExitStack() as connections:
+        connection = connections.enter_context(bench.database.connect(SERIAL))
         by_faiss = _FaissSearch(connection, trained)
         tokens = sorted(by_faiss.tokens)
         picks = np.random.default_rng(bench.seed).choice(len(tokens), _PROBES, replace=False)
         probes = [tokens[pick] for pick in picks]
-        searches: dict[str, Callable[[str], Answer]] = {
-            "native": partial(_search_natively, connection),
-            _FAISS: by_faiss,
-            _PGVECTOR: partial(_search_by_pgvector, connection, trained),
+        best = bench.database.describe()["sqldi.kernel"]
+        native = {
+            kernel: partial(
+                _search_natively,
+                connections.enter_context(bench.database.connect({"sqldi.kernel": kernel})),
+                dataset,
+            )
+            for kernel in ((best, "avx2") if best == "avx512" else (best,))
         }
-        first_call = time_once(partial(searches["native"], probes[0]))
+        first_call = time_once(partial(native[best], probes[0]))
+        searches: dict[str, Callable[[str], Answer]] = {**native, "faiss": by_faiss}
         contenders = {name: partial(_each, search, probes) for name, search in searches.items()}
+        by_pgvector = partial(_search_by_pgvector, connection, trained)
+        contenders["pgvector"] = partial(_each, by_pgvector, probes[:_PGVECTOR_PROBES])
         timings = time_interleaved(contenders, bench.rounds)
 
-    native = timings["native"]
-    rows: list[Row] = [
-        {
-            "against": name,
-            "native, ms": Duration.of(native, _PROBES),
-            "baseline, ms": Duration.of(timings[name], _PROBES),
-            **at_least(target, Ratio(timings[name].best / native.best)),
-            "same answer": all(map(same_answers, native.answer, timings[name].answer)),
+    def row(kernel: str, against: str, target: float) -> Row:
+        own, other = (Duration.of(t, len(t.answer)) for t in (timings[kernel], timings[against]))
+        return {
+            "vectors": dataset.table,
+            "kernel": kernel,
+            "against": against,
+            "native, ms": own,
+            "baseline, ms": other,
+            **at_least(target, Ratio(other.best_ms / own.best_ms)),
+            "same answer": all(map(same_answers, timings[kernel].answer, timings[against].answer)),
         }
-        for name, target in _TARGETS.items()
+
+    return [
+        *(row(kernel, "faiss", _TARGETS[dataset]) for kernel in native),
+        row(best, "pgvector", _TARGET_AGAINST_PGVECTOR),
+        {
+            "vectors": dataset.table,
+            "against": "none: the first call",
+            "native, ms": Duration.of(first_call),
+        },
     ]
-    rows.append({"against": "none: the first call", "native, ms": Duration.of(first_call)})
-    note = (
-        f"The {_NEIGHBORS} nearest of {trained.tokens:,} vectors of {trained.dimensions} "
-        f"dimensions, on one thread, one query at a time. A time is the mean over {_PROBES} random "
-        f"keys. faiss {faiss.__version__} runs inside the client. The targets assume VNNI."
-    )
-    return [Table("most_similar", note, rows)]
 
 
 def _each(search: Callable[[str], Answer], values: list[str]) -> list[Answer]:
     return [search(value) for value in values]
 
 
-def _search_natively(connection: Connection, value: str) -> Answer:
+def _search_natively(connection: Connection, dataset: Dataset, value: str) -> Answer:
     query = "SELECT neighbor, score FROM sqldi.most_similar(%s, %s, %s, %s)"
-    return connection.execute(query, [ITEMS.table, ITEMS.column, value, _NEIGHBORS]).fetchall()
+    return connection.execute(query, [dataset.table, dataset.column, value, _NEIGHBORS]).fetchall()
 
 
 def _search_by_pgvector(connection: Connection, trained: TrainedColumn, value: str) -> Answer:

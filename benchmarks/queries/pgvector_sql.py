@@ -28,7 +28,7 @@ _DISTANCES = """
 _TOP_VENDORS = """
 SELECT token, 1 - distance AS score
 FROM ({distances} {ranking}) AS vocabulary
-WHERE EXISTS (SELECT FROM payments WHERE vendor = token COLLATE "default" {fence})
+WHERE EXISTS (SELECT FROM payments WHERE vendor = token COLLATE "default" {fence}) {filter}
 ORDER BY distance LIMIT 10"""
 
 # OFFSET 0 keeps the planner from turning EXISTS into a join that reads all of payments. An inner
@@ -41,11 +41,15 @@ _FORMS = {
 }
 
 
-def top_vendors(trained: TrainedColumn, vendor: str) -> dict[str, str]:
+def top_vendors(trained: TrainedColumn, vendor: str, *, with_itself: bool) -> dict[str, str]:
+    others = sql.SQL("AND trim(token) <> {}").format(vendor)
     return {
         name: sql.SQL(_TOP_VENDORS)
         .format(
-            distances=_distances(trained, vendor), ranking=sql.SQL(ranking), fence=sql.SQL(fence)
+            distances=_distances(trained, vendor),
+            ranking=sql.SQL(ranking),
+            fence=sql.SQL(fence),
+            filter=sql.SQL("") if with_itself else others,
         )
         .as_string()
         for name, (ranking, fence) in _FORMS.items()

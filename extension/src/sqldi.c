@@ -4,6 +4,7 @@
 #include "fmgr.h"
 
 #include "accounting/hooks.h"
+#include "functions/look_ahead.h"
 #include "planner/hooks.h"
 #include "settings.h"
 #include "version.h"
@@ -16,5 +17,6 @@ _PG_init(void)
     version_define();
     settings_define();
     planner_hooks_install();
+    look_ahead_hook_install();
     accounting_hooks_install();
 }

@@ -166,7 +166,7 @@ check_batch(const Trial *trial, double tolerance)
 }
 
 static void
-check_dimensions(const Kernel *kernel, size_t dimensions, const GuardedBuffer buffers[3])
+check_dimensions(const Kernel *kernel, size_t dimensions, const GuardedBuffer buffers[4])
 {
     for (size_t number = 0; number < TRIALS; number++)
     {
@@ -232,7 +232,17 @@ typedef enum Axis
 #define FEW_DIMENSIONS 32
 
 static void
-check_codes(const Trial *trial, float (*draw)(void), Axis kind, const GuardedBuffer buffers[3])
+check_level(const Trial *trial, Level level, Level reference, float product, float margin)
+{
+    require(trial, abs(level - reference) <= 1, "the level matches, but for rounding", level,
+            reference);
+    require(trial, level >= level_of(product), "the level holds", level, level_of(product));
+    require(trial, level <= level_of(product + margin), "the level is close", level,
+            level_of(product));
+}
+
+static void
+check_codes(const Trial *trial, float (*draw)(void), Axis kind, const GuardedBuffer buffers[4])
 {
     static float vectors[BLOCK_VECTORS][MAX_DIMENSIONS];
     static float axis[MAX_DIMENSIONS];
@@ -241,8 +251,8 @@ check_codes(const Trial *trial, float (*draw)(void), Axis kind, const GuardedBuf
     size_t dimensions = trial->dimensions;
     CoarseBlock *block =
         (CoarseBlock *) place(buffers[1], coarse_block_size(dimensions) / sizeof(float), true);
-    FineCode *fine =
-        (FineCode *) place(buffers[0], fine_code_size(dimensions) / sizeof(float), true);
+    size_t fine_size = fine_code_size(dimensions);
+    char *fine = (char *) place(buffers[3], BLOCK_VECTORS * fine_size / sizeof(float), true);
     bool is_close = draw == random_unit && dimensions > FEW_DIMENSIONS;
     float sign = random_sign();
     float products[BLOCK_VECTORS];
@@ -256,33 +266,29 @@ check_codes(const Trial *trial, float (*draw)(void), Axis kind, const GuardedBuf
     code_query_set(&query, vectors[0], axis, dimensions, sign);
     for (size_t i = 0; i < BLOCK_VECTORS; i++)
     {
-        codes_set(block, i, fine, vectors[i], axis, dimensions);
+        codes_set(block, i, (FineCode *) (fine + i * fine_size), vectors[i], axis, dimensions);
         products[i] = sign * kernel->dot(vectors[0], vectors[i], dimensions);
-
-        float bound, expected;
-
-        kernel->fine_bounds(&query, fine, &(int32_t){0}, 1, &bound);
-        reference->fine_bounds(&query, fine, &(int32_t){0}, 1, &expected);
-        require(trial, fabsf(bound - expected) < 1e-5f, "the fine bound matches", bound, expected);
-        require(trial, products[i] <= bound, "the fine bound holds", bound, products[i]);
-        require(trial, !is_close || bound - products[i] < FINE_MARGIN, "the fine bound is close",
-                bound, products[i]);
     }
 
     Level levels[BLOCK_VECTORS], references[BLOCK_VECTORS];
     Level highest, unused, largest = 0;
 
+    const int32_t numbers[] = {15, 0, 3, 14, 9, 1, 8};
+    size_t count = sizeof(numbers) / sizeof(numbers[0]);
+
+    kernel->fine_levels(&query, (FineCode *) fine, numbers, count, levels);
+    reference->fine_levels(&query, (FineCode *) fine, numbers, count, references);
+    for (size_t i = 0; i < count; i++)
+        check_level(trial, levels[i], references[i], products[numbers[i]],
+                    is_close ? FINE_MARGIN : 2);
+
     kernel->coarse_levels(&query, block, 1, levels, &highest);
     reference->coarse_levels(&query, block, 1, references, &unused);
     for (size_t i = 0; i < BLOCK_VECTORS; i++)
     {
-        Level exact = level_of(products[i]);
-
-        require(trial, abs(levels[i] - references[i]) <= 1, "the level matches, but for rounding",
-                levels[i], references[i]);
-        require(trial, exact <= levels[i], "the level holds", levels[i], exact);
-        require(trial, !is_close || levels[i] <= level_of(products[i] + COARSE_MARGIN),
-                "the level is close", levels[i], exact);
+        check_level(trial, levels[i], references[i], products[i], is_close ? COARSE_MARGIN : 2);
+        require(trial, (levels_reaching(levels, levels[3]) >> i & 1) == (levels[i] >= levels[3]),
+                "the levels that reach one are found", levels[i], levels[3]);
         largest = levels[i] > largest ? levels[i] : largest;
     }
     require(trial, highest == largest, "the highest level is found", highest, largest);
@@ -296,7 +302,7 @@ random_one(void)
 
 /* If all coordinates are equal, all get a large code: the worst case for overflow. */
 static void
-check_code_dimensions(const Kernel *kernel, size_t dimensions, const GuardedBuffer buffers[3])
+check_code_dimensions(const Kernel *kernel, size_t dimensions, const GuardedBuffer buffers[4])
 {
     float (*const draws[])(void) = {random_unit, random_any_magnitude, random_sign,
                                     random_mostly_zero, random_one};
@@ -310,10 +316,11 @@ check_code_dimensions(const Kernel *kernel, size_t dimensions, const GuardedBuff
 static void
 check_kernel(const Kernel *kernel)
 {
-    const GuardedBuffer buffers[3] = {
+    const GuardedBuffer buffers[4] = {
         guarded_buffer(MAX_DIMENSIONS),
         guarded_buffer(MAX_BATCH * MAX_DIMENSIONS),
         guarded_buffer(MAX_BATCH),
+        guarded_buffer(BLOCK_VECTORS * fine_code_size(MAX_DIMENSIONS) / sizeof(float)),
     };
 
     for (size_t dimensions = 0; dimensions <= DENSE_DIMENSIONS; dimensions++)

@@ -8,10 +8,9 @@ from support.cli import cli_environment
 from support.servers import REPOSITORY
 
 ROWS_BY_CASE = {
-    "top-ten": 3,
-    "no-index": 4,
+    "top-ten": 4,
+    "floors": 16,
     "workload": 13,
-    "most-similar": 3,
     "rows": 2,
     "predictions": 1,
     "clients": 6,
@@ -34,9 +33,10 @@ def test_every_case_reports_and_the_answers_agree(tmp_path):
     assert run.returncode == 0, run.stderr
     results = json.loads(saved.read_text())
     assert {case: len(results[case][0]["rows"]) for case in ROWS_BY_CASE} == ROWS_BY_CASE
+    assert {row["vectors"] for row in results["most-similar"][0]["rows"]} == {"items", "noise"}
     assert "scalar" in {row["kernel"] for row in results["kernels"][0]["rows"]}
-    for case in ("top-ten", "no-index", "workload", "kernels"):
+    for case in ("top-ten", "floors", "workload", "kernels"):
         assert all(row["same answer"] for row in results[case][0]["rows"])
-    assert all(row["right answer"] for row in results["top-ten"][1]["rows"])
+    assert all(row["right answers"] for row in results["top-ten"][1]["rows"])
     for tables in results.values():
         assert all(f"## {table['title']}\n" in run.stdout for table in tables)

@@ -70,6 +70,39 @@ def test_scores_are_the_same_from_the_table_and_from_the_cache(items, column, wo
         assert column in cached(items)
 
 
+@pytest.mark.parametrize("type_name", ["text", "char(12)", "int", "uuid"])
+def test_values_that_are_looked_up_a_page_ahead_keep_their_own_scores(db, dsn, type_name):
+    value = "md5(n::text)" if type_name == "uuid" else "n"
+    db.execute(
+        f"""CREATE TABLE parts (n int, a {type_name}, b {type_name}, kind text)
+                PARTITION BY HASH (n);
+            CREATE TABLE parts_0 PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+            CREATE TABLE parts_1 PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+            INSERT INTO parts SELECT i, {value}::{type_name}, NULL, 'k' || i % 7
+            FROM generate_series(1, 20000) AS i, LATERAL (SELECT i % 900) AS v (n)"""
+    )
+    train_quickly(dsn, "parts", categorical=("a", "kind"), ignore=("n", "b"), dimensions=16)
+    db.execute(
+        f"""DELETE FROM parts WHERE n % 11 = 0; UPDATE parts SET a = NULL WHERE n % 13 = 0;
+            UPDATE parts SET a = {value}::{type_name} WHERE n % 17 = 0;
+            UPDATE parts SET b = (SELECT a FROM parts WHERE n = 1) WHERE n % 3 = 0"""
+    )
+    # Only a costly plan looks ahead. The second value is now the scan's cell, and now not.
+    db.execute("SET seq_page_cost = 100; SET max_parallel_workers_per_gather = 0")
+    kind = "using_model_column('k1', 'kind')"
+    for call in (
+        f"ai_similarity(a, {kind})",
+        "ai_commonality(using_model_column(coalesce(b, a), a))",
+    ):
+        for rest in ("", "JOIN generate_series(1, 2) AS twice ON n % 2 < twice"):
+            query = f"SELECT n, {call} FROM parts {rest} ORDER BY n + 0"
+            db.execute("SET sqldi.cache_size = 0; TABLE sqldi.cache")
+            expected = db.execute(query).fetchall()
+            db.execute("RESET sqldi.cache_size")
+            assert db.execute(query).fetchall() == expected
+            assert "a" in cached(db)
+
+
 def test_tokens_of_any_length_are_told_apart_by_any_byte(db, dsn):
     db.execute("""
         CREATE TABLE near AS

@@ -66,7 +66,8 @@ ON_VALUE = ["true"] * 3 + [
 ]
 DROP_INDEXES = """
     DO $$ DECLARE name regclass; BEGIN
-        FOR name IN SELECT indexrelid FROM pg_index WHERE indrelid IN ('sales'::regclass, 'parted'::regclass)
+        FOR name IN SELECT indexrelid FROM pg_index
+                    WHERE indrelid = ANY ('{sales, parted}'::regclass[])
         LOOP EXECUTE format('DROP INDEX %s', name); END LOOP;
     END $$"""
 TOP_TEN = """SELECT DISTINCT vendor, ai_similarity(vendor, 'v40') AS score
@@ -277,7 +278,8 @@ def test_a_condition_sees_no_value_that_is_deleted_or_hidden(sales, has_indexes)
     with temporary_role(sales) as role:
         sales.execute(
             f"""CREATE FUNCTION is_seen(code int) RETURNS boolean IMMUTABLE COST 0.01
-                    LANGUAGE plpgsql AS 'BEGIN ASSERT code % 10 <> 3 AND code < 350; RETURN true; END';
+                    LANGUAGE plpgsql
+                    AS 'BEGIN ASSERT code % 10 <> 3 AND code < 350; RETURN true; END';
                 GRANT SELECT ON sales TO {role}; ALTER TABLE sales ENABLE ROW LEVEL SECURITY;
                 CREATE POLICY low_codes ON sales USING (code < 350 AND id IS NOT NULL);
                 SELECT sqldi.share('sales', '{role}'); SET ROLE {role};

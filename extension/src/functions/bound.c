@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
 #include "accounting/ai.h"
@@ -101,7 +102,7 @@ fixed_arguments_changed(CallSite *site, FunctionCallInfo fcinfo)
     return changed;
 }
 
-static Datum
+static pg_noinline Datum
 score_call(FunctionCallInfo fcinfo, const Signature *signature)
 {
     CallSite *site = fcinfo->flinfo->fn_extra;
@@ -132,13 +133,30 @@ score_sampled_call(FunctionCallInfo fcinfo, const Signature *signature)
     return score;
 }
 
+/* A scan's snapshot never changes, so only a change of role, in a cursor, can outdate its answers.
+ */
+static pg_attribute_always_inline Datum
+count_and_score(FunctionCallInfo fcinfo, const Signature *signature, AiFunction counted_as)
+{
+    const CallSite *site = fcinfo->flinfo->fn_extra;
+    float score;
+
+    if (ai_count_call(counted_as))
+        return score_sampled_call(fcinfo, signature);
+    if (site == NULL || site->question == NULL || site->needs_watching ||
+        site->generation != site->statement->generation ||
+        !question_recall(site->question, &fcinfo->args[BOUND_FIRST_OPERAND], &score) ||
+        site->statement->viewpoint.role != GetUserId())
+        return score_call(fcinfo, signature);
+    fcinfo->isnull = isnan(score);
+    return Float8GetDatum(score);
+}
+
 #define BOUND_FUNCTION(symbol, signature, counted_as)                                              \
     PG_FUNCTION_INFO_V1(symbol);                                                                   \
     Datum symbol(PG_FUNCTION_ARGS)                                                                 \
     {                                                                                              \
-        if (ai_count_call(counted_as))                                                             \
-            return score_sampled_call(fcinfo, &signature);                                         \
-        return score_call(fcinfo, &signature);                                                     \
+        return count_and_score(fcinfo, &signature, counted_as);                                    \
     }
 
 BOUND_FUNCTION(sqldi_similarity, similarity_signature, AI_SIMILARITY)

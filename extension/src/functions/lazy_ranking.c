@@ -24,12 +24,15 @@
 #define TRIAL_GROWTH 24
 
 #define BLOCKS_BETWEEN_INTERRUPTS 4096
-#define BATCH_SLOTS 1024
+#define LEVELS_FETCHED_AHEAD 512
+#define BATCH_SLOTS 4096
 #define BATCH_ROOM (BATCH_SLOTS + BLOCK_VECTORS * BLOCK_VECTORS)
 #define VECTORS_FETCHED_AHEAD 3
 
 #define NOT_PENDING 0
 #define LOWEST_LEVEL 1
+
+#define foreach_bit(bits, mask) for (uint64 bits = (mask); bits != 0; bits &= bits - 1)
 
 typedef struct Scored
 {
@@ -113,59 +116,32 @@ score(LazyRanking *ranking, Slot slot)
         push(ranking, (Scored){ranking->sign * exact, slot});
 }
 
-static inline void
-fetch_vector(const Resident *resident, Slot slot)
-{
-    for (int i = 0; i < resident->dimensions; i += CACHE_LINE / sizeof(float))
-        __builtin_prefetch(resident_vector(resident, slot) + i);
-}
-
 /* Scores those of the tokens whose fine bounds reach the threshold. The others stay pending. */
 static void
 settle(LazyRanking *ranking, Slot *slots, int count)
 {
     const Resident *resident = ranking->resident;
     Level *levels = ranking->levels;
-    float threshold = ranking->threshold;
-    float bounds[BATCH_ROOM];
+    Level lowest = ranking->threshold > -INFINITY ? level_of(ranking->threshold) : LOWEST_LEVEL;
+    Level refined[BATCH_ROOM + BLOCK_VECTORS];
     int kept = 0;
 
     CHECK_FOR_INTERRUPTS();
-    ranking->scorer->statement->kernel->fine_bounds(ranking->query, resident_fine_code(resident, 0),
-                                                    slots, count, bounds);
+    ranking->scorer->statement->kernel->fine_levels(ranking->query, resident_fine_code(resident, 0),
+                                                    slots, count, refined);
+    memset(refined + count, NOT_PENDING, BLOCK_VECTORS);
     for (int i = 0; i < count; i++)
-    {
-        levels[slots[i]] = level_of(bounds[i]);
-        slots[kept] = slots[i];
-        kept += bounds[i] >= threshold;
-    }
+        levels[slots[i]] = refined[i];
+    for (int first = 0; first < count; first += BLOCK_VECTORS)
+        foreach_bit (reached, levels_reaching(refined + first, lowest))
+            slots[kept++] = slots[first + pg_rightmost_one_pos64(reached)];
     for (int i = 0; i < kept; i++)
     {
         if (i + VECTORS_FETCHED_AHEAD < kept)
-            fetch_vector(resident, slots[i + VECTORS_FETCHED_AHEAD]);
+            resident_fetch_vector(resident, slots[i + VECTORS_FETCHED_AHEAD]);
         levels[slots[i]] = NOT_PENDING;
         score(ranking, slots[i]);
     }
-}
-
-typedef Level Levels __attribute__((vector_size(BLOCK_VECTORS)));
-
-/* Returns a bit for each of sixteen levels, which says whether it is at least the lowest. */
-static inline uint32
-reaching(const Level *sixteen, Level lowest)
-{
-    Levels levels;
-    uint64 flags[2];
-
-    memcpy(&levels, sixteen, sizeof(levels));
-    levels = (Levels) (levels >= lowest) &
-             (Levels){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
-    memcpy(flags, &levels, sizeof(flags));
-
-    /* The highest byte of each product is the sum of eight bytes. */
-    uint64 ones = PG_UINT64_MAX / 255;
-
-    return (uint32) (flags[0] * ones >> 56 | flags[1] * ones >> 56 << 8);
 }
 
 /* Four blocks are searched at once, because each search ends in a branch that is hard to predict.
@@ -175,12 +151,11 @@ reaching_in_four(const Level *levels, Level lowest)
 {
     uint64 bits = 0;
 
+#pragma GCC unroll 4
     for (int i = 0; i < 4 * BLOCK_VECTORS; i += BLOCK_VECTORS)
-        bits |= (uint64) reaching(levels + i, lowest) << i;
+        bits |= (uint64) levels_reaching(levels + i, lowest) << i;
     return bits;
 }
-
-#define foreach_bit(bits, mask) for (uint64 bits = (mask); bits != 0; bits &= bits - 1)
 
 /* Settles the pending tokens from this level up, until about `most` have been tried. */
 static void
@@ -191,12 +166,13 @@ settle_from(LazyRanking *ranking, Level lowest, int64 most)
 
     for (int32 first = 0; first < ranking->blocks && count < most; first += BLOCK_VECTORS)
     {
-        uint32 blocks = reaching(ranking->highest + first, lowest);
+        uint32 blocks = levels_reaching(ranking->highest + first, lowest);
 
         foreach_bit (fours, (blocks | blocks >> 1 | blocks >> 2 | blocks >> 3) & 0x1111)
         {
             Slot start = (first + pg_rightmost_one_pos64(fours)) * BLOCK_VECTORS;
 
+            __builtin_prefetch(ranking->levels + start + LEVELS_FETCHED_AHEAD);
             foreach_bit (tokens, reaching_in_four(ranking->levels + start, lowest))
                 slots[count++] = start + pg_rightmost_one_pos64(tokens);
         }

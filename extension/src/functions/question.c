@@ -60,22 +60,47 @@ score_remaining_slots(Question *question, const Resident *resident)
 }
 
 static pg_noinline void
-score_slot(Question *question, ValueReader *reader, Datum value, Slot slot)
+score_slot(Question *question, const Resident *resident, Slot slot)
 {
-    const Resident *resident = reader->column->resident;
-    const Memoized *known = memo_find(question->scores_by_value, reader_image(reader, &value));
-
     question->scores_by_slot[slot] =
-        known ? known->score
-              : scorer_score_vector(question->scorer, resident_vector(resident, slot));
+        scorer_score_vector(question->scorer, resident_vector(resident, slot));
     if (++question->slots_asked > resident->count / SLOTS_PER_SCORE_ON_DEMAND)
         score_remaining_slots(question, resident);
+}
+
+/* Each step is taken for all of the coming values, so that they wait for memory together. */
+static pg_noinline void
+prepare_coming_values(Question *question, const ValueReader *reader, Datum value)
+{
+    const Resident *resident = reader->column->resident;
+    float *scores = question->scores_by_slot;
+    const LookAhead *ahead = &question->ahead;
+    Slot slots[MaxHeapTuplesPerPage];
+    int unscored = 0;
+
+    look_ahead(&question->ahead, reader, value);
+    for (int i = 0; i < ahead->lines; i++)
+        __builtin_prefetch(&scores[Max(ahead->slots[i], 0)]);
+    for (int i = 0; i < ahead->lines; i++)
+    {
+        slots[unscored] = ahead->slots[i];
+        unscored += ahead->slots[i] >= 0 && scores[ahead->slots[i]] == NOT_YET_SCORED;
+    }
+    for (int i = 0; i < unscored; i++)
+        resident_fetch_vector(resident, slots[i]);
+    for (int i = 0; i < unscored; i++)
+        scores[slots[i]] =
+            scorer_score_vector(question->scorer, resident_vector(resident, slots[i]));
 }
 
 static float
 answer_by_slot(Question *question, ValueReader *reader, Datum value)
 {
     const Resident *resident = reader->column->resident;
+
+    if (question->scores_by_slot != NULL && unlikely(look_ahead_is_due(&question->ahead)))
+        prepare_coming_values(question, reader, value);
+
     Slot slot = resident_find(resident, tokenizer_token(reader->tokenizer, value));
 
     if (slot == NO_SLOT)
@@ -83,7 +108,7 @@ answer_by_slot(Question *question, ValueReader *reader, Datum value)
     if (question->scores_by_slot == NULL)
         return scorer_score_vector(question->scorer, resident_vector(resident, slot));
     if (unlikely(question->scores_by_slot[slot] == NOT_YET_SCORED))
-        score_slot(question, reader, value, slot);
+        score_slot(question, resident, slot);
     return question->scores_by_slot[slot];
 }
 

@@ -92,16 +92,17 @@ unclamped_levels(const CodeQuery *query, const CodeScales *scales, __m256i sums)
                                         _mm256_cvtepu16_epi32(_mm256_extracti128_si256(sums, 1)));
 
     return _mm256_cvttps_epi32(
-        CODE_BOUND(query->coarse, (Integers) load_bytes(scales), products, TO_FLOATS));
+        CODE_LEVEL(query->coarse, (Integers) load_bytes(scales), products, TO_FLOATS));
 }
 
-TARGET_AVX2 static inline Level
-block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
+TARGET_AVX2 static ALWAYS_INLINE Level
+block_levels(const CodeQuery *query, size_t groups, const CoarseBlock *block, Level *levels)
 {
     __m256i both = _mm256_setzero_si256();
     __m256i odd = both;
 
-    for (size_t group = 0; group < query->groups; group++)
+#pragma GCC unroll 4
+    for (size_t group = 0; group < groups; group++)
     {
 #pragma GCC unroll 2
         for (size_t pair = 0; pair < 2; pair++)
@@ -132,15 +133,16 @@ TARGET_AVX2 static void
 avx2_coarse_levels(const CodeQuery *query, const CoarseBlock *blocks, size_t count, Level *levels,
                    Level *highest)
 {
-    levels_by(block_levels, query, blocks, count, levels, highest);
+    coarse_levels_by(block_levels, query, blocks, count, levels, highest);
 }
 
-TARGET_AVX2 static inline int32_t
-fine_product(const CodeQuery *query, const FineCode *code)
+TARGET_AVX2 static ALWAYS_INLINE __m256i
+fine_products(const CodeQuery *query, size_t runs, const FineCode *code)
 {
     __m256i sums = _mm256_setzero_si256();
 
-    for (size_t run = 0; run < query->runs; run++)
+#pragma GCC unroll 2
+    for (size_t run = 0; run < runs; run++)
     {
         const int8_t *factors = query->codes + run * RUN_COORDINATES;
         __m256i bytes = load_bytes(code->codes + run * RUN_BYTES);
@@ -150,18 +152,36 @@ fine_product(const CodeQuery *query, const FineCode *code)
         sums = _mm256_add_epi32(
             sums, _mm256_madd_epi16(_mm256_add_epi16(low, high), _mm256_set1_epi16(1)));
     }
+    return sums;
+}
 
-    __m128i four = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
-    __m128i two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
+typedef int32_t FourIntegers __attribute__((vector_size(16)));
 
-    return _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_srli_epi64(two, 32)));
+#define TO_FOUR_FLOATS(integers) _mm_cvtepi32_ps((__m128i) (integers))
+
+TARGET_AVX2 static ALWAYS_INLINE void
+four_levels(const CodeQuery *query, size_t runs, const FineCode *const *codes, Level *levels)
+{
+    __m256i halves = _mm256_hadd_epi32(_mm256_hadd_epi32(fine_products(query, runs, codes[0]),
+                                                         fine_products(query, runs, codes[1])),
+                                       _mm256_hadd_epi32(fine_products(query, runs, codes[2]),
+                                                         fine_products(query, runs, codes[3])));
+    __m128i products =
+        _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+    FourIntegers scales = {codes[0]->scales, codes[1]->scales, codes[2]->scales, codes[3]->scales};
+    __m128i unclamped = _mm_cvttps_epi32(CODE_LEVEL(query->fine, scales, products, TO_FOUR_FLOATS));
+    __m128i shorts = _mm_packs_epi32(unclamped, unclamped);
+    int32_t bytes =
+        _mm_cvtsi128_si32(_mm_max_epu8(_mm_packus_epi16(shorts, shorts), _mm_set1_epi8(1)));
+
+    memcpy(levels, &bytes, sizeof(bytes));
 }
 
 TARGET_AVX2 void
-avx2_fine_bounds(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
-                 size_t count, float *bounds)
+avx2_fine_levels(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                 size_t count, Level *levels)
 {
-    bounds_by(fine_product, query, codes, numbers, count, bounds);
+    fine_levels_by(four_levels, query, codes, numbers, count, levels);
 }
 
 const Kernel avx2_kernel = {
@@ -170,7 +190,7 @@ const Kernel avx2_kernel = {
     .dot = avx2_dot,
     .dot_many = avx2_dot_many,
     .coarse_levels = avx2_coarse_levels,
-    .fine_bounds = avx2_fine_bounds,
+    .fine_levels = avx2_fine_levels,
 };
 
 #endif

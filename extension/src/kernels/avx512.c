@@ -77,13 +77,14 @@ look_up(const uint8_t *products, __m512i bytes)
                                _mm512_and_si512(bytes, _mm512_set1_epi8(15)));
 }
 
-TARGET_AVX512 static inline Level
-block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
+TARGET_AVX512 static ALWAYS_INLINE Level
+block_levels(const CodeQuery *query, size_t groups, const CoarseBlock *block, Level *levels)
 {
     __m512i both = _mm512_setzero_si512();
     __m512i odd = both;
 
-    for (size_t line = 0; line < 4 * query->groups; line += 4)
+#pragma GCC unroll 8
+    for (size_t line = 0; line < 4 * groups; line += 4)
     {
         __m512i bytes = _mm512_loadu_si512(block->codes + line * BLOCK_VECTORS);
         __m512i means =
@@ -99,7 +100,7 @@ block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
     __m512i products =
         _mm512_add_epi32(_mm512_cvtepu16_epi32(_mm256_permute2x128_si256(first, second, 0x20)),
                          _mm512_cvtepu16_epi32(_mm256_permute2x128_si256(first, second, 0x31)));
-    __m512i unclamped = _mm512_cvttps_epi32(CODE_BOUND(
+    __m512i unclamped = _mm512_cvttps_epi32(CODE_LEVEL(
         query->coarse, (Integers) _mm512_loadu_si512(block->scales), products, TO_FLOATS));
 
     return store_levels(_mm512_cvtusepi32_epi8(_mm512_max_epi32(unclamped, _mm512_set1_epi32(0))),
@@ -110,7 +111,7 @@ TARGET_AVX512 static void
 avx512_coarse_levels(const CodeQuery *query, const CoarseBlock *blocks, size_t count, Level *levels,
                      Level *highest)
 {
-    levels_by(block_levels, query, blocks, count, levels, highest);
+    coarse_levels_by(block_levels, query, blocks, count, levels, highest);
 }
 
 const Kernel avx512_kernel = {
@@ -119,7 +120,7 @@ const Kernel avx512_kernel = {
     .dot = avx512_dot,
     .dot_many = avx512_dot_many,
     .coarse_levels = avx512_coarse_levels,
-    .fine_bounds = avx2_fine_bounds,
+    .fine_levels = avx2_fine_levels,
 };
 
 #endif

@@ -7,11 +7,26 @@
 #define ERROR_UNIT (1.0f / 512)
 #define LARGEST_STEP ((1 << STEP_BITS) - 1)
 #define LARGEST_QUERY_CODE 127
-#define LARGEST_COARSE_CODE 3
 #define LARGEST_FINE_CODE 15
 
-/* The steps that round normally distributed numbers best, in standard deviations (Max, 1960). */
-#define COARSE_STEP 0.996f
+/*
+ * A coarse code rounds two coordinates at a time to one of these points: a centre, and rings of six
+ * and nine. For normally distributed numbers, that leaves a twentieth less error than a square
+ * grid.
+ */
+#define POINTS 16
+#define OUTER_RADIUS 1.91f
+static const float points[POINTS][2] = {
+    {0.00f, 0.00f},   {0.92f, 0.00f},   {0.46f, 0.80f},  {-0.46f, 0.80f},
+    {-0.92f, 0.00f},  {-0.46f, -0.80f}, {0.46f, -0.80f}, {1.87f, 0.33f},
+    {1.22f, 1.46f},   {0.00f, 1.90f},   {-1.22f, 1.45f}, {-1.87f, 0.33f},
+    {-1.65f, -0.95f}, {-0.65f, -1.79f}, {0.65f, -1.79f}, {1.65f, -0.95f}};
+
+/* The nearest point is looked up in a square of this many cells a side, and 3 steps from 0. */
+#define CELLS 64
+#define CELLS_PER_STEP (CELLS / 6.0f)
+
+/* The step that rounds normally distributed numbers best, in standard deviations (Max, 1960). */
 #define FINE_STEP 0.335f
 
 /* A longer step is better where a few coordinates stand out. This is a share of the largest. */
@@ -87,36 +102,116 @@ step_unit(size_t dimensions)
     return 1 / (LARGEST_STEP * sqrtf((float) dimensions));
 }
 
-/* A code c stands for (c - largest / 2) steps. */
-static CodeScales
-round_rest(const Split *split, float wanted_step, int32_t largest, int32_t *restrict codes)
+/* Returns the length of the nearest step that a code can have. */
+static float
+round_step(const Split *split, float wanted, CodeScales *scales)
 {
     float unit = step_unit(split->dimensions);
-    int32_t steps = (int32_t) fminf(wanted_step / unit + 1, LARGEST_STEP);
-    float step = (float) steps * unit;
-    float steps_per_unit = 1 / step;
-    float middle = (float) largest / 2;
-    float errors[PADDED_DIMENSIONS];
+    float units = wanted / unit + 0.5f;
 
-    for (size_t run = 0; run < split->padded; run += RUN_COORDINATES)
-    {
-        for (size_t i = run; i < run + RUN_COORDINATES; i++)
-        {
-            int32_t code = (int32_t) (split->rest[i] * steps_per_unit + middle + 0.5f);
+    *scales = units < 1 ? 1 : units > LARGEST_STEP ? LARGEST_STEP : (int32_t) units;
+    return (float) *scales * unit;
+}
 
-            code = code < 0 ? 0 : code;
-            codes[i] = code > largest ? largest : code;
-            errors[i] = split->rest[i] - step * ((float) codes[i] - middle);
-        }
-    }
-
+/* Completes the scales, which have their step. */
+static void
+add_scales(const Split *split, float *errors, CodeScales *scales)
+{
     /* The query is zero in the padding. */
     memset(errors + split->dimensions, 0, (split->padded - split->dimensions) * sizeof(float));
 
     int32_t error = (int32_t) (length_of(errors, split->padded) / ERROR_UNIT) + 1;
     int32_t along = (int32_t) lrintf(split->along / AXIS_UNIT);
 
-    return (along * (1 << ERROR_BITS) + error) * (1 << STEP_BITS) + steps;
+    *scales += (along * (1 << ERROR_BITS) + error) * (1 << STEP_BITS);
+}
+
+static inline int32_t
+rounded_down(float value, int32_t largest)
+{
+    int32_t whole = (int32_t) value;
+
+    whole = whole < 0 ? 0 : whole;
+    return whole > largest ? largest : whole;
+}
+
+static const uint8_t *
+nearest_points(void)
+{
+    static uint8_t nearest[CELLS * CELLS];
+
+    /* The last cell is a corner, so the centre is not its nearest point. */
+    for (int cell = 0; nearest[CELLS * CELLS - 1] == 0; cell++)
+    {
+        float x = (cell / CELLS + 0.5f - CELLS / 2) / CELLS_PER_STEP;
+        float y = (cell % CELLS + 0.5f - CELLS / 2) / CELLS_PER_STEP;
+        float least = INFINITY;
+
+        for (uint8_t point = 0; point < POINTS; point++)
+        {
+            float distance = hypotf(x - points[point][0], y - points[point][1]);
+
+            if (distance < least)
+            {
+                least = distance;
+                nearest[cell] = point;
+            }
+        }
+    }
+    return nearest;
+}
+
+static void
+set_coarse_code(CoarseBlock *block, size_t position, const Split *split, float deviation)
+{
+    const uint8_t *nearest = nearest_points();
+    float step = round_step(split, deviation, &block->scales[position]);
+    float cells_per_unit = CELLS_PER_STEP / step;
+    float errors[PADDED_DIMENSIONS];
+
+    for (size_t line = 0; line < 4 * group_count(split->dimensions); line++)
+    {
+        uint8_t byte = 0;
+
+        for (size_t i = 4 * line; i < 4 * line + 4; i += 2)
+        {
+            int32_t x = rounded_down(split->rest[i] * cells_per_unit + CELLS / 2, CELLS - 1);
+            int32_t y = rounded_down(split->rest[i + 1] * cells_per_unit + CELLS / 2, CELLS - 1);
+            uint8_t point = nearest[x * CELLS + y];
+
+            byte = (uint8_t) (byte >> 4 | point << 4);
+            errors[i] = split->rest[i] - step * points[point][0];
+            errors[i + 1] = split->rest[i + 1] - step * points[point][1];
+        }
+        block->codes[line * BLOCK_VECTORS + place_in_line(position)] = byte;
+    }
+    add_scales(split, errors, &block->scales[position]);
+}
+
+/* A fine code c stands for c - 7.5 steps. */
+static void
+set_fine_code(FineCode *fine, const Split *split, float deviation)
+{
+    float wanted = larger(FINE_STEP * deviation, FINE_STEP_FOR_OUTLIERS * split->largest);
+    float step = round_step(split, wanted, &fine->scales);
+    float steps_per_unit = 1 / step;
+    float middle = LARGEST_FINE_CODE / 2.0f;
+    float errors[PADDED_DIMENSIONS];
+
+    for (size_t run = 0; run < split->padded / RUN_COORDINATES; run++)
+    {
+        const float *rest = split->rest + run * RUN_COORDINATES;
+        int32_t codes[RUN_COORDINATES];
+
+        for (size_t i = 0; i < RUN_COORDINATES; i++)
+        {
+            codes[i] = rounded_down(rest[i] * steps_per_unit + middle + 0.5f, LARGEST_FINE_CODE);
+            errors[run * RUN_COORDINATES + i] = rest[i] - step * ((float) codes[i] - middle);
+        }
+        for (size_t i = 0; i < RUN_BYTES; i++)
+            fine->codes[run * RUN_BYTES + i] = (uint8_t) (codes[i] | codes[i + RUN_BYTES] << 4);
+    }
+    add_scales(split, errors, &fine->scales);
 }
 
 void
@@ -124,62 +219,66 @@ codes_set(CoarseBlock *block, size_t position, FineCode *fine, const float *unit
           size_t dimensions)
 {
     Split split;
-    int32_t codes[PADDED_DIMENSIONS];
 
     split_along(&split, unit, axis, dimensions, 1);
 
     float deviation = split.length / sqrtf((float) dimensions);
-    uint8_t *column = block->codes + place_in_line(position);
 
-    block->scales[position] =
-        round_rest(&split, COARSE_STEP * deviation, LARGEST_COARSE_CODE, codes);
-    for (size_t i = 0; i < group_count(dimensions) * GROUP_COORDINATES; i += 4)
-        column[i / 4 * BLOCK_VECTORS] =
-            (uint8_t) (codes[i] | codes[i + 1] << 2 | codes[i + 2] << 4 | codes[i + 3] << 6);
+    set_coarse_code(block, position, &split, deviation);
+    set_fine_code(fine, &split, deviation);
+}
 
-    float fine_step = larger(FINE_STEP * deviation, FINE_STEP_FOR_OUTLIERS * split.largest);
-    uint8_t *bytes = fine->codes;
-
-    fine->scales = round_rest(&split, fine_step, LARGEST_FINE_CODE, codes);
-    for (const int32_t *run = codes; run < codes + dimensions; run += RUN_COORDINATES)
-    {
-        for (size_t j = 0; j < RUN_BYTES; j++)
-            bytes[j] = (uint8_t) (run[j] | run[j + RUN_BYTES] << 4);
-        bytes += RUN_BYTES;
-    }
+/* Turns weights that give a bound into those that give its level. */
+static CodeWeights
+in_levels(CodeWeights bound)
+{
+    return (CodeWeights){
+        .per_axis = LEVELS_PER_UNIT * bound.per_axis,
+        .per_error = LEVELS_PER_UNIT * bound.per_error,
+        .per_step = LEVELS_PER_UNIT * bound.per_step,
+        .per_step_and_product = LEVELS_PER_UNIT * bound.per_step_and_product,
+        .margin = LEVELS_PER_UNIT * (bound.margin + ROUNDING_SLACK) + LEVEL_OF_ZERO,
+    };
 }
 
 /* Off the axis, let a vector be x = x' + r, where x' is rounded. Then x.q <= x'.q + |r| |q|. */
 static void
 set_coarse_query(CodeQuery *query, const Split *split)
 {
-    float widest = ROUNDING_SLACK;
+    float lengths[PADDED_DIMENSIONS / 2];
+    float longest = ROUNDING_SLACK;
     float lowest = 0;
 
     for (size_t i = 0; i < split->padded; i += 2)
-        widest = larger(fabsf(split->rest[i]) + fabsf(split->rest[i + 1]), widest);
+    {
+        lengths[i / 2] =
+            sqrtf(split->rest[i] * split->rest[i] + split->rest[i + 1] * split->rest[i + 1]);
+        longest = larger(lengths[i / 2], longest);
+    }
 
     /* One short of a byte's range, because the products are rounded up. */
-    float unit = LARGEST_COARSE_CODE * widest / (UINT8_MAX - 1);
+    float unit = 2 * OUTER_RADIUS * longest / (UINT8_MAX - 1);
 
     for (size_t i = 0; i < split->padded; i += 2)
     {
         uint8_t *products = (i % 4 ? query->high_products : query->low_products)[i / 4];
-        float first = split->rest[i], second = split->rest[i + 1];
-        float least = LARGEST_COARSE_CODE * (fminf(first, 0) + fminf(second, 0));
+        float least = -OUTER_RADIUS * lengths[i / 2];
 
-        for (int half = 0; half < 16; half++)
-            products[half] = (uint8_t) ceilf(
-                larger((first * (half & 3) + second * (half >> 2) - least) / unit, 0));
-        lowest += least - (first + second) * LARGEST_COARSE_CODE / 2;
+        for (int point = 0; point < POINTS; point++)
+        {
+            float product =
+                split->rest[i] * points[point][0] + split->rest[i + 1] * points[point][1];
+
+            products[point] = (uint8_t) rounded_down((product - least) / unit + 1, UINT8_MAX);
+        }
+        lowest += least;
     }
-    query->coarse = (CodeWeights){
-        .per_axis = LEVELS_PER_UNIT * split->along * AXIS_UNIT,
-        .per_error = LEVELS_PER_UNIT * split->length * ERROR_UNIT,
-        .per_step = LEVELS_PER_UNIT * step_unit(split->dimensions) * lowest,
-        .per_step_and_product = LEVELS_PER_UNIT * step_unit(split->dimensions) * 2 * unit,
-        .margin = LEVELS_PER_UNIT * ROUNDING_SLACK + LEVEL_OF_ZERO,
-    };
+    query->coarse = in_levels((CodeWeights){
+        .per_axis = split->along * AXIS_UNIT,
+        .per_error = split->length * ERROR_UNIT,
+        .per_step = step_unit(split->dimensions) * lowest,
+        .per_step_and_product = step_unit(split->dimensions) * 2 * unit,
+    });
 }
 
 /* Here the query is rounded too, q = q' + e, which adds x'.e <= (1 + |r|) |e|. */
@@ -200,13 +299,13 @@ set_fine_query(CodeQuery *query, const Split *split)
     float error = length_of(errors, split->padded);
     float per_product = step_unit(split->dimensions) * unit;
 
-    query->fine = (CodeWeights){
+    query->fine = in_levels((CodeWeights){
         .per_axis = split->along * AXIS_UNIT,
         .per_error = (split->length + error) * ERROR_UNIT,
         .per_step = -per_product * (float) sum * LARGEST_FINE_CODE / 2,
         .per_step_and_product = per_product,
-        .margin = error + ROUNDING_SLACK,
-    };
+        .margin = error,
+    });
 }
 
 void

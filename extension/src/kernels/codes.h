@@ -11,15 +11,21 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#define DEFAULT_DIMENSIONS 128
 #define MAX_DIMENSIONS 2000
 
 /* A block interleaves this many vectors, so that one register serves them all. */
 #define BLOCK_VECTORS 16
 
 /*
- * A group has four lines of a byte for each vector. A byte has four coordinates, from its lowest
- * bits up. The block's first eight vectors have the even bytes, and the others the odd ones.
+ * A group has four lines of a byte for each vector. Each half of a byte has two coordinates, the
+ * low half first. The block's first eight vectors have the even bytes, and the others the odd ones.
  */
 #define GROUP_COORDINATES 16
 #define GROUP_BYTES (BLOCK_VECTORS * 4)
@@ -60,7 +66,7 @@ typedef struct FineCode
     uint8_t codes[];
 } FineCode;
 
-/* What one unit of each of a code's scales adds to its bound. */
+/* What one unit of each of a code's scales adds to its level. */
 typedef struct CodeWeights
 {
     float per_axis;
@@ -79,7 +85,7 @@ typedef struct CodeQuery
      * For each line, the query's product with each value of a byte's low half, and of its high
      * half, rounded up. A vector's coarse product is the sum of the two's means, rounded up too.
      */
-    CodeWeights coarse; /* these give a level */
+    CodeWeights coarse;
     uint8_t low_products[PADDED_DIMENSIONS / 4][16];
     uint8_t high_products[PADDED_DIMENSIONS / 4][16];
 
@@ -108,8 +114,31 @@ level_of(float bound)
     return clamped_level(bound * LEVELS_PER_UNIT + LEVEL_OF_ZERO);
 }
 
+/* Returns a bit for each of sixteen levels, which says whether it is at least the lowest. */
+static inline uint32_t
+levels_reaching(const Level *sixteen, Level lowest)
+{
+    typedef Level Levels __attribute__((vector_size(16)));
+    Levels levels;
+
+    memcpy(&levels, sixteen, sizeof(levels));
+    levels = (Levels) (levels >= lowest);
+#ifdef __SSE2__
+    return (uint32_t) _mm_movemask_epi8((__m128i) levels);
+#else
+    uint64_t flags[2];
+    uint64_t ones = UINT64_MAX / UINT8_MAX;
+
+    levels &= (Levels) {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    memcpy(flags, &levels, sizeof(flags));
+
+    /* The highest byte of each product is the sum of eight bytes. */
+    return (uint32_t) (flags[0] * ones >> 56 | flags[1] * ones >> 56 << 8);
+#endif
+}
+
 /* A macro, so that it serves vector registers too, given a conversion of integers to floats. */
-#define CODE_BOUND(weights, scales, product, to_float)                                             \
+#define CODE_LEVEL(weights, scales, product, to_float)                                             \
     ((weights).margin + to_float((scales) >> (ERROR_BITS + STEP_BITS)) * (weights).per_axis +      \
      to_float((scales) >> STEP_BITS & ((1 << ERROR_BITS) - 1)) * (weights).per_error +             \
      to_float((scales) & ((1 << STEP_BITS) - 1)) *                                                 \

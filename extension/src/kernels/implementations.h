@@ -6,52 +6,90 @@
 
 /* The hardware fetches ahead only within a page of memory. */
 #define PREFETCH_DISTANCE 8192
-#define CODES_FETCHED_AHEAD 24
+#define CODES_FETCHED_AHEAD 64
+
+/* Loops of the default size are compiled apart, so that they are unrolled. */
+#define DEFAULT_GROUPS (DEFAULT_DIMENSIONS / GROUP_COORDINATES)
+#define DEFAULT_RUNS (DEFAULT_DIMENSIONS / RUN_COORDINATES)
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* Writes the levels of a block's vectors, and returns the highest. */
-typedef Level (*BlockLevels)(const CodeQuery *query, const CoarseBlock *block, Level *levels);
+typedef Level (*BlockLevels)(const CodeQuery *query, size_t groups, const CoarseBlock *block,
+                             Level *levels);
 
-/* A kernel's coarse_levels. */
-static inline __attribute__((always_inline)) void
-levels_by(BlockLevels block_levels, const CodeQuery *restrict query, const CoarseBlock *block,
-          size_t count, Level *restrict levels, Level *restrict highest)
+static ALWAYS_INLINE void
+scan_blocks(BlockLevels block_levels, const CodeQuery *restrict query, size_t groups,
+            const CoarseBlock *block, size_t count, Level *restrict levels, Level *restrict highest)
 {
-    size_t size = coarse_block_size(query->groups * GROUP_COORDINATES);
+    size_t size = coarse_block_size(groups * GROUP_COORDINATES);
 
     for (size_t number = 0; number < count; number++, levels += BLOCK_VECTORS)
     {
+#pragma GCC unroll 9
         for (size_t line = 0; line < size; line += CACHE_LINE)
             __builtin_prefetch((const void *) ((uintptr_t) block + PREFETCH_DISTANCE + line));
-        highest[number] = block_levels(query, block, levels);
+        highest[number] = block_levels(query, groups, block, levels);
         block = (const CoarseBlock *) ((const char *) block + size);
     }
 }
 
-/* The exact product of a query's codes with a vector's. */
-typedef int32_t (*FineProduct)(const CodeQuery *query, const FineCode *code);
-
-/* A kernel's fine_bounds. */
-static inline __attribute__((always_inline)) void
-bounds_by(FineProduct product, const CodeQuery *restrict query, const FineCode *codes,
-          const int32_t *numbers, size_t count, float *restrict bounds)
+/* A kernel's coarse_levels. */
+static ALWAYS_INLINE void
+coarse_levels_by(BlockLevels block_levels, const CodeQuery *query, const CoarseBlock *blocks,
+                 size_t count, Level *levels, Level *highest)
 {
-    size_t size = fine_code_size(query->runs * RUN_COORDINATES);
+    if (query->groups == DEFAULT_GROUPS)
+        scan_blocks(block_levels, query, DEFAULT_GROUPS, blocks, count, levels, highest);
+    else
+        scan_blocks(block_levels, query, query->groups, blocks, count, levels, highest);
+}
 
-    for (size_t i = 0; i < count + CODES_FETCHED_AHEAD; i++)
+/* Writes the levels of four fine codes. */
+typedef void (*FourLevels)(const CodeQuery *query, size_t runs, const FineCode *const *codes,
+                           Level *levels);
+
+static ALWAYS_INLINE void
+fetch_code(const FineCode *codes, size_t number, size_t size)
+{
+    __builtin_prefetch((const char *) codes + number * size, 0, TO_SECOND_CACHE);
+    __builtin_prefetch((const char *) codes + (number + 1) * size - 1, 0, TO_SECOND_CACHE);
+}
+
+static ALWAYS_INLINE void
+visit_codes(FourLevels four_levels, const CodeQuery *restrict query, size_t runs,
+            const FineCode *codes, const int32_t *numbers, size_t count, Level *restrict levels)
+{
+    size_t size = fine_code_size(runs * RUN_COORDINATES);
+
+    for (size_t i = 0; i < count && i < CODES_FETCHED_AHEAD; i++)
+        fetch_code(codes, numbers[i], size);
+    for (size_t first = 0; first < count; first += 4)
     {
-        if (i < count)
-        {
-            __builtin_prefetch((const char *) codes + numbers[i] * size);
-            __builtin_prefetch((const char *) codes + (numbers[i] + 1) * size - 1);
-        }
-        if (i >= CODES_FETCHED_AHEAD)
-        {
-            size_t due = i - CODES_FETCHED_AHEAD;
-            const FineCode *code = (const FineCode *) ((const char *) codes + numbers[due] * size);
+        const FineCode *four[4];
 
-            bounds[due] = CODE_BOUND(query->fine, code->scales, product(query, code), (float) );
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++)
+        {
+            size_t own = first + i < count ? first + i : first;
+            size_t later = own + CODES_FETCHED_AHEAD < count ? own + CODES_FETCHED_AHEAD : own;
+
+            four[i] = (const FineCode *) ((const char *) codes + numbers[own] * size);
+            fetch_code(codes, numbers[later], size);
         }
+        four_levels(query, runs, four, levels + first);
     }
+}
+
+/* A kernel's fine_levels. */
+static ALWAYS_INLINE void
+fine_levels_by(FourLevels four_levels, const CodeQuery *query, const FineCode *codes,
+               const int32_t *numbers, size_t count, Level *levels)
+{
+    if (query->runs == DEFAULT_RUNS)
+        visit_codes(four_levels, query, DEFAULT_RUNS, codes, numbers, count, levels);
+    else
+        visit_codes(four_levels, query, query->runs, codes, numbers, count, levels);
 }
 
 extern const Kernel scalar_kernel;
@@ -75,8 +113,8 @@ store_levels(__m128i saturated, Level *levels)
 }
 
 /* Reading scattered codes waits for memory, so AVX-512 would gain nothing. */
-extern void avx2_fine_bounds(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
-                             size_t count, float *bounds);
+extern void avx2_fine_levels(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                             size_t count, Level *levels);
 #endif
 
 #ifdef __aarch64__

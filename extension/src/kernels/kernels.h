@@ -15,6 +15,9 @@
 
 #define CACHE_LINE 64
 
+/* For __builtin_prefetch. More fetches can be under way to this cache than to the first. */
+#define TO_SECOND_CACHE 2
+
 typedef struct Kernel
 {
     const char *name; /* "scalar", "avx2", "avx512" or "neon" */
@@ -29,9 +32,12 @@ typedef struct Kernel
     void (*coarse_levels)(const CodeQuery *query, const CoarseBlock *blocks, size_t count,
                           Level *levels, Level *highest);
 
-    /* Writes the bounds of the vectors with these numbers, from an array of fine codes. */
-    void (*fine_bounds)(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
-                        size_t count, float *bounds);
+    /*
+     * Writes the levels of the vectors with these numbers, from an array of fine codes. It may
+     * write up to the next multiple of four.
+     */
+    void (*fine_levels)(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                        size_t count, Level *levels);
 } Kernel;
 
 /* The fastest kernel that this CPU can run. */

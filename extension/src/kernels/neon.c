@@ -62,20 +62,20 @@ eight_levels(const CodeQuery *query, const CodeScales *scales, const uint16x8_t 
     int32x4_t first =
         vreinterpretq_s32_u32(vaddl_u16(vget_low_u16(sums[0]), vget_low_u16(sums[1])));
     int32x4_t second = vreinterpretq_s32_u32(vaddl_high_u16(sums[0], sums[1]));
-    float32x4_t low = CODE_BOUND(query->coarse, vld1q_s32(scales), first, vcvtq_f32_s32);
-    float32x4_t high = CODE_BOUND(query->coarse, vld1q_s32(scales + LANES), second, vcvtq_f32_s32);
+    float32x4_t low = CODE_LEVEL(query->coarse, vld1q_s32(scales), first, vcvtq_f32_s32);
+    float32x4_t high = CODE_LEVEL(query->coarse, vld1q_s32(scales + LANES), second, vcvtq_f32_s32);
 
     return vqmovn_u16(
         vcombine_u16(vqmovun_s32(vcvtq_s32_f32(low)), vqmovun_s32(vcvtq_s32_f32(high))));
 }
 
-static inline Level
-block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
+static ALWAYS_INLINE Level
+block_levels(const CodeQuery *query, size_t groups, const CoarseBlock *block, Level *levels)
 {
     uint16x8_t even[2] = {0};
     uint16x8_t odd[2] = {0};
 
-    for (size_t pair = 0; pair < 2 * query->groups; pair++)
+    for (size_t pair = 0; pair < 2 * groups; pair++)
     {
 #pragma GCC unroll 2
         for (size_t half = 0; half < 2; half++)
@@ -103,7 +103,7 @@ static void
 neon_coarse_levels(const CodeQuery *query, const CoarseBlock *blocks, size_t count, Level *levels,
                    Level *highest)
 {
-    levels_by(block_levels, query, blocks, count, levels, highest);
+    coarse_levels_by(block_levels, query, blocks, count, levels, highest);
 }
 
 /* Not every Arm CPU has the dot product instruction, so products are summed in 16 bits first. */
@@ -117,11 +117,11 @@ add_code_products(int16x8_t sums, uint8x16_t codes, const int8_t *factors)
 }
 
 static inline int32_t
-fine_product(const CodeQuery *query, const FineCode *code)
+fine_product(const CodeQuery *query, size_t runs, const FineCode *code)
 {
     int32x4_t sums = vdupq_n_s32(0);
 
-    for (size_t run = 0; run < query->runs; run++)
+    for (size_t run = 0; run < runs; run++)
     {
         int16x8_t wide = vdupq_n_s16(0);
 
@@ -138,11 +138,22 @@ fine_product(const CodeQuery *query, const FineCode *code)
     return vaddvq_s32(sums);
 }
 
-static void
-neon_fine_bounds(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
-                 size_t count, float *bounds)
+static inline void
+four_levels(const CodeQuery *query, size_t runs, const FineCode *const *codes, Level *levels)
 {
-    bounds_by(fine_product, query, codes, numbers, count, bounds);
+    for (size_t i = 0; i < 4; i++)
+    {
+        int32_t product = fine_product(query, runs, codes[i]);
+
+        levels[i] = clamped_level(CODE_LEVEL(query->fine, codes[i]->scales, product, (float) ));
+    }
+}
+
+static void
+neon_fine_levels(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                 size_t count, Level *levels)
+{
+    fine_levels_by(four_levels, query, codes, numbers, count, levels);
 }
 
 const Kernel neon_kernel = {
@@ -151,7 +162,7 @@ const Kernel neon_kernel = {
     .dot = neon_dot,
     .dot_many = neon_dot_many,
     .coarse_levels = neon_coarse_levels,
-    .fine_bounds = neon_fine_bounds,
+    .fine_levels = neon_fine_levels,
 };
 
 #endif

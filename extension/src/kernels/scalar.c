@@ -26,8 +26,8 @@ scalar_dot_many(const float *query, const float *vectors, size_t count, size_t d
         products[i] = scalar_dot(query, vectors + i * dimensions, dimensions);
 }
 
-static inline Level
-block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
+static ALWAYS_INLINE Level
+block_levels(const CodeQuery *query, size_t groups, const CoarseBlock *block, Level *levels)
 {
     Level highest = 0;
 
@@ -35,7 +35,7 @@ block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
     {
         int32_t sum = 0;
 
-        for (size_t line = 0; line < 4 * query->groups; line++)
+        for (size_t line = 0; line < 4 * groups; line++)
         {
             uint8_t byte = block->codes[line * BLOCK_VECTORS + place_in_line(vector)];
 
@@ -44,7 +44,7 @@ block_levels(const CodeQuery *query, const CoarseBlock *block, Level *levels)
                 2;
         }
         levels[vector] =
-            clamped_level(CODE_BOUND(query->coarse, block->scales[vector], sum, (float) ));
+            clamped_level(CODE_LEVEL(query->coarse, block->scales[vector], sum, (float) ));
         highest = levels[vector] > highest ? levels[vector] : highest;
     }
     return highest;
@@ -54,15 +54,15 @@ static void
 scalar_coarse_levels(const CodeQuery *query, const CoarseBlock *blocks, size_t count, Level *levels,
                      Level *highest)
 {
-    levels_by(block_levels, query, blocks, count, levels, highest);
+    coarse_levels_by(block_levels, query, blocks, count, levels, highest);
 }
 
 static inline int32_t
-fine_product(const CodeQuery *query, const FineCode *code)
+fine_product(const CodeQuery *query, size_t runs, const FineCode *code)
 {
     int32_t sum = 0;
 
-    for (size_t run = 0; run < query->runs; run++)
+    for (size_t run = 0; run < runs; run++)
     {
         const int8_t *factors = query->codes + run * RUN_COORDINATES;
         const uint8_t *bytes = code->codes + run * RUN_BYTES;
@@ -73,11 +73,22 @@ fine_product(const CodeQuery *query, const FineCode *code)
     return sum;
 }
 
-static void
-scalar_fine_bounds(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
-                   size_t count, float *bounds)
+static inline void
+four_levels(const CodeQuery *query, size_t runs, const FineCode *const *codes, Level *levels)
 {
-    bounds_by(fine_product, query, codes, numbers, count, bounds);
+    for (size_t i = 0; i < 4; i++)
+    {
+        int32_t product = fine_product(query, runs, codes[i]);
+
+        levels[i] = clamped_level(CODE_LEVEL(query->fine, codes[i]->scales, product, (float) ));
+    }
+}
+
+static void
+scalar_fine_levels(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
+                   size_t count, Level *levels)
+{
+    fine_levels_by(four_levels, query, codes, numbers, count, levels);
 }
 
 const Kernel scalar_kernel = {
@@ -86,5 +97,5 @@ const Kernel scalar_kernel = {
     .dot = scalar_dot,
     .dot_many = scalar_dot_many,
     .coarse_levels = scalar_coarse_levels,
-    .fine_bounds = scalar_fine_bounds,
+    .fine_levels = scalar_fine_levels,
 };

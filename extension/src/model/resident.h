@@ -62,6 +62,14 @@ resident_vector(const Resident *resident, Slot slot)
     return resident->vectors + (Size) slot * resident->dimensions;
 }
 
+/* Starts to bring the vector into the CPU's cache. */
+static inline void
+resident_fetch_vector(const Resident *resident, Slot slot)
+{
+    for (int i = 0; i < resident->dimensions; i += CACHE_LINE / sizeof(float))
+        __builtin_prefetch(resident_vector(resident, slot) + i, 0, TO_SECOND_CACHE);
+}
+
 static inline CoarseBlock *
 resident_block(const Resident *resident, int32 number)
 {
@@ -94,18 +102,40 @@ resident_next_entry(const Resident *resident, HashEntry *entry)
     return entry + 1 < resident->hash + resident->hash_entries ? entry + 1 : resident->hash;
 }
 
-static pg_attribute_always_inline Slot
-resident_find(const Resident *resident, Bytes token)
+/* A look-up that has not read the hash table yet. */
+typedef struct Probe
+{
+    TokenKey key;
+    HashEntry *entry;
+} Probe;
+
+static pg_attribute_always_inline Probe
+resident_probe(const Resident *resident, Bytes token)
 {
     TokenKey key = token_key(token);
-    HashEntry *entry = resident_first_entry(resident, token_key_hash(&key, token));
+
+    return (Probe) {key, resident_first_entry(resident, token_key_hash(&key, token))};
+}
+
+static pg_attribute_always_inline Slot
+resident_follow(const Resident *resident, const Probe *probe, Bytes token)
+{
+    HashEntry *entry = probe->entry;
 
     for (; entry->slot != NO_SLOT; entry = resident_next_entry(resident, entry))
-        if (token_keys_equal(&entry->key, &key) && entry->token_length == token.length &&
+        if (token_keys_equal(&entry->key, &probe->key) && entry->token_length == token.length &&
             (token_key_is_whole(token) ||
              bytes_equal(token, resident_token(resident, entry->slot))))
             break;
     return entry->slot;
+}
+
+static pg_attribute_always_inline Slot
+resident_find(const Resident *resident, Bytes token)
+{
+    Probe probe = resident_probe(resident, token);
+
+    return resident_follow(resident, &probe, token);
 }
 
 #endif

@@ -24,8 +24,6 @@
 #define COST_OF_PASSING_OVER_ROW 1.5
 #define COST_OF_SORTING_ROW 40
 
-#define DEFAULT_DIMENSIONS 128
-
 /* A second pass over a table costs far more than ranking spare values for the first. */
 #define SPARE_FACTOR 4
 #define FEWEST_CANDIDATES 256

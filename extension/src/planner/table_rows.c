@@ -12,12 +12,12 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
-#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/tuplesort.h"
 #include "utils/typcache.h"
 
 #include "compatibility.h"
+#include "functions/look_ahead.h"
 #include "model/token_key.h"
 #include "planner/ranked_rows.h"
 
@@ -214,16 +214,6 @@ end_pass(TableRows *finding)
     tuplesort_performsort(finding->waiting);
 }
 
-/* Rows lie backwards in their page, where the hardware does not fetch ahead in time. */
-static void
-fetch_page_ahead(TableScanDesc scan)
-{
-    const char *page = BufferGetPage(((HeapScanDesc) scan)->rs_cbuf);
-
-    for (int offset = BLCKSZ - CACHE_LINE; offset > 0; offset -= CACHE_LINE)
-        __builtin_prefetch(page + offset);
-}
-
 /*
  * Reads on until a candidate's row has been taken, and returns true if that row comes next. A row
  * that is passed over is never put into a slot, which would take longer than the rest.
@@ -244,7 +234,7 @@ read_table(TableRows *finding)
         NullableDatum value;
 
         if (unlikely(((HeapScanDesc) finding->scan)->rs_cindex == 0))
-            fetch_page_ahead(finding->scan);
+            fetch_page((HeapScanDesc) finding->scan);
         rows->visits++;
         value.value = heap_getattr(row, finding->column, columns, &value.isnull);
 
