@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from psycopg import sql
 
 from benchmarks import generators
 from benchmarks.cost import people, plain_gensim, recommending, shapes
@@ -19,9 +20,20 @@ from benchmarks.quality.matching_measures import pairs_f1
 from benchmarks.report import Ratio, Row, Table, as_json, at_least, at_most
 from benchmarks.server import Database, private_server, reusable_database
 from sqldi.options import DEFAULT_MEMORY, memory_bytes
+from sqldi.pg.session import fetch_row
 
 _KEY = ("--key", "loan_id", "--reset-options")
 _BASELINE_ROWS = 40_000
+
+# A key's rows lie far apart, as the monthly reports of a loan do.
+_MOST_LOANS = """
+CREATE OR REPLACE VIEW most_loans AS
+SELECT copies.* FROM generate_series(1, 202) AS copy,
+    LATERAL (SELECT loan_id || '-' || (copy % 30)::text AS loan_id, {} FROM loans OFFSET 0) copies
+"""
+_KEYS_OF_MOST_LOANS = """
+SELECT rows, tokens FROM sqldi.columns JOIN sqldi.models USING (object, version)
+WHERE object = 'most_loans'::regclass AND deployed AND column_name = 'loan_id'"""
 
 
 class _Cases:
@@ -42,7 +54,7 @@ class _Cases:
         plain = plain_gensim.cpu_seconds(self._database, "loans", "loan_id", timed_rows)
         rows: list[Row] = [
             {"run": "plain gensim skip-gram", "CPU, s": plain},
-            {"run": "train", **default.row(), **at_least(20, Ratio(plain / default.cpu))},
+            {"run": "train", **default.row(), **at_least(100, Ratio(plain / default.cpu))},
             *(
                 {"run": name, **cost.row(), **at_least(2, Ratio(default.cpu / cost.cpu))}
                 for name, cost in (("train --epochs 0", fast), ("refresh", refresh))
@@ -100,6 +112,23 @@ class _Cases:
         }
         return Table("Ten times the loans", "The ratio is to the time of the loans.", [row])
 
+    def largest(self) -> Table:
+        self._ensure("loans", lambda rng, scale: generators.loans(rng, scale)["loans"])
+        with self._database.connect() as connection:
+            names = [
+                column.name
+                for column in connection.execute("TABLE loans LIMIT 0").description or ()
+            ]
+            connection.execute(
+                sql.SQL(_MOST_LOANS).format(sql.SQL(", ").join(map(sql.Identifier, names[1:])))
+            )
+            cost = measure_command(self._database, "train", "most_loans", *_KEY)
+            rows, keys = fetch_row(connection, _KEYS_OF_MOST_LOANS)
+        met = cost.seconds <= 3600 and cost.peak_bytes <= 4 << 30
+        row: Row = {"rows": rows, "keys": keys, **cost.row(), "within an hour and 4 GB": met}
+        note = "A view repeats the loans 202 times, under 30 times as many keys."
+        return Table("The largest table that IBM has published", note, [row])
+
     def match(self) -> Table:
         small, first = self._matched("people", 100_000)
         large, second = self._matched("many_people", 1_000_000)
@@ -145,7 +174,10 @@ _CASES = {
     "ten-times": _Cases.ten_times,
     "spark": _Cases.spark,
     "shapes": _Cases.shapes,
+    "largest": _Cases.largest,
 }
+# It needs half an hour, and 40 GB of disk.
+_ONLY_IF_NAMED = "largest"
 
 
 def main() -> None:
@@ -170,7 +202,7 @@ def main() -> None:
         recipe = "".join(map(inspect.getsource, (generators, shapes, people)))
         cases = _Cases(reusable_database(server, f"cost_{options.scale:g}", recipe), options)
         print("# Training cost\n")
-        for name in options.only or _CASES:
+        for name in options.only or [name for name in _CASES if name != _ONLY_IF_NAMED]:
             results[name] = [_CASES[name](cases)]
             print(results[name][0].markdown(), flush=True)
     print(Table("Setup", "CPU includes the server's.", [dict(describe_hardware())]).markdown())

@@ -1,5 +1,8 @@
 """The command tree, and the one place where failures become messages and exit codes."""
 
+import atexit
+import gc
+import os
 import sys
 import traceback
 from importlib.metadata import version
@@ -23,6 +26,8 @@ from sqldi.cli.train import erase, refresh, train
 from sqldi.cli.translate import translate
 from sqldi.cli.worker import worker
 from sqldi.errors import SqldiError, file_errors
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
@@ -66,6 +71,11 @@ def _root(
 
 
 def main() -> None:
+    # By default, a tenth of a training goes into searching the libraries' objects for cycles.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    # OpenBLAS's idle threads would spin for 2**26 cycles after each product.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # typer itself ends quietly on Ctrl-C (status 130) and on a closed pipe (status 1).
     try:
         with file_errors():

@@ -14,7 +14,7 @@ from sqldi.model.arrays import Doubles, Encoded
 from sqldi.model.budget import Budget
 from sqldi.model.counts import Counted
 from sqldi.model.fold import ColumnTotals, Folded, TokenFold, TokenSums, typicality
-from sqldi.model.keys import KeyCounts, fold_keys, partition_count, partition_keys
+from sqldi.model.keys import KeyCounts, fold_keys, partition_count, partition_keys, sum_partition
 from sqldi.model.kinds import Column
 from sqldi.model.novel import with_novel_vectors
 from sqldi.model.vocabulary import ColumnVocabulary, Vocabulary
@@ -104,7 +104,7 @@ def fold(
         return FoldedModel(finished, sum(in_order, ColumnTotals()))
     count = partition_count(vocabulary, budget)
     groups_of_keys = rows.regrouped(partial(partition_keys, partitions=count, budget=budget), count)
-    partitions = groups_of_keys.map(partial(_fold_partition, working))
+    partitions = groups_of_keys.map(_sum_partition).kept().map(partial(_fold_partition, working))
     keys = _folded_key(ids[key], key, partitions, tracker.part(0.6, 1))
     return FoldedModel(sorted([*finished, keys], key=lambda each: each.column_id), keys.totals)
 
@@ -139,7 +139,11 @@ def _folded_key(
     return FoldedColumn(column_id, key, totals, partitioned=vectors)
 
 
-def _fold_partition(working: Working, group: tuple[int, Iterable[KeyCounts]]) -> tuple[int, Folded]:
+def _sum_partition(group: tuple[int, Iterable[KeyCounts]]) -> tuple[int, KeyCounts]:
+    return group[0], sum_partition(group[1])
+
+
+def _fold_partition(working: Working, group: tuple[int, KeyCounts]) -> tuple[int, Folded]:
     return group[0], fold_keys(group[1], working)
 
 

@@ -29,7 +29,7 @@ from sqldi.threads import map_in_order
 
 _LONGEST_PAIRED_ROW = 64
 # Enough to tell in which directions rows vary.
-_WHITENING_ROWS = 200_000
+_WHITENING_ROWS = 65_000
 
 
 def learn(

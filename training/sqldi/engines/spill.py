@@ -1,16 +1,43 @@
 """Keeping batches on disk between passes."""
 
+import io
 import os
 import pickle
 import tempfile
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from sqldi.errors import DiskError
 
 _Item = TypeVar("_Item")
+
+
+class _CompactPickler(pickle.Pickler):
+    """Writes a matrix of tokens in as little as a quarter of its bytes."""
+
+    def reducer_override(self, item: object) -> Any:
+        if not isinstance(item, sp.csr_array):
+            return NotImplemented
+        shares = None if (item.data == 1).all() else item.data
+        tokens = item.indices.astype(np.min_scalar_type(item.shape[1]), copy=False)
+        return _matrix, (shares, item.dtype, tokens, item.indptr, item.shape)
+
+
+def _matrix(
+    shares: NDArray[Any] | None,
+    layout: np.dtype[Any],
+    tokens: NDArray[Any],
+    starts: NDArray[Any],
+    shape: tuple[int, int],
+) -> sp.csr_array:
+    shares = np.ones(len(tokens), layout) if shares is None else shares
+    return sp.csr_array((shares, tokens.astype(starts.dtype), starts), shape=shape)
 
 
 class Spill(Generic[_Item]):
@@ -25,7 +52,9 @@ class Spill(Generic[_Item]):
         self._file.close()
 
     def append(self, item: _Item, partition: int = 0) -> None:
-        data = memoryview(pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
+        pickled = io.BytesIO()
+        _CompactPickler(pickled, pickle.HIGHEST_PROTOCOL).dump(item)
+        data = pickled.getbuffer()
         self._extents[partition].extend((self._file.tell(), len(data)))
         try:
             while data:

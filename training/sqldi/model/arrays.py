@@ -105,9 +105,9 @@ def group_tokens(tokens: Tokens) -> tuple[Tokens, sp.csr_array]:
     """Return the distinct tokens in byte order, and a matrix that sums lines by their token."""
     encoded = tokens.dictionary_encode()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
-    groups = np.argsort(order)[encoded.indices.to_numpy()]
-    lines = np.arange(len(tokens))
-    summing = sp.csr_array(
-        (np.ones(len(tokens), np.int32), (groups, lines)), shape=(len(order), len(tokens))
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    summing = token_matrix(
+        places[encoded.indices.to_numpy()], np.ones(len(tokens), int), len(order)
     )
-    return encoded.dictionary.take(order), summing
+    return encoded.dictionary.take(order), summing.T.astype(np.int32).tocsr()

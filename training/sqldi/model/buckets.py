@@ -10,6 +10,8 @@ from sqldi.model.arrays import Doubles, Integers
 from sqldi.model.histogram import Histogram, Ruler, decades, run_starts
 
 TARGET_BUCKETS = 20
+# Comparing with this many cuts is quicker than a search, whose branches cannot be predicted.
+_CUTS_COMPARED_IN_TURN = 64
 _KMEANS_ITERATIONS = 20
 # The length on the ruler past which a bucket is split, by default and however few are asked for.
 _WIDEST = 1.0
@@ -36,7 +38,12 @@ class Buckets:
 
     def locate(self, positions: Doubles) -> Integers:
         """The same as SQL's width_bucket, which scoring uses."""
-        return np.searchsorted(self.cuts, positions, side="right")
+        if len(self.cuts) > _CUTS_COMPARED_IN_TURN:
+            return np.searchsorted(self.cuts, positions, side="right")
+        places = np.full(len(positions), len(self.cuts), np.uint8)
+        for cut in self.cuts:
+            places -= positions < cut
+        return places.astype(np.int64)
 
 
 def cluster(histogram: Histogram, *, by_decade: bool, target: int = TARGET_BUCKETS) -> Buckets:

@@ -15,6 +15,9 @@ _MOST_FITTED_CELLS = 12_000_000
 _MOST_EXACT_ITEMS = 4_096
 _MOST_PARTITION_BYTES = 64 * MEBIBYTE
 
+# Handling a smaller piece takes longer than copying it.
+_LEAST_PIECE_BYTES = MEBIBYTE // 4
+
 # A batch grows about this much on its way from text to row vectors.
 _BATCH_GROWTH = 12
 
@@ -84,6 +87,10 @@ class Budget:
     def partition_bytes(self) -> int:
         """The room for one partition of the keys, with their tokens and vectors."""
         return min(self._free // (16 * self.parallel_batches), _MOST_PARTITION_BYTES)
+
+    def waiting_bytes(self, partitions: int) -> int:
+        """The room for rows that wait to be dealt out, so that no partition's piece is tiny."""
+        return max(self.partition_bytes, min(partitions * _LEAST_PIECE_BYTES, self._free // 8))
 
     @property
     def counted_pairs(self) -> int:

@@ -16,7 +16,7 @@ _POWER_ITERATIONS = 3
 _TOKENS_WORTH_THREADS = 50_000
 # A token with more rows than this is paired in a random subset of this size, which is enough to
 # estimate what it occurs with.
-_ENOUGH_ROWS = 4000
+_ENOUGH_ROWS = 2000
 
 # Tokens are paired a block at a time. The number of distinct pairs bounds a block's memory.
 _PAIRS_PER_BLOCK = 500_000

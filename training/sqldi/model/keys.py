@@ -52,7 +52,7 @@ def partition_keys(
         ones = np.ones(len(rows.keys), np.int64)
         waiting.append((KeyCounts(rows.keys, ones, rows.tokens, rows.fill), rows.key_hashes))
         size += 8 * rows.tokens.nnz + rows.keys.nbytes + _BYTES_PER_ROW * len(ones)
-        if size >= budget.partition_bytes:
+        if size >= budget.waiting_bytes(partitions):
             yield from _split(waiting, partitions)
             size = 0
     if waiting:
@@ -80,9 +80,12 @@ def _split(
         yield partition, _sum_by_key(part) if is_crowded else part
 
 
-def fold_keys(partition: Iterable[KeyCounts], working: Working) -> Folded:
-    """Fold one partition's keys. A key whose rows are all empty has no meaning, and is left out."""
-    total = _sum_by_key(_joined(list(partition)))
+def sum_partition(partition: Iterable[KeyCounts]) -> KeyCounts:
+    return _sum_by_key(_joined(list(partition)))
+
+
+def fold_keys(total: KeyCounts, working: Working) -> Folded:
+    """Fold distinct keys. One whose rows are all empty has no meaning, and is left out."""
     filled = np.flatnonzero(np.diff(total.tokens.indptr))
     rows = total.rows[filled]
     means = working.of_rows(

@@ -9,6 +9,7 @@ from sqldi.model.arrays import Doubles, Encoded, Integers, TokenMatrix, token_ma
 
 # A shuffle needs several times the memory of its tokens, so a large matrix is done in halves.
 _TOKENS_SHUFFLED_AT_ONCE = 1_000_000
+_ROWS_THINNED_AT_ONCE = 4096
 
 
 def sampled(rows: TokenMatrix, share: float, rng: np.random.Generator) -> TokenMatrix:
@@ -39,11 +40,18 @@ class RowSample:
 
 def thinned(rows: TokenMatrix, keep_probability: Doubles, rng: np.random.Generator) -> TokenMatrix:
     """Keep each occurrence of a token with that token's probability."""
-    kept = np.flatnonzero(
-        rng.random(rows.nnz, np.float32) < keep_probability.astype(np.float32)[rows.indices]
-    )
-    lengths = np.diff(np.searchsorted(kept, rows.indptr))
-    return token_matrix(rows.indices[kept], lengths, rows.shape[1])
+    chances = keep_probability.astype(np.float32)
+    tokens, starts = [rows.indices[:0]], np.zeros(len(rows.indptr), np.int64)
+    # In runs, because memory for larger arrays takes longer to get than to fill.
+    for first in range(0, rows.shape[0], _ROWS_THINNED_AT_ONCE):
+        bounds = rows.indptr[first : first + _ROWS_THINNED_AT_ONCE + 1]
+        run = rows.indices[bounds[0] : bounds[-1]]
+        kept = np.flatnonzero(rng.random(len(run), np.float32) < chances.take(run))
+        tokens.append(run[kept])
+        starts[first : first + len(bounds)] = starts[first] + np.searchsorted(
+            kept, bounds - bounds[0]
+        )
+    return token_matrix(np.concatenate(tokens), np.diff(starts), rows.shape[1])
 
 
 def token_counts(rows: TokenMatrix) -> Integers:

@@ -22,6 +22,11 @@ _ROUND_PAIRS_PER_THREAD = 2_000_000
 # Where rows are long and their tokens rare, sentences are cut shorter to stay near this.
 _PAIRS_PER_EPOCH = 30_000_000
 _SHORTEST_CUT = 4
+# With fewer, threads mostly wait for the vectors that another has just written.
+_TOKENS_PER_THREAD = 5_000
+# Few tokens are learned from few pairs, however many rows they have. Each epoch draws its own rows.
+_ENOUGH_PAIRS_PER_TOKEN = 250
+_ALWAYS_AFFORDED_PAIRS = 500_000
 
 
 def refine(
@@ -38,6 +43,7 @@ def refine(
     longest_row = int(np.diff(sample.indptr).max(initial=0))
     if longest_row < 2:
         return vectors
+    threads = min(threads, len(vectors) // _TOKENS_PER_THREAD + 1)
     model = Word2Vec(
         vector_size=vectors.shape[1],
         sg=1,
@@ -58,12 +64,12 @@ def refine(
     rarity = _SUBSAMPLING_ROWS / token_rows
     keep_probability = np.minimum(np.sqrt(rarity) + rarity, 1)
     longest, pairs = _sentence_limit(sample @ keep_probability.astype(np.float32), longest_row)
-    rounds_per_epoch = math.ceil(
-        max(sample.nnz / _ROUND_TOKENS_PER_THREAD, pairs / _ROUND_PAIRS_PER_THREAD) / threads
-    )
+    share = min(max(_ENOUGH_PAIRS_PER_TOKEN * len(vectors), _ALWAYS_AFFORDED_PAIRS) / pairs, 1)
+    work = max(sample.nnz / _ROUND_TOKENS_PER_THREAD, pairs / _ROUND_PAIRS_PER_THREAD)
+    rounds_per_epoch = math.ceil(share * work / threads)
     rounds = epochs * rounds_per_epoch
     rates = np.linspace(_FIRST_RATE, _LAST_RATE, rounds + 1)
-    for done, rows in enumerate(_shuffled(sample, epochs, rounds_per_epoch, rng)):
+    for done, rows in enumerate(_shuffled(sample, share, epochs, rounds_per_epoch, rng)):
         # Thinned here rather than in gensim, so that only kept tokens become Python objects.
         kept = split_long_rows(thinned(rows, keep_probability, rng), longest, rng)
         if sentences := _sentences(kept, words):
@@ -90,10 +96,11 @@ def _sentence_limit(lengths: Vectors, longest: int) -> tuple[int, float]:
 
 
 def _shuffled(
-    sample: TokenMatrix, epochs: int, rounds_per_epoch: int, rng: np.random.Generator
+    sample: TokenMatrix, share: float, epochs: int, rounds_per_epoch: int, rng: np.random.Generator
 ) -> Iterator[TokenMatrix]:
     for _ in range(epochs):
-        for chosen in np.array_split(rng.permutation(sample.shape[0]), rounds_per_epoch):
+        drawn = rng.permutation(sample.shape[0])[: math.ceil(share * sample.shape[0])]
+        for chosen in np.array_split(drawn, rounds_per_epoch):
             yield sample[chosen]
 
 

@@ -33,6 +33,7 @@ def stream_columns(
         null_values=[""],
         strings_can_be_null=True,
         quoted_strings_can_be_null=False,
+        check_utf8=False,  # The server has.
     )
 
     def parse(block: bytearray) -> list[pa.Array]:
