@@ -170,10 +170,16 @@ CREATE OR REPLACE TRIGGER invalidate_plans
     AFTER INSERT OR UPDATE OF deployed_model OR DELETE ON sqldi._objects
     FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();
 
--- A session keeps what it has resolved for rows until a change is announced: see model/epoch.h.
+-- A session keeps what it has resolved until a change is announced: see model/epoch.h.
 CREATE OR REPLACE TRIGGER announce_change AFTER UPDATE ON sqldi._objects
     FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();
 CREATE OR REPLACE TRIGGER announce_change AFTER UPDATE OR DELETE ON sqldi._models
     FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();
 CREATE OR REPLACE TRIGGER announce_change AFTER INSERT OR UPDATE OR DELETE ON sqldi._columns
     FOR EACH ROW EXECUTE FUNCTION sqldi._invalidate_plans();
+
+-- Migration scripts often turn ordinary triggers off, by session_replication_role.
+ALTER TABLE sqldi._objects
+    ENABLE ALWAYS TRIGGER invalidate_plans, ENABLE ALWAYS TRIGGER announce_change;
+ALTER TABLE sqldi._models ENABLE ALWAYS TRIGGER announce_change;
+ALTER TABLE sqldi._columns ENABLE ALWAYS TRIGGER announce_change;

@@ -160,6 +160,18 @@ def test_row_security_refuses_until_the_model_is_shared(scene, assert_access):
     assert_access(allowed=False)
 
 
+def test_a_share_ends_although_triggers_are_turned_off(scene, assert_access):
+    reader = scene.reader.info.user
+    scene.owner.execute(f"""
+        GRANT SELECT ON orders TO {reader}; SELECT sqldi.share('orders', '{reader}');
+        ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON orders USING (true)""")
+    assert_access(allowed=True, but=EXPLANATIONS)
+    with scene.admin.transaction():
+        scene.admin.execute("SET LOCAL session_replication_role = replica")
+        scene.admin.execute("SELECT sqldi.unshare('orders', %s)", [reader])
+    assert_access(allowed=False)
+
+
 def calls_of_every_function(scene):
     """Each function of ours, aimed at `orders`. A new type of parameter needs a value here."""
     model_id, column = scene.admin.execute(

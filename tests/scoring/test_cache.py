@@ -103,6 +103,18 @@ def test_values_that_are_looked_up_a_page_ahead_keep_their_own_scores(db, dsn, t
             assert "a" in cached(db)
 
 
+def test_rows_that_are_inserted_from_a_scan_keep_their_own_scores(items):
+    score = "ai_similarity(id, 'i1'), ai_commonality(maker)"
+    with items.transaction(force_rollback=True):
+        expected = items.execute(f"SELECT id, {score} FROM items WHERE id <> 'i5'").fetchall()
+        items.execute("CREATE TABLE arrivals AS TABLE items; TRUNCATE items")
+        items.execute("SET seq_page_cost = 100")
+        found = items.execute(
+            f"INSERT INTO items SELECT * FROM arrivals WHERE id <> 'i5' RETURNING id, {score}"
+        )
+        assert found.fetchall() == expected
+
+
 def test_tokens_of_any_length_are_told_apart_by_any_byte(db, dsn):
     db.execute("""
         CREATE TABLE near AS

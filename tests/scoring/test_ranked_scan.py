@@ -336,6 +336,25 @@ def test_it_sees_its_own_changes_and_not_those_of_others(sales, sales_dsn):
         other.rollback()
 
 
+@pytest.mark.parametrize("order", ["DESC", "DESC NULLS LAST"])
+@pytest.mark.parametrize("distinct", ["", "DISTINCT"])
+def test_without_an_index_an_unknown_value_needs_only_the_first_rows(sales, distinct, order):
+    sales.execute(f"{DROP_INDEXES}; SET enable_seqscan = off")
+    query = f"""SELECT {distinct} vendor, ai_similarity(vendor, 'unknown') AS s FROM sales
+                ORDER BY s {order} LIMIT 2"""
+    assert [score for _, score in sales.execute(query)] == [None, None]
+    assert counted(sales, query, "Table Rows Read") < len(column_of(sales, "SELECT 1 FROM sales"))
+
+
+def test_later_sort_keys_are_computed_only_for_the_groups_that_pass(sales):
+    sales.execute(f"""
+        {DROP_INDEXES}; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+        SET min_parallel_table_scan_size = 0; SET enable_hashagg = off""")
+    query = """SELECT code, count(*) FROM sales GROUP BY code HAVING min(code) > 0
+               ORDER BY ai_similarity(code, 1) DESC NULLS LAST, 100 / code, 1 LIMIT 9"""
+    assert sales.execute(query).fetchall() == without_ranked_scan(sales, query)
+
+
 def test_without_an_index_it_is_rescanned_and_locks_rows(sales):
     sales.execute(f"{DROP_INDEXES}; SET enable_seqscan = off")
     assert_ranked_and_right(

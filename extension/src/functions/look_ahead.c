@@ -104,6 +104,7 @@ search_plan(LookAhead *ahead, const ValueReader *reader, Datum value)
     dlist_iter iter;
 
     ahead->scan = NULL;
+    ahead->is_by_value = reader->type_by_value;
     ahead->calls_until_search = CALLS_BETWEEN_SEARCHES;
     dlist_foreach (iter, &running_plans)
     {
@@ -131,7 +132,7 @@ fetch_page(HeapScanDesc scan)
 
 /* NO_BYTES for a NULL, and for a value that is not stored plainly in the page. */
 static inline Bytes
-token_on_line(const LookAhead *ahead, const ValueReader *reader, Page page, OffsetNumber line)
+token_on_line(LookAhead *ahead, const ValueReader *reader, Page page, OffsetNumber line)
 {
     ItemId item = PageGetItemId(page, line);
     HeapTupleData row = {.t_len = ItemIdGetLength(item),
@@ -143,6 +144,7 @@ token_on_line(const LookAhead *ahead, const ValueReader *reader, Page page, Offs
     if (is_null || (reader->type_length == -1 && (VARATT_IS_EXTERNAL(DatumGetPointer(cell)) ||
                                                   VARATT_IS_COMPRESSED(DatumGetPointer(cell)))))
         return NO_BYTES;
+    ahead->marks[line - FirstOffsetNumber] = mark_of(ahead, &row, cell);
     return tokenizer_token(reader->tokenizer, cell);
 }
 

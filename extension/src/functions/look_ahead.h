@@ -17,12 +17,14 @@ typedef struct LookAhead
 {
     ScanState *scan; /* NULL while the values' origin is not known */
     AttrNumber column;
+    bool is_by_value;
     int calls_until_search;
 
-    /* For each line of the page, the slot of its row's value, or NOT_SEEN. */
+    /* For each line of the page, the slot of its row's value or NOT_SEEN, and the cell's mark. */
     BlockNumber page;
     int lines;
     Slot slots[MaxHeapTuplesPerPage];
+    Datum marks[MaxHeapTuplesPerPage];
 } LookAhead;
 
 #define NOT_SEEN (-2)
@@ -44,25 +46,28 @@ look_ahead_is_due(LookAhead *ahead)
     return ((HeapScanDesc) ahead->scan->ss_currentScanDesc)->rs_cblock != ahead->page;
 }
 
+/* Tells a cell from any other value: by its value, or else by its place in the row. */
+static inline Datum
+mark_of(const LookAhead *ahead, const HeapTupleData *row, Datum cell)
+{
+    return ahead->is_by_value ? cell : cell - PointerGetDatum(row->t_data);
+}
+
 /*
- * The value's slot, if it is the very cell of the scan's present row, and else NOT_SEEN. A row that
- * the scan's snapshot sees keeps its line and its cells.
+ * The value's slot, if it is the cell of the scan's present row, and else NOT_SEEN. A row that the
+ * scan's snapshot sees keeps its line and its cells. The plan's slot is no guide: INSERT changes
+ * it.
  */
 static inline Slot
 slot_seen_ahead(const LookAhead *ahead, Datum value)
 {
-    if (ahead->scan == NULL)
-        return NOT_SEEN;
+    const HeapTupleData *row = &((HeapScanDesc) ahead->scan->ss_currentScanDesc)->rs_ctup;
+    int line = ItemPointerGetOffsetNumberNoCheck(&row->t_self) - FirstOffsetNumber;
 
-    const TupleTableSlot *row = ahead->scan->ss_ScanTupleSlot;
-    OffsetNumber line = ItemPointerGetOffsetNumberNoCheck(&row->tts_tid);
-
-    if (row->tts_nvalid < ahead->column || row->tts_values[ahead->column - 1] != value ||
-        row->tts_isnull[ahead->column - 1] ||
-        ItemPointerGetBlockNumberNoCheck(&row->tts_tid) != ahead->page ||
-        line < FirstOffsetNumber || line > ahead->lines)
+    if (ItemPointerGetBlockNumberNoCheck(&row->t_self) != ahead->page || line < 0 ||
+        line >= ahead->lines || mark_of(ahead, row, value) != ahead->marks[line])
         return NOT_SEEN;
-    return ahead->slots[line - FirstOffsetNumber];
+    return ahead->slots[line];
 }
 
 #endif

@@ -245,7 +245,7 @@ PG_FUNCTION_INFO_V1(sqldi_invalidate_plans);
 /*
  * Makes bound statements be planned again when a model is deployed or dropped. Otherwise a cached
  * plan on a view would keep using the base table's model after the view got its own. It also
- * ends the epoch of the row models that sessions keep.
+ * ends the epoch of what sessions have resolved.
  */
 Datum
 sqldi_invalidate_plans(PG_FUNCTION_ARGS)

@@ -133,7 +133,7 @@ extra_cost_of_first_rows(PlannerInfo *root, const RankedMatch *match, double pro
 
 /* The first pass finds the rows of the candidates, and a second sorts all of the others. */
 static void
-cost_without_index(PlannerInfo *root, const RankedMatch *match, Path *path)
+cost_without_index(PlannerInfo *root, const RankedMatch *match, double values, Path *path)
 {
     const RelOptInfo *table = path->parent;
     const Ranking *ranking = &match->ranking;
@@ -145,12 +145,18 @@ cost_without_index(PlannerInfo *root, const RankedMatch *match, Path *path)
     Cost taking_all = table->tuples * (cpu_tuple_cost + table->baserestrictcost.per_tuple) +
                       table->rows * COST_OF_SORTING_ROW * cpu_operator_cost;
     double share_taken = ranking->one_row_per_value ? Min(share, candidates / table->rows) : share;
-    Cost second = share < 1 ? pass + (1 - share) * taking_all : 0;
+    Cost fetching = table->pages * random_page_cost;
+    Cost second = share < 1 ? pass + (1 - share) * (taking_all + fetching) : 0;
+
+    if (ranking->unscored == UNSCORED_FIRST && !fits_in_cache(match))
+        path->startup_cost += values * COST_OF_LOOKING_UP_UNCACHED_TOKEN * cpu_operator_cost;
 
     path->startup_cost += pass + share_taken * taking_all +
                           candidates * COST_OF_HANDING_OUT_TOKEN * cpu_operator_cost;
     path->total_cost = path->startup_cost + second + path->rows * path->pathtarget->cost.per_tuple;
-    if (candidates + 1 < candidates_needed(root, table, match))
+
+    /* Nothing tells how many groups a HAVING clause rejects. */
+    if (candidates + 1 < candidates_needed(root, table, match) || root->parse->havingQual != NULL)
         path->startup_cost += second;
 }
 
@@ -180,7 +186,7 @@ cost_ranked_scan(PlannerInfo *root, const RankedMatch *match, Path *path)
         cost_of_ranking(match) + table->baserestrictcost.startup + path->pathtarget->cost.startup;
     if (match->index == NULL)
     {
-        cost_without_index(root, match, path);
+        cost_without_index(root, match, values, path);
         return;
     }
 

@@ -129,15 +129,16 @@ add_table_paths(PlannerInfo *root, RelOptInfo *table, Index number, RangeTblEntr
     if (!is_plain_table(root, table))
         return;
 
-    List *order = ranks_groups(root) ? root->sort_pathkeys : root->query_pathkeys;
+    bool is_grouped = ranks_groups(root);
+    List *order = is_grouped ? root->sort_pathkeys : root->query_pathkeys;
 
     if (match_ordering(root, table, order, &match))
     {
         heed_outer_limit(root, table);
 
         /* Joins keep only the orders that the query asks for, which were those of its groups. */
-        if (add_ranked_path(root, table, &match) && root->tuple_fraction > 0)
-            root->query_pathkeys = order;
+        if (add_ranked_path(root, table, &match) && is_grouped && root->tuple_fraction > 0)
+            root->query_pathkeys = match.pathkeys;
     }
     if (match_threshold(root, table, &match))
         add_ranked_path(root, table, &match);

@@ -45,6 +45,10 @@ typedef struct TableRows
     RankedRows *rows;
     MemoryContext memory;
     AttrNumber column;
+    Unscored unscored;
+
+    /* If no row has a score, all are tied, and the first values that are met are the candidates. */
+    bool takes_any_value;
 
     Candidate *candidates;
     int count;
@@ -71,24 +75,32 @@ place_of(const TableRows *finding, Bytes token)
     return &finding->places[place];
 }
 
+static Candidate *
+add_candidate(TableRows *finding, Bytes token)
+{
+    Candidate *candidate = &finding->candidates[finding->count++];
+
+    candidate->token = bytes_copy(token, finding->memory);
+    *place_of(finding, token) = candidate;
+    return candidate;
+}
+
 static void
 choose_candidates(TableRows *finding)
 {
-    int wanted = finding->rows->ranking.wanted;
+    RankedRows *rows = finding->rows;
+    int wanted = rows->ranking.wanted;
     Ranked next;
 
+    finding->takes_any_value =
+        scorer_is_always_null(rows->scorer) && rows->ranking.unscored != UNSCORED_NOWHERE;
+    finding->unscored = finding->takes_any_value ? UNSCORED_LAST : rows->ranking.unscored;
     finding->candidates = palloc0_array(Candidate, wanted);
     finding->place_mask = pg_nextpower2_32(wanted * PLACES_PER_CANDIDATE) - 1;
     finding->places = palloc0_array(Candidate *, finding->place_mask + 1);
-    while (finding->count < wanted && next_ranked_token(finding->rows, &next))
-    {
-        Candidate *candidate = &finding->candidates[finding->count++];
-
-        candidate->token = bytes_copy(next.token, finding->memory);
-        *place_of(finding, candidate->token) = candidate;
-    }
-    finding->needs_second_pass =
-        finding->count == wanted || finding->rows->ranking.unscored == UNSCORED_LAST;
+    while (finding->count < wanted && next_ranked_token(rows, &next))
+        add_candidate(finding, next.token);
+    finding->needs_second_pass = finding->count == wanted || finding->unscored == UNSCORED_LAST;
 }
 
 static void
@@ -164,7 +176,7 @@ static void
 take_other_row(TableRows *finding, HeapTuple row, NullableDatum value)
 {
     RankedRows *rows = finding->rows;
-    Unscored unscored = rows->ranking.unscored;
+    Unscored unscored = finding->unscored;
     double key = -INFINITY;
 
     if ((unscored == UNSCORED_FIRST &&
@@ -192,7 +204,7 @@ take_candidate_row(TableRows *finding, HeapTuple row, Candidate *candidate)
         return false;
     if (ranking->one_row_per_value)
         candidate->only_row = row->t_self;
-    else if (candidate == finding->candidates && ranking->unscored != UNSCORED_FIRST)
+    else if (candidate == finding->candidates && finding->unscored != UNSCORED_FIRST)
         return true;
     else
         make_wait(finding, candidate - finding->candidates, NO_BYTES, &row->t_self);
@@ -225,7 +237,7 @@ read_table(TableRows *finding)
     ExprContext *context = rows->node->ps.ps_ExprContext;
     TupleDesc columns = RelationGetDescr(rows->node->ss_currentRelation);
     Tokenizer *tokenizer = rows->varying->reader->tokenizer;
-    bool takes_others = finding->is_second_pass || rows->ranking.unscored == UNSCORED_FIRST;
+    bool takes_others = finding->is_second_pass || finding->unscored == UNSCORED_FIRST;
     HeapTuple row;
 
     while ((row = heap_getnext(finding->scan, ForwardScanDirection)) != NULL)
@@ -240,6 +252,11 @@ read_table(TableRows *finding)
 
         Bytes token = value.isnull ? NO_BYTES : tokenizer_token(tokenizer, value.value);
         Candidate *candidate = token.data == NULL ? NULL : *place_of(finding, token);
+
+        if (unlikely(finding->takes_any_value) && candidate == NULL && token.data != NULL &&
+            finding->count < rows->ranking.wanted)
+            candidate = add_candidate(finding, token);
+
         bool is_taken =
             candidate != NULL && !finding->is_second_pass && candidate->state != VALUE_FINISHED;
         bool comes_next = is_taken && take_candidate_row(finding, row, candidate);
@@ -269,7 +286,7 @@ fetch(const TableRows *finding, ItemPointer row)
 static bool
 next_found_candidate(TableRows *finding)
 {
-    while (finding->rows->ranking.unscored != UNSCORED_FIRST && finding->current < finding->count &&
+    while (finding->unscored != UNSCORED_FIRST && finding->current < finding->count &&
            finding->candidates[finding->current].state == VALUE_FINISHED)
     {
         ItemPointer row = &finding->candidates[finding->current++].only_row;
