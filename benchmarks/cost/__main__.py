@@ -32,7 +32,7 @@ SELECT copies.* FROM generate_series(1, 202) AS copy,
     LATERAL (SELECT loan_id || '-' || (copy % 30)::text AS loan_id, {} FROM loans OFFSET 0) copies
 """
 _KEYS_OF_MOST_LOANS = """
-SELECT rows, tokens FROM sqldi.columns JOIN sqldi.models USING (object, version)
+SELECT c.rows, c.tokens FROM sqldi.columns c JOIN sqldi.models USING (object, version)
 WHERE object = 'most_loans'::regclass AND deployed AND column_name = 'loan_id'"""
 
 
@@ -176,7 +176,7 @@ _CASES = {
     "shapes": _Cases.shapes,
     "largest": _Cases.largest,
 }
-# It needs half an hour, and 40 GB of disk.
+# It needs a quarter of an hour, and 30 GB of disk.
 _ONLY_IF_NAMED = "largest"
 
 

@@ -55,12 +55,22 @@ is_set_returning_sql(Oid function)
     return matches;
 }
 
+static pg_noinline bool bind_calls_within(Node *node, Planning *planning);
+
+/* This runs for every statement on the server, so the commonest nodes are skipped first. */
 static bool
 bind_calls(Node *node, Planning *planning)
 {
-    /* This runs for every statement on the server, so the commonest nodes are skipped first. */
-    if (node == NULL || IsA(node, Var) || IsA(node, Const))
+    if (node == NULL || IsA(node, Var) || IsA(node, Const) || IsA(node, RangeTblRef))
         return false;
+    return bind_calls_within(node, planning);
+}
+
+static pg_noinline bool
+bind_calls_within(Node *node, Planning *planning)
+{
+    if (IsA(node, TargetEntry))
+        return bind_calls((Node *) ((TargetEntry *) node)->expr, planning);
     if (IsA(node, Query))
     {
         Scope scope = {(Query *) node, planning->scope};
