@@ -273,7 +273,7 @@ check_codes(const Trial *trial, float (*draw)(void), Axis kind, const GuardedBuf
     Level levels[BLOCK_VECTORS], references[BLOCK_VECTORS];
     Level highest, unused, largest = 0;
 
-    const int32_t numbers[] = {15, 0, 3, 14, 9, 1, 8};
+    const int32_t numbers[] = {0, 1, 3, 8, 9, 14, 15};
     size_t count = sizeof(numbers) / sizeof(numbers[0]);
 
     kernel->fine_levels(&query, (FineCode *) fine, numbers, count, levels);

@@ -14,7 +14,7 @@
 
 #include "functions/lazy_ranking.h"
 
-#define SMALLEST_ROUND 12
+#define SMALLEST_ROUND 11
 #define ROUND_GROWTH 4
 
 /* Bounds are rough, so a round scores this many promising tokens for each that it wants. */

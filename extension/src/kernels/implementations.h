@@ -8,6 +8,9 @@
 #define PREFETCH_DISTANCE 8192
 #define CODES_FETCHED_AHEAD 64
 
+/* If one code in this many is wanted, reading them all is quicker than picking them out. */
+#define SPARSEST_STREAM 6
+
 /* Loops of the default size are compiled apart, so that they are unrolled. */
 #define DEFAULT_GROUPS (DEFAULT_DIMENSIONS / GROUP_COORDINATES)
 #define DEFAULT_RUNS (DEFAULT_DIMENSIONS / RUN_COORDINATES)
@@ -56,17 +59,33 @@ fetch_code(const FineCode *codes, size_t number, size_t size)
     __builtin_prefetch((const char *) codes + (number + 1) * size - 1, 0, TO_SECOND_CACHE);
 }
 
+/* Fetches all of the codes from `fetched` to a little past this one, and returns how far it got. */
+static ALWAYS_INLINE size_t
+fetch_stream(const FineCode *codes, size_t fetched, size_t number, size_t size)
+{
+    for (; fetched < number * size + PREFETCH_DISTANCE; fetched += 4 * CACHE_LINE)
+        for (size_t line = 0; line < 4; line++)
+            __builtin_prefetch((const void *) ((uintptr_t) codes + fetched + line * CACHE_LINE));
+    return fetched;
+}
+
 static ALWAYS_INLINE void
 visit_codes(FourLevels four_levels, const CodeQuery *restrict query, size_t runs,
             const FineCode *codes, const int32_t *numbers, size_t count, Level *restrict levels)
 {
     size_t size = fine_code_size(runs * RUN_COORDINATES);
+    bool is_dense =
+        count > 0 && (size_t) (numbers[count - 1] - numbers[0]) < SPARSEST_STREAM * count;
+    size_t fetched = is_dense ? numbers[0] * size : 0;
 
     for (size_t i = 0; i < count && i < CODES_FETCHED_AHEAD; i++)
         fetch_code(codes, numbers[i], size);
     for (size_t first = 0; first < count; first += 4)
     {
         const FineCode *four[4];
+
+        if (is_dense)
+            fetched = fetch_stream(codes, fetched, numbers[first], size);
 
 #pragma GCC unroll 4
         for (size_t i = 0; i < 4; i++)
@@ -75,7 +94,8 @@ visit_codes(FourLevels four_levels, const CodeQuery *restrict query, size_t runs
             size_t later = own + CODES_FETCHED_AHEAD < count ? own + CODES_FETCHED_AHEAD : own;
 
             four[i] = (const FineCode *) ((const char *) codes + numbers[own] * size);
-            fetch_code(codes, numbers[later], size);
+            if (!is_dense)
+                fetch_code(codes, numbers[later], size);
         }
         four_levels(query, runs, four, levels + first);
     }

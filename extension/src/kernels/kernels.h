@@ -33,8 +33,8 @@ typedef struct Kernel
                           Level *levels, Level *highest);
 
     /*
-     * Writes the levels of the vectors with these numbers, from an array of fine codes. It may
-     * write up to the next multiple of four.
+     * Writes the levels of the vectors with these ascending numbers, from an array of fine codes.
+     * It may write up to the next multiple of four.
      */
     void (*fine_levels)(const CodeQuery *query, const FineCode *codes, const int32_t *numbers,
                         size_t count, Level *levels);
