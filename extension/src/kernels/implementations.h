@@ -48,6 +48,12 @@ coarse_levels_by(BlockLevels block_levels, const CodeQuery *query, const CoarseB
         scan_blocks(block_levels, query, query->groups, blocks, count, levels, highest);
 }
 
+static inline Level
+fine_level(const CodeQuery *query, const FineCode *code, int32_t product)
+{
+    return clamped_level(CODE_LEVEL(query->fine, code->scales, product, (float) ));
+}
+
 /* Writes the levels of four fine codes. */
 typedef void (*FourLevels)(const CodeQuery *query, size_t runs, const FineCode *const *codes,
                            Level *levels);

@@ -142,11 +142,7 @@ static inline void
 four_levels(const CodeQuery *query, size_t runs, const FineCode *const *codes, Level *levels)
 {
     for (size_t i = 0; i < 4; i++)
-    {
-        int32_t product = fine_product(query, runs, codes[i]);
-
-        levels[i] = clamped_level(CODE_LEVEL(query->fine, codes[i]->scales, product, (float) ));
-    }
+        levels[i] = fine_level(query, codes[i], fine_product(query, runs, codes[i]));
 }
 
 static void
