@@ -32,7 +32,7 @@ SELECT copies.* FROM generate_series(1, 202) AS copy,
     LATERAL (SELECT loan_id || '-' || (copy % 30)::text AS loan_id, {} FROM loans OFFSET 0) copies
 """
 _KEYS_OF_MOST_LOANS = """
-SELECT c.rows, c.tokens FROM sqldi.columns c JOIN sqldi.models USING (object, version)
+SELECT rows, tokens FROM sqldi.columns
 WHERE object = 'most_loans'::regclass AND deployed AND column_name = 'loan_id'"""
 
 

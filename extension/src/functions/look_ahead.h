@@ -31,8 +31,7 @@ typedef struct LookAhead
 
 extern void look_ahead_hook_install(void);
 
-/* Starts fetching the visible rows of the scan's page. They lie backwards, so the hardware is too
- * late. */
+/* Starts fetching the page's visible rows. They lie backwards, so the hardware is too late. */
 extern void fetch_page(HeapScanDesc scan);
 
 /* Looks up the values on the page that this one came from, if there is such a page. */
@@ -55,8 +54,7 @@ mark_of(const LookAhead *ahead, const HeapTupleData *row, Datum cell)
 
 /*
  * The value's slot, if it is the cell of the scan's present row, and else NOT_SEEN. A row that the
- * scan's snapshot sees keeps its line and its cells. The plan's slot is no guide: INSERT changes
- * it.
+ * scan's snapshot sees keeps its line and its cells. INSERT changes the plan's slot, not this.
  */
 static inline Slot
 slot_seen_ahead(const LookAhead *ahead, Datum value)
