@@ -330,3 +330,17 @@ def test_a_row_is_like_its_key(shared):
     with connect(shared) as db:
         found = dict(db.execute(query).fetchall())
     assert found == pytest.approx({f"(1,{number})": 1 for number in (4, 16, 28, 40)}, abs=1e-4)
+
+
+def test_the_keys_of_rows_that_a_filter_rejects_are_not_read(db, dsn):
+    create_orders(dsn)
+    db.execute("""
+        CREATE TYPE pair AS (tenant text, order_no text);
+        CREATE TABLE mentions AS
+        SELECT i % 10 <> 0 AS is_valid,
+               ('1', CASE WHEN i % 10 <> 0 THEN i::text ELSE 'x' END)::pair AS key
+        FROM generate_series(1, 1000) AS i;
+        SET seq_page_cost = 1000""")
+    query = f"""SELECT count(sqldi._commonality('orders', ARRAY['{KEY}'], key))
+                FROM mentions WHERE is_valid"""
+    assert db.execute(query).fetchone() == (45,)

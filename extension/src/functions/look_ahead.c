@@ -106,6 +106,10 @@ search_plan(LookAhead *ahead, const ValueReader *reader, Datum value)
     ahead->scan = NULL;
     ahead->is_by_value = reader->type_by_value;
     ahead->calls_until_search = CALLS_BETWEEN_SEARCHES;
+
+    /* Reading a composite key can raise an error, and a filter or a policy may reject its row. */
+    if (reader->column->composite != NULL)
+        return;
     dlist_foreach (iter, &running_plans)
     {
         PlanState *root = dlist_container(RunningPlan, link, iter.cur)->root;
