@@ -133,8 +133,7 @@ score_sampled_call(FunctionCallInfo fcinfo, const Signature *signature)
     return score;
 }
 
-/* A scan's snapshot never changes, so only a change of role, in a cursor, can outdate its answers.
- */
+/* A scan's snapshot never changes, so only a new role, in a cursor, can outdate its answers. */
 static pg_attribute_always_inline Datum
 count_and_score(FunctionCallInfo fcinfo, const Signature *signature, AiFunction counted_as)
 {

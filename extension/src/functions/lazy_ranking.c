@@ -10,7 +10,6 @@
 
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
-#include "utils/memutils.h"
 
 #include "functions/lazy_ranking.h"
 
@@ -44,7 +43,6 @@ struct LazyRanking
 {
     Scorer *scorer;
     const Resident *resident;
-    MemoryContext memory;
     float sign;
 
     /* Codes bound only a single cosine. For any other score, no token is ever pending. */
@@ -144,8 +142,7 @@ settle(LazyRanking *ranking, Slot *slots, int count)
     }
 }
 
-/* Four blocks are searched at once, because each search ends in a branch that is hard to predict.
- */
+/* Four blocks are searched at once, because each search ends in an unpredictable branch. */
 static inline uint64
 reaching_in_four(const Level *levels, Level lowest)
 {
@@ -215,7 +212,7 @@ level_reached_by(const int32 *blocks_at, int64 wanted)
 static float
 key_at_rank(LazyRanking *ranking, int64 rank)
 {
-    Scored *best = MemoryContextAllocHuge(ranking->memory, rank * sizeof(Scored));
+    Scored *best = palloc_extended(rank * sizeof(Scored), MCXT_ALLOC_HUGE);
 
     for (int64 i = 0; i < rank; i++)
     {
@@ -289,7 +286,6 @@ lazy_ranking_begin(Scorer *scorer, const Resident *resident, bool descending, in
     *ranking = (LazyRanking){
         .scorer = scorer,
         .resident = resident,
-        .memory = CurrentMemoryContext,
         .sign = descending ? 1 : -1,
         .threshold = -INFINITY,
         .round_size = Max(Min(wanted, resident->count), SMALLEST_ROUND),
@@ -300,8 +296,9 @@ lazy_ranking_begin(Scorer *scorer, const Resident *resident, bool descending, in
     {
         bound_all(ranking, query);
         run_round(ranking);
+        return ranking;
     }
-    for (Slot slot = 0; query == NULL && slot < resident->count; slot++)
+    for (Slot slot = 0; slot < resident->count; slot++)
     {
         CHECK_FOR_INTERRUPTS();
         score(ranking, slot);

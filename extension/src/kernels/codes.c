@@ -55,12 +55,6 @@ larger(float a, float b)
     return a > b ? a : b;
 }
 
-static size_t
-group_count(size_t dimensions)
-{
-    return (dimensions + GROUP_COORDINATES - 1) / GROUP_COORDINATES;
-}
-
 static float
 length_of(const float *vector, size_t padded)
 {
@@ -84,7 +78,7 @@ split_along(Split *split, const float *unit, const float *axis, size_t dimension
     for (size_t i = 0; i < dimensions; i++)
         along += unit[i] * axis[i];
     split->dimensions = dimensions;
-    split->padded = (dimensions + RUN_COORDINATES - 1) / RUN_COORDINATES * RUN_COORDINATES;
+    split->padded = run_count(dimensions) * RUN_COORDINATES;
     memset(split->rest + dimensions, 0, (split->padded - dimensions) * sizeof(float));
     for (size_t i = 0; i < dimensions; i++)
     {
@@ -316,7 +310,7 @@ code_query_set(CodeQuery *query, const float *unit, const float *axis, size_t di
 
     split_along(&split, unit, axis, dimensions, sign);
     query->groups = group_count(dimensions);
-    query->runs = split.padded / RUN_COORDINATES;
+    query->runs = run_count(dimensions);
     set_coarse_query(query, &split);
     set_fine_query(query, &split);
 }

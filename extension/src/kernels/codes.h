@@ -81,11 +81,12 @@ typedef struct CodeQuery
     size_t groups;
     size_t runs;
 
+    CodeWeights coarse;
+
     /*
      * For each line, the query's product with each value of a byte's low half, and of its high
      * half, rounded up. A vector's coarse product is the sum of the two's means, rounded up too.
      */
-    CodeWeights coarse;
     uint8_t low_products[PADDED_DIMENSIONS / 4][16];
     uint8_t high_products[PADDED_DIMENSIONS / 4][16];
 
@@ -145,16 +146,27 @@ levels_reaching(const Level *sixteen, Level lowest)
          (to_float(product) * (weights).per_step_and_product + (weights).per_step))
 
 static inline size_t
+group_count(size_t dimensions)
+{
+    return (dimensions + GROUP_COORDINATES - 1) / GROUP_COORDINATES;
+}
+
+static inline size_t
+run_count(size_t dimensions)
+{
+    return (dimensions + RUN_COORDINATES - 1) / RUN_COORDINATES;
+}
+
+static inline size_t
 coarse_block_size(size_t dimensions)
 {
-    return sizeof(CoarseBlock) +
-           (dimensions + GROUP_COORDINATES - 1) / GROUP_COORDINATES * GROUP_BYTES;
+    return sizeof(CoarseBlock) + group_count(dimensions) * GROUP_BYTES;
 }
 
 static inline size_t
 fine_code_size(size_t dimensions)
 {
-    return sizeof(FineCode) + (dimensions + RUN_COORDINATES - 1) / RUN_COORDINATES * RUN_BYTES;
+    return sizeof(FineCode) + run_count(dimensions) * RUN_BYTES;
 }
 
 /* The axis is a unit vector, or zero. */

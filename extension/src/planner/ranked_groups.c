@@ -119,16 +119,14 @@ add_grouped_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 static void
 unsort_distinct_paths(PlannerInfo *root, RelOptInfo *distinct)
 {
-    List *keys = keys_of(root, root->processed_distinctClause);
-
-    foreach_ptr (UpperUniquePath, unique, list_copy(distinct->pathlist))
+    foreach_ptr (UpperUniquePath, unique, distinct->pathlist)
     {
         if (!IsA(unique, UpperUniquePath) || !IsA(unique->subpath, IncrementalSortPath))
             continue;
 
         Path *rows = ((SortPath *) unique->subpath)->subpath;
 
-        if (!has_rows_together(rows, keys))
+        if (!has_rows_together(rows, keys_of(root, root->processed_distinctClause)))
             continue;
 
         GroupPath *path = create_group_path(root, distinct, rows, root->processed_distinctClause,
@@ -137,7 +135,7 @@ unsort_distinct_paths(PlannerInfo *root, RelOptInfo *distinct)
         path->path.pathtarget = rows->pathtarget;
         distinct->pathlist = list_delete_ptr(distinct->pathlist, unique);
         add_path(distinct, &path->path);
-        return; /* add_path may have freed other paths of the list */
+        return; /* the list has changed */
     }
 }
 

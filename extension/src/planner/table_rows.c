@@ -170,16 +170,14 @@ vector_of(const TableRows *finding, NullableDatum value)
                         : reader_memoized_vector(varying->reader, value.value, varying->scratch);
 }
 
-/* A row whose value is no candidate. The first pass takes only those that precede the candidates.
- */
+/* A row whose value is no candidate. The first pass takes only those that come before them. */
 static void
 take_other_row(TableRows *finding, HeapTuple row, NullableDatum value)
 {
     RankedRows *rows = finding->rows;
-    Unscored unscored = finding->unscored;
     double key = -INFINITY;
 
-    if ((unscored == UNSCORED_FIRST &&
+    if ((finding->unscored == UNSCORED_FIRST &&
          is_unscored(rows, vector_of(finding, value)) == finding->is_second_pass) ||
         !passes(finding, row, &(ValueState){VALUE_UNTRIED}))
         return;

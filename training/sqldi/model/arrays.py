@@ -107,7 +107,8 @@ def group_tokens(tokens: Tokens) -> tuple[Tokens, sp.csr_array]:
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     places = np.empty(len(order), np.int32)
     places[order] = np.arange(len(order))
-    summing = token_matrix(
-        places[encoded.indices.to_numpy()], np.ones(len(tokens), int), len(order)
+    groups, lines = places[encoded.indices.to_numpy()], np.arange(len(tokens), dtype=np.int32)
+    summing = sp.csr_array(
+        (np.ones(len(tokens), np.int32), (groups, lines)), shape=(len(order), len(tokens))
     )
-    return encoded.dictionary.take(order), summing.T.astype(np.int32).tocsr()
+    return encoded.dictionary.take(order), summing
