@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from sqldi.decoding import choose_encoding, read_lines
+from sqldi.decoding import choose_encoding, open_text
 
 WESTERN = ("x", "é", "José", "Größe", "€5", "“x”", "ÄÖÜ", "jäääär", "ação", "a\u00a0b", "°C")
 OTHER = ("東京", "Люблин", "😀")
@@ -13,7 +13,8 @@ MARKED = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
 
 def read(data):
     file, notices = io.BytesIO(data), []
-    return "".join(read_lines(file, choose_encoding(file, None, notices), newline="")), notices
+    with open_text(file, choose_encoding(file, None, notices)) as text:
+        return text.read(), notices
 
 
 @pytest.mark.parametrize("form", ["{}", "a\n{}", "id;name\r\n1;{}\r\n"])
@@ -30,7 +31,10 @@ def test_a_short_file(encoding, form):
 def test_utf16_needs_no_byte_order_mark(encoding, ascii_rows):
     for word in WESTERN + OTHER:
         text = "id,name\n" + "1,abc\n" * ascii_rows + f"2,{word * 9}\n" * 50
-        assert read(text.encode(encoding)) == (text, [])
+        found, (notice,) = read(text.encode(encoding))
+        assert found == text
+        assert f"as {encoding.upper()}, as in 'id,name" in notice
+        assert "--encoding" in notice
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -21,7 +21,7 @@ LAYERS = [
     {"source"},
     {"pg", "options"},
     {"model"},
-    {"decoding", "threads"},
+    {"decoding", "names", "threads"},
     {"errors", "spelling"},
     {"printable"},
 ]

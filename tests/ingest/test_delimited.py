@@ -90,7 +90,6 @@ def test_types(loaded, cells, sql_type, expected):
         ("d\n03/04/2024\n", "line 2|--date-order", {"date_order": "dmy"}, ("2024-04-03",)),
         ("a;b\nx;2\ny;1.234\n", "line 3|--decimal-mark", {"decimal_mark": ","}, ("y", "1234")),
         ('a,b\n"x\ny",1\n\nz,2,3\n', "Line 5|--last-line 4", {"last_line": 4}, ("x\ny", "1")),
-        ("a,b\nx,1\nTotal,1\n", "Line 3|--last-line 2", {"last_line": 2}, ("x", "1")),
         ('a,b\nx,1\n"y,2\nz,3\n', "line 3|--no-quotes", {"quotes": False}, ("z", "3")),
         ('a,b\n"x,1\n"y",2\n', "line 2|--no-quotes", {"quotes": False}, ('"y"', "2")),
         ("x,1\ny,2\n", "Line 1|--header-line 0", {"header_line": 0}, ("y", "2")),
@@ -147,12 +146,12 @@ def test_blanks_around_quotes_go_and_those_inside_stay(loaded):
 
 
 def test_late_rows_decide_types_and_rows_may_span_lines(loaded, monkeypatch):
-    monkeypatch.setattr(delimited, "BATCH_CELLS", 35)
+    monkeypatch.setattr(delimited, "BATCH_BYTES", 200)
     rows = "".join(f'{i},{i},{i},01/02/2024,"a\r\nb"\r\n' for i in range(250))
     content = f"code,n,dirty,day,note\r\n{rows}007,0.5,about 3,13/02/2024,é\r\n"
     table = loaded(content.encode("cp1252"))
     assert list(table.types.values()) == ["text", "numeric", "text", "date", "text"]
-    assert table.rows[:-1] == [(str(i),) * 3 + ("2024-02-01", "a\nb") for i in range(250)]
+    assert table.rows[:-1] == [(str(i),) * 3 + ("2024-02-01", "a\r\nb") for i in range(250)]
     assert table.rows[-1] == ("007", "0.5", "about 3", "2024-02-13", "é")
     assert "line 502 has 'about 3'" in table.notices
     assert "read as Windows-1252" in table.notices

@@ -149,7 +149,7 @@ def test_a_value_that_would_change_is_refused(loaded, table, db, sql_type, writt
     ],
 )
 def test_a_broken_constraint_is_found(loaded, table, monkeypatch, constraint, last_row, fault):
-    monkeypatch.setattr(delimited, "BATCH_CELLS", 12)
+    monkeypatch.setattr(delimited, "BATCH_BYTES", 40)
     name = table(f"id integer PRIMARY KEY, word text NOT NULL, boss integer, {constraint}")
     rows = "".join(f"{n},w{n},{n + 1 if n < 20 else 1}\n" for n in range(1, 21))
     with pytest.raises(SqldiError, match=f"line 22 has {fault}") as refusal:

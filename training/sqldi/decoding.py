@@ -4,8 +4,10 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, dropwhile, islice
+from typing import TextIO
 
 from sqldi.errors import InputError
 from sqldi.spelling import option
@@ -16,6 +18,7 @@ _BLOCK_BYTES = 256
 _GUESS = "windows-1252"
 # With more candidates, short Western files are taken for Cyrillic or Japanese.
 _CANDIDATES = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", _GUESS)
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NOT_ASCII = re.compile(rb"\w{0,20}[\x80-\xff][\w \x80-\xff]{0,20}")
 
 
@@ -40,30 +43,43 @@ def choose_encoding(file: io.BufferedIOBase, given: str | None, notices: list[st
     sample = b"".join(islice(after_ascii, 2)) or first
     encoding = chardet.detect(sample, include_encodings=_CANDIDATES)["encoding"] or _GUESS
     if codecs.lookup(encoding) == codecs.lookup(_GUESS) and (word := _NOT_ASCII.search(sample)):
-        notices.append(
-            "The file is not UTF-8 and was read as Windows-1252, as in "
-            f"{word[0].decode(_GUESS, 'replace')!r}. If that looks wrong, give "
-            f"{option('encoding')}."
-        )
+        guess = f"Windows-1252, as in {word[0].decode(_GUESS, 'replace')!r}"
+    elif encoding.lower() in ("utf-16-le", "utf-16-be") and first[:2] not in _UTF16_MARKS:
+        guess = f"{encoding.upper()}, as in {first[:40].decode(encoding, 'replace')!r}"
+    else:
+        return encoding
+    notices.append(
+        f"The file is not UTF-8 and was read as {guess}. If that looks wrong, give "
+        f"{option('encoding')}."
+    )
     return encoding
 
 
-def read_lines(
-    file: io.BufferedIOBase, encoding: str, *, newline: str | None = None, limit: int = -1
-) -> Iterator[str]:
+@contextmanager
+def open_text(file: io.BufferedIOBase, encoding: str, newline: str | None = "") -> Iterator[TextIO]:
     """Read the file from its start, and close it. `newline` is as in `open`."""
     file.seek(0)
-    number = 0
     with io.TextIOWrapper(file, encoding, newline=newline) as text:  # type: ignore[type-var]
         try:
-            for number, line in enumerate(iter(partial(text.readline, limit), ""), 1):
-                yield line.removeprefix("\ufeff") if number == 1 else line
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                number += error.object[: error.start].count(b"\n")
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+        except UnicodeError:
             raise InputError(
-                f"Line {number + 1} is not {encoding} text.",
+                f"Line {_first_bad_line(text)} is not {encoding} text.",
                 "Save the file as UTF-8, or name its encoding, as in "
                 f"{option('encoding', 'windows-1251')}, "
                 "shift-jis, or cp037 for EBCDIC.",
             ) from None
+
+
+def _first_bad_line(text: TextIO) -> int:
+    text.seek(0)
+    number = 1
+    try:
+        while part := text.readline(2**16):
+            number += part.endswith(("\n", "\r"))
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            number += error.object[: error.start].count(b"\n")
+    return number

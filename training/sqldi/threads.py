@@ -3,10 +3,26 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import islice
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+
+def ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """Make the next item on another thread, while the caller is busy with this one."""
+    context = copy_context()
+
+    def make() -> list[_Item]:
+        return context.run(lambda: list(islice(items, 1)))
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(make)
+        while made := coming.result():
+            coming = pool.submit(make)
+            yield made[0]
 
 
 def map_in_order(

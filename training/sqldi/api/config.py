@@ -8,7 +8,7 @@ from typing import Any
 
 import tomli_w
 
-from sqldi.decoding import choose_encoding, read_lines
+from sqldi.decoding import choose_encoding, open_text
 from sqldi.errors import InputError, file_errors
 from sqldi.options import TrainOptions
 
@@ -23,7 +23,8 @@ def read_config(path: Path) -> dict[str, Any]:
     if doubts:
         raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8.")
     try:
-        values = tomllib.loads("".join(read_lines(file, encoding)))
+        with open_text(file, encoding, newline=None) as text:
+            values = tomllib.loads(text.read())
     except InputError as error:
         raise InputError(f"{path}: {error.message}", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

@@ -23,7 +23,10 @@ def _reading(metavar: str, help_text: str, *names: str) -> object:
 
 def load(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV or TSV (also gzipped), Parquet or xlsx.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="CSV or TSV (also gzipped), xlsx, or Parquet (also a directory)."
+        ),
     ],
     table: Annotated[
         str | None, typer.Option(metavar="NAME", help="As in SQL. Default: the file's name.")
@@ -48,6 +51,9 @@ def load(
     last_line: Annotated[int | None, _reading("N", "The last line of data.")] = None,
     decimal_mark: Annotated[str | None, _reading(".|,", "What marks decimals.")] = None,
     date_order: Annotated[str | None, _reading("dmy|mdy|ymd", "How to read 03/04/24.")] = None,
+    first_year: Annotated[
+        int | None, _reading("N", "The earliest two-digit year, as in 1930.")
+    ] = None,
     null_values: Annotated[
         list[str] | None, _reading("X,Y", "Words for NULL, in place of NA and its like.")
     ] = None,
@@ -75,6 +81,7 @@ def load(
         last_line=last_line,
         decimal_mark=decimal_mark,
         date_order=date_order and date_order.lower(),
+        first_year=first_year,
         null_values=[w.strip() for w in ",".join(null_values).split(",")] if null_values else None,
         types=dict(map(_column_type, types or [])),
         max_rows=max_rows,

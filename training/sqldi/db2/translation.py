@@ -11,7 +11,7 @@ from sqldi.db2.lexer import read_statements
 from sqldi.db2.model_columns import translate_model_columns
 from sqldi.db2.parameters import number_parameters
 from sqldi.db2.statement import refusal
-from sqldi.decoding import choose_encoding, read_lines
+from sqldi.decoding import choose_encoding, open_text
 from sqldi.spelling import option
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
@@ -34,7 +34,8 @@ def read_script(data: bytes, encoding: str | None, notices: list[str]) -> str:
     """Decode a script, and keep its line ends."""
     file = io.BytesIO(data)
     encoding = choose_encoding(file, encoding, notices)
-    lines = list(read_lines(file, encoding, newline=""))
+    with open_text(file, encoding) as text:
+        lines = list(text)
     for number, line in enumerate(lines, 1):
         if control := _CONTROL_CHARACTER.search(line):
             raise refusal(

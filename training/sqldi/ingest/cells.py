@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,19 +41,17 @@ def normalized(values: pa.Array) -> pa.Array:
     return pc.replace_with_mask(values, apart, pa.array(joined, pa.string()))
 
 
-def tidy_batch(
-    columns: list[pa.Array], line_of: Callable[[int], int], fraction: float
-) -> CellBatch:
+def tidy_batch(batch: CellBatch) -> CellBatch:
     """Trim the cells, and drop the rows that are then blank."""
-    trimmed = [pc.utf8_trim(column, PADDING) for column in columns]
+    trimmed = [_trimmed(column) for column in batch.columns]
+    batch = replace(batch, columns=trimmed)
     is_filled = pc.not_equal(trimmed[0], "")
     for column in trimmed[1:]:
         if is_filled.false_count == 0:
             break
         is_filled = pc.or_(is_filled, pc.not_equal(column, ""))
-    if is_filled.false_count == 0:
-        return CellBatch(trimmed, line_of, fraction)
-    kept = pc.indices_nonzero(is_filled)
-    return CellBatch(
-        [column.take(kept) for column in trimmed], lambda i: line_of(kept[i].as_py()), fraction
-    )
+    return batch.only(pc.indices_nonzero(is_filled).to_numpy()) if is_filled.false_count else batch
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim(cells, PADDING)

@@ -10,17 +10,20 @@ import pyarrow.compute as pc
 
 from sqldi.errors import InputError
 from sqldi.ingest.cells import by_distinct, normalized
+from sqldi.ingest.clocks import as_duration, as_time
 from sqldi.ingest.dates import DateReading
 from sqldi.ingest.numbers import NumberReading
 from sqldi.ingest.options import DATE_TYPES, NUMBER_TYPES
 from sqldi.ingest.profile import Profile
 from sqldi.ingest.source import InputTable
+from sqldi.model.naming import is_named_as_numbering, is_named_as_time
 from sqldi.spelling import option
 
 _ORDERS = {"dmy": "day first", "mdy": "month first"}
 _MARKS = {".": "point", ",": "comma"}
 # A spreadsheet's day numbers for the years 1954 to 2064.
 _SERIAL_DAYS = (20_000, 60_000)
+_CLOCKS = {"time": as_time, "interval": as_duration}
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class TypeChooser:
         # its rival. Numbers that the reader itself wrote with a point, such as a workbook's, prove
         # nothing about how the file's author writes.
         filled = [p for p in profiles if p.has_values and p.name not in self._pointed]
+        filled = [profile for profile in filled if not _is_time(profile)]
         self._proven = {
             key
             for profile in filled
@@ -62,10 +66,10 @@ class TypeChooser:
         sql_type, rewrite = self._typed(profile) or ("text", normalized)
         if profile.target and sql_type == "text" and not profile.target.base.is_string:
             rewrite = None  # JSON, bytes and an enum's labels must stay as they are.
-        words = set(profile.null_words + (profile.fillers if sql_type != "text" else []))
-        words &= profile.null_words_seen
-        is_initials = sql_type == "text" and profile.has_values and profile.has_only_initials
-        if "NA" in words and is_initials and profile.fillers:
+        words = set(profile.null_words_seen)
+        if sql_type == "text":
+            words &= set(profile.null_words)
+        if "NA" in words and sql_type == "text" and profile.has_initials and profile.takes_fillers:
             words.remove("NA")
             self._notices.append(
                 f"{profile.name}: 'NA' was kept, as it looks like the column's other codes. If it "
@@ -85,21 +89,33 @@ class TypeChooser:
         if not profile.has_values:
             return (profile.demanded, None) if profile.demanded else None
         if marks := [mark for mark in profile.numbers if mark in profile.readings]:
-            if profile.numbers[marks[0]].is_code and not profile.demanded:
+            if not profile.demanded and self._is_code(profile, profile.numbers[marks[0]]):
                 return None
             _refuse_codes(profile)
             number = self._number_reading(profile, marks)
             sql_type = _fitting_type(profile, number.sql_type, NUMBER_TYPES)
             self._remark_on_numbers(profile, number)
             return sql_type, partial(number.convert, sql_type=sql_type)
+        if _is_time(profile):
+            return "time", as_time
         if orders := [order for order in profile.dates if order in profile.readings]:
             date = self._date_reading(profile, orders)
             sql_type = _fitting_type(profile, date.sql_type, DATE_TYPES)
-            return sql_type, partial(by_distinct, convert=date.convert)
+            return sql_type, None if date.is_plain else partial(by_distinct, convert=date.convert)
         if profile.readings:
-            return next(iter(profile.readings)), None
+            sql_type = next(iter(profile.readings))
+            return sql_type, _CLOCKS.get(sql_type)
         self._explain_text(profile)
         return None
+
+    def _is_code(self, profile: Profile, number: NumberReading) -> bool:
+        if number.may_spell_twice and not number.is_code and is_named_as_numbering(profile.name):
+            self._notices.append(
+                f"{profile.name}: loaded as text, because in a code 3.1 and 3.10 differ. If these "
+                f"are amounts, give {option('types', {profile.name: 'numeric'})}."
+            )
+            return True
+        return number.is_code
 
     def _number_reading(self, profile: Profile, marks: list[str]) -> NumberReading:
         if len(marks) == 1 or "mark" not in profile.sightings:
@@ -129,14 +145,20 @@ class TypeChooser:
         return profile.numbers[mark]
 
     def _remark_on_numbers(self, profile: Profile, number: NumberReading) -> None:
-        for symbol in number.currencies:
+        for symbol in number.symbols:
             self._notices.append(f"{profile.name}: the sign {symbol} was left out.")
-        if number.unusual and not profile.is_stated:
-            written, read = number.unusual
-            alter = f" and {option('alter', True)}" if profile.target else ""
+        if side := number.negative_side:
             self._notices.append(
-                f"{profile.name}: {written!r} was read as {read}. If it is a code, give "
-                f"{option('types', {profile.name: 'text'})}{alter}."
+                f"{profile.name}: amounts that are marked as a {side} are negative."
+            )
+        alter = f" and {option('alter', True)}" if profile.target else ""
+        advice = f"If it is a code, give {option('types', {profile.name: 'text'})}{alter}."
+        if number.unusual and not profile.is_stated:
+            read = number.convert(pa.array([number.unusual]), "numeric")[0].as_py()
+            self._notices.append(f"{profile.name}: {number.unusual!r} was read as {read}. {advice}")
+        if not profile.demanded and (twice := number.spelled_twice()):
+            self._notices.append(
+                f"{profile.name}: {twice[0]} and {twice[1]} are the same number. {advice}"
             )
         is_serial = _SERIAL_DAYS[0] < number.low <= number.high < _SERIAL_DAYS[1]
         if is_serial and re.search("(^|_)(date|day|datum|time|timestamp|on|at)(_|$)", profile.name):
@@ -157,12 +179,21 @@ class TypeChooser:
                 )
             order = proven.pop()
             self._notices.append(f"{profile.name}: read {_ORDERS[order]}, like the other dates.")
-        if profile.dates[order].has_short_years:
-            self._notices.append(
-                f"{profile.name}: two-digit years were read as 1969 to 2068, in the order {order}. "
-                f"{option('date_order')} sets the order."
+        reading = profile.dates[order]
+        if distant := profile.sightings.get(order):
+            raise InputError(
+                f"In column {profile.name}, {distant.text}, whose year could be in this century or "
+                "the last.",
+                f"Give the first of the hundred years, as in {option('first_year', 1930)}, or "
+                f"{option('types', {profile.name: 'text'})} if these are not dates.",
             )
-        return profile.dates[order]
+        if reading.has_short_years:
+            self._notices.append(
+                f"{profile.name}: two-digit years were read as {reading.first_year} to "
+                f"{reading.first_year + 99}, in the order {order}. {option('first_year')} and "
+                f"{option('date_order')} set these."
+            )
+        return reading
 
     def _explain_text(self, profile: Profile) -> None:
         closest = max(profile.misfits.values(), key=lambda misfit: misfit.fitted)
@@ -185,6 +216,11 @@ class TypeChooser:
                 f"{profile.name}: loaded as text, because {profile.sightings['measure'].text}. To "
                 "get numbers, move the unit to the header."
             )
+
+
+def _is_time(profile: Profile) -> bool:
+    """08.05.02 may be a date too."""
+    return "time" in profile.readings and is_named_as_time(profile.name)
 
 
 def _refuse_codes(profile: Profile) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from sqldi.errors import InputError
 from sqldi.ingest import exact
-from sqldi.ingest.names import MAX_NAME_BYTES, plain_name
 from sqldi.ingest.options import DATE_TYPES, NUMBER_TYPES
+from sqldi.names import MAX_NAME_BYTES, letters
 from sqldi.pg.session import Connection, fetch_row
 from sqldi.spelling import option
 
@@ -137,7 +137,7 @@ def match_columns(
     tests: list[Callable[[int, str], bool]] = [
         lambda position, name: headers[position] == name,
         lambda position, name: names[position] == name,
-        lambda position, name: _letters(names[position]) == _letters(name),
+        lambda position, name: letters(names[position]) == letters(name),
     ]
     free = {column.name: column for column in design}
     matched: dict[int, TableColumn] = {}
@@ -151,11 +151,6 @@ def match_columns(
             if len(columns) == len(headers):
                 return dict(enumerate(columns))
     return matched
-
-
-@cache
-def _letters(name: str) -> str:
-    return plain_name(name, (), "column").replace("_", "")
 
 
 def check_columns(missing: Sequence[str], extra: Sequence[str]) -> None:

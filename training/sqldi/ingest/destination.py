@@ -8,8 +8,8 @@ from psycopg import errors, sql
 
 from sqldi.errors import InputError
 from sqldi.ingest.design import TableColumn, read_design
-from sqldi.ingest.names import MAX_NAME_BYTES
 from sqldi.ingest.plan import PlannedColumn
+from sqldi.names import MAX_NAME_BYTES
 from sqldi.pg.session import Connection, fetch_row
 from sqldi.spelling import command, option
 

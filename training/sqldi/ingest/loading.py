@@ -1,10 +1,11 @@
 """Loading a file or a DataFrame into a table, all or nothing."""
 
 import re
-from collections.abc import Callable
+import selectors
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from psycopg import errors, sql
@@ -20,16 +21,15 @@ from sqldi.ingest.destination import (
     reserved_words,
     sql_name,
 )
-from sqldi.ingest.names import plain_name
 from sqldi.ingest.options import LoadOptions
+from sqldi.ingest.parquet import parquet_files
 from sqldi.ingest.plan import LoadPlan, make_plan, open_source
-from sqldi.ingest.refusals import ROW_ERRORS, check_on_server, explained
+from sqldi.ingest.refusals import ROW_ERRORS, TOO_WIDE, check_on_server, explained
+from sqldi.names import plain_name
 from sqldi.pg.errors import Hints
 from sqldi.pg.session import NO_TIMEOUTS, Connection, fetch_row, session
 from sqldi.spelling import option
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from sqldi.threads import ahead
 
 __all__ = ["LoadOptions", "LoadResult", "LoadedColumn", "load"]
 
@@ -55,12 +55,12 @@ class LoadResult:
 
 def load(
     dsn: str,
-    source: "str | Path | DataFrame",
+    source: str | Path | Any,
     table: str | None = None,
     options: LoadOptions = LoadOptions(),  # noqa: B008 (it is frozen)
     progress: Callable[[float], None] | None = None,
 ) -> LoadResult:
-    """Load CSV, TSV, Parquet, xlsx or a DataFrame.
+    """Load CSV, TSV, Parquet, xlsx, a DataFrame of pandas or polars, or an Arrow table.
 
     `table` is written as in SQL, and defaults to the file's name. `progress` is called with the
     share that is done, from 0 to 1.
@@ -82,13 +82,14 @@ def _hints() -> Hints:
         errors.InsufficientPrivilege: f"Give {table} a schema where you may create tables, or a "
         "table that you own.",
         errors.InvalidSchemaName: f"Create the schema first, or choose another {table}.",
+        errors.ProgramLimitExceeded: TOO_WIDE,
         errors.ReadOnlySqlTransaction: "Connect to a writable primary.",
     }
 
 
 def _load(
     connection: Connection,
-    given: "Path | DataFrame",
+    given: Path | pa.Table,
     table: str | None,
     options: LoadOptions,
     progress: Callable[[float], None],
@@ -150,39 +151,52 @@ def _copy(
     with connection.cursor().copy(statement) as copy:
         # An empty header shows COPY how lines end, which it must know to count them right.
         copy.write(b"\n")
-        for batch, cells in plan.converted():
-            text = pa.BufferOutputStream()
-            csv.write_csv(cells, text, csv.WriteOptions(include_header=False))
-            copy.write(text.getvalue().to_pybytes())
-            progress(_FIRST_PASS_SHARE + batch.fraction_read * (1 - _FIRST_PASS_SHARE))
+        for text, fraction_read in ahead(_as_csv(plan)):
+            copy.write(memoryview(text))
+            _drain(connection)
+            progress(_FIRST_PASS_SHARE + fraction_read * (1 - _FIRST_PASS_SHARE))
 
 
-def _frame(source: object) -> "DataFrame":
-    from pandas import DataFrame
+def _as_csv(plan: LoadPlan) -> Iterator[tuple[pa.Buffer, float]]:
+    for batch, cells in plan.converted():
+        text = pa.BufferOutputStream()
+        csv.write_csv(cells, text, csv.WriteOptions(include_header=False))
+        yield text.getvalue(), batch.fraction_read
 
-    if not isinstance(source, DataFrame):
-        raise InputError(
-            f"A {type(source).__name__} cannot be loaded.", "Give a path or a pandas DataFrame."
-        )
-    return source
+
+def _drain(connection: Connection) -> None:
+    """libpq would keep in memory whatever a slower server has not taken yet."""
+    link = connection.pgconn
+    with selectors.DefaultSelector() as waiting:
+        waiting.register(link.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+        while link.flush():
+            waiting.select()
+            link.consume_input()
+
+
+def _frame(source: object) -> pa.Table:
+    from sqldi.ingest.frames import as_arrow  # The Docker worker has no pandas.
+
+    return as_arrow(source)
 
 
 def _readable_path(source: str | Path) -> Path:
     path = Path(source).expanduser()
     if not path.exists():
         raise InputError(f"There is no file {path}.", "Check the path.")
-    if not path.is_file():
+    if not path.is_file() and not path.is_dir():
         raise InputError(
             f"{path} is not a regular file.", "Give one file. It is read twice, so not a pipe."
         )
     return path
 
 
-def _stamp(given: "Path | DataFrame") -> tuple[int, int] | None:
-    return (given.stat().st_size, given.stat().st_mtime_ns) if isinstance(given, Path) else None
+def _stamp(given: Path | pa.Table) -> list[tuple[int, int]]:
+    files = parquet_files(given) if isinstance(given, Path) else []
+    return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
-def _default_table(given: "Path | DataFrame", reserved: set[str]) -> str:
+def _default_table(given: Path | pa.Table, reserved: set[str]) -> str:
     if not isinstance(given, Path):
         raise InputError("A DataFrame has no name for its table.", 'Give one: table="orders".')
     stem = Path(re.sub(r"(?i)\.gz$", "", given.name)).stem

@@ -13,7 +13,7 @@ MAX_COLUMNS = 1600  # PostgreSQL's own limit.
 NUMBER_TYPES = ("integer", "bigint", "numeric", "double precision")
 FLOAT_TYPES = ("real", "double precision")
 DATE_TYPES = ("date", "timestamp", "timestamptz")
-TYPES = ("text", *NUMBER_TYPES, "boolean", *DATE_TYPES, "time")
+TYPES = ("text", *NUMBER_TYPES, "boolean", *DATE_TYPES, "time", "interval")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +33,8 @@ class LoadOptions:
     last_line: int | None = None
     decimal_mark: str | None = None
     date_order: str | None = None
+    # The first of the hundred years that a two-digit year may be.
+    first_year: int | None = None
     null_values: Sequence[str] | None = None
     # SQL types for columns, each named by its header or by its name in the table.
     types: Mapping[str, str] = field(default_factory=dict)
@@ -46,6 +48,7 @@ class LoadOptions:
         _require_at_least("header_line", self.header_line, 0)
         _require_at_least("first_line", self.first_line, (self.header_line or 0) + 1)
         _require_at_least("last_line", self.last_line, self.first_line or 1)
+        _require_at_least("first_year", self.first_year, 1)
         _require_at_least("max_rows", self.max_rows, 1)
         if isinstance(self.null_values, str):
             raise InputError("null_values is one string.", 'Give a list, such as ["NA"].')

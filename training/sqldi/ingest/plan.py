@@ -4,27 +4,24 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqldi.errors import InputError
-from sqldi.ingest import typed
+from sqldi.ingest.body import only_data
 from sqldi.ingest.cells import PADDING
 from sqldi.ingest.columns import Conversion, TypeChooser
 from sqldi.ingest.delimited import read_delimited
 from sqldi.ingest.design import BaseType, TableColumn, check_columns, family, match_columns
 from sqldi.ingest.exact import InFull
-from sqldi.ingest.layout import check_last_row
-from sqldi.ingest.names import column_names
 from sqldi.ingest.options import FLOAT_TYPES, LoadOptions
+from sqldi.ingest.parquet import read_parquet
 from sqldi.ingest.profile import Profile
 from sqldi.ingest.source import CellBatch, InputTable, shown
+from sqldi.names import column_names, find_column
 from sqldi.spelling import option
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from sqldi.threads import ahead
 
 _TEXT_OPTIONS = ("delimiter", "encoding")
 _LINE_OPTIONS = ("header_line", "first_line", "last_line")
@@ -88,30 +85,34 @@ class LoadPlan:
         return held
 
 
-def open_source(given: "Path | DataFrame", options: LoadOptions) -> InputTable:
+def open_source(given: Path | pa.Table, options: LoadOptions) -> InputTable:
     """Choose the reader by the file's first bytes, since its name may mislead."""
     if not isinstance(given, Path):
-        from sqldi.ingest.frames import read_frame  # The Docker worker has no pandas.
+        from sqldi.ingest.frames import read_frame
 
         _refuse_options(options, (*_TEXT_OPTIONS, *_LINE_OPTIONS, "sheet"), "a DataFrame")
         return read_frame(given)
-    with given.open("rb") as file:
-        start = file.read(16)
-    if start.startswith(b"PAR1\x15") or given.suffix.lower() == ".parquet":
+    start = b"" if given.is_dir() else _first_bytes(given)
+    if given.is_dir() or start.startswith(b"PAR1\x15") or given.suffix.lower() == ".parquet":
         _refuse_options(options, (*_TEXT_OPTIONS, *_LINE_OPTIONS, "sheet"), "Parquet")
-        return typed.read_parquet(given)
+        return read_parquet(given)
     if start.startswith(b"PK\x03\x04"):
         from sqldi.ingest.workbook import read_workbook  # openpyxl is slow to import.
 
         _refuse_options(options, _TEXT_OPTIONS, "a workbook")
-        return read_workbook(given, options)
+        return only_data(read_workbook(given, options), options)
     for signature, description in _OTHER_FORMATS.items():
         if start.startswith(signature):
             raise InputError(
                 f"The file is {description}.", "Save it as plain CSV, TSV, Parquet or xlsx."
             )
     _refuse_options(options, ["sheet"], "a text file")
-    return read_delimited(given, options)
+    return only_data(read_delimited(given, options), options)
+
+
+def _first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(16)
 
 
 def make_plan(
@@ -128,7 +129,7 @@ def make_plan(
     demanded = _demanded_types(source.headers, names, options)
     if design is None:
         options.check_types()
-    own_types = [typed.sql_type(field.type) for field in source.schema or ()]
+    own_types = source.own_types
     profiles = [
         _new_profile(
             name, own_types[i] if own_types else None, demanded.get(i), targets.get(i), options
@@ -146,18 +147,15 @@ def make_plan(
         target = profile.target
         if is_empty and not header and not target and profile.null_words_seen <= {""}:
             continue
-        if design is not None and not target:
-            check_columns([], [profile.name])
-        if target and target.is_generated:
-            source.notices.append(f"{target.name}: left out, as the table computes it.")
+        if design is not None and _is_left_out(profile, position in source.unnamed_index, source):
             continue
         if profile.infers:
             conversion = chooser.choose(profile)
         else:
-            conversion = _unparsed(profile, own_types[position], options)
+            conversion = _unparsed(profile, own_types[position] or "text", options)
         if not profile.demanded and conversion.sql_type == "text":
             _remark_on_figures(profile, source.notices)
-        if not header and not target and options.header_line != 0 and source.schema is None:
+        if not header and not target and options.header_line != 0 and not own_types:
             source.notices.append(
                 f"{profile.name} has no header. If the names are on another line, give "
                 f"{option('header_line')}."
@@ -165,6 +163,15 @@ def make_plan(
         is_open = is_empty and not profile.is_stated and not profile.null_words_seen - {""}
         columns.append(PlannedColumn(position, header, profile.name, conversion, is_open, target))
     return LoadPlan(source, columns, rows)
+
+
+def _is_left_out(profile: Profile, is_index: bool, source: InputTable) -> bool:
+    if profile.target is None:
+        check_columns([], [] if is_index else [profile.name])
+        source.notices.append("The index was left out, as the table has no column for it.")
+    elif profile.target.is_generated:
+        source.notices.append(f"{profile.name}: left out, as the table computes it.")
+    return profile.target is None or profile.target.is_generated
 
 
 def _new_profile(
@@ -203,7 +210,11 @@ def _targets(
     missing = [column for column in design if column.name not in filled]
     check_columns(
         [column.name for column in missing if not column.fills_itself],
-        [name for i, name in enumerate(names) if i not in targets and source.headers[i]],
+        [
+            n
+            for i, n in enumerate(names)
+            if source.headers[i] and i not in {*targets, *source.unnamed_index}
+        ],
     )
     if all(column.is_generated for column in targets.values()) and any(source.headers):
         raise InputError("The table computes all of the data's columns.", "Add one that it stores.")
@@ -242,7 +253,7 @@ def _trimming(source: InputTable, wanted: Sequence[bool]) -> InputTable:
             pairs = zip(batch.columns, wanted, strict=True)
             yield replace(batch, columns=[pc.utf8_trim(c, PADDING) if w else c for c, w in pairs])
 
-    numbers = {i for i, f in enumerate(source.schema or ()) if typed.sql_type(f.type) != "text"}
+    numbers = {i for i, own in enumerate(source.own_types) if own not in (None, "text")}
     return replace(source, batches=batches, point_columns=numbers)
 
 
@@ -253,18 +264,15 @@ def _profile(
     progress: Callable[[float], None],
 ) -> int:
     _check_rows(source.known_rows or 0, options)
-    rows, last = 0, None
-    for batch in filter(len, source.batches()):
-        rows, last = rows + len(batch), batch
+    rows = 0
+    for batch in ahead(filter(len, source.batches())):
+        rows += len(batch)
         _check_rows(rows, options)
         for profile, cells in zip(profiles, batch.columns, strict=True):
             profile.add(cells, partial(_place, source.unit, batch.line_of))
         progress(batch.fraction_read)
-    if last is None:
+    if not rows:
         raise InputError("There are no rows to load.", "Check that the export is complete.")
-    if source.schema is None and options.last_line is None:
-        cells = [column[-1].as_py() for column in last.columns]
-        check_last_row(cells, partial(last.line_of, len(last) - 1), source.unit)
     return rows
 
 
@@ -282,10 +290,12 @@ def _check_rows(rows: int, options: LoadOptions) -> None:
 
 def _demanded_types(headers: list[str], names: list[str], options: LoadOptions) -> dict[int, str]:
     positions = {label: i for labels in (headers, names) for i, label in enumerate(labels)}
-    for column in options.types:
-        if column not in positions:
+    demanded = {}
+    for column, sql_type in options.types.items():
+        if (found := column if column in positions else find_column(column, names)) is None:
             raise InputError(
                 f"{option('types')} names {column!r}, which is not a column.",
                 f"The columns are {', '.join(names)}.",
             )
-    return {positions[column]: sql_type for column, sql_type in options.types.items()}
+        demanded[positions[found]] = sql_type
+    return demanded

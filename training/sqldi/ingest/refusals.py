@@ -25,6 +25,10 @@ ROW_ERRORS = (
     errors.SyntaxError,
     errors.ProgramLimitExceeded,
 )
+TOO_WIDE = (
+    "A row holds 8 kB of numbers, which is about 1,000 columns of double precision. Load the "
+    "columns that you need, split them over several tables, or save them as 4-byte floats."
+)
 # A unique index need not be a constraint.
 _CONSTRAINED = """
 SELECT attname FROM pg_attribute, LATERAL (SELECT coalesce(
@@ -75,6 +79,8 @@ def explained(connection: Connection, error: psycopg.Error, oid: int, plan: Load
         failure.message = f"{place} {printable(fault)}: {failure.message}"
     if isinstance(error, errors.NotNullViolation):
         failure.hint = f"Give it a value. {option('null_values')} sets the words that mean NULL."
+    elif isinstance(error, errors.ProgramLimitExceeded) and not error.diag.constraint_name:
+        failure.hint = TOO_WIDE
     elif isinstance(error, errors.IntegrityError):
         failure.hint = "Mend the row, or change the constraint. No option of a load does that."
     elif isinstance(error, errors.DataError | errors.SyntaxError) and any(

@@ -1,123 +1,129 @@
-"""Arrow data, such as a Parquet file's, whose columns bring their own types."""
+"""Arrow data, from Parquet or a DataFrame, whose columns bring their own types."""
 
-import json
-import math
-from collections.abc import Callable, Iterator
-from decimal import Decimal
-from functools import partial
-from pathlib import Path
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import parquet, types
+from pyarrow import types
 
 from sqldi.errors import InputError
-from sqldi.ingest.source import CellBatch, InputTable, check_width
-
-BATCH_CELLS = 200_000
-_SQL_TYPES = (
-    (types.is_boolean, "boolean"),
-    (types.is_uint64, "numeric"),
-    (types.is_int64, "bigint"),
-    (types.is_uint32, "bigint"),
-    (types.is_integer, "integer"),
-    (types.is_float64, "double precision"),
-    (types.is_floating, "real"),
-    (types.is_decimal, "numeric"),
-    (types.is_date, "date"),
-    (types.is_time, "time"),
-    (types.is_duration, "interval"),
-    (types.is_nested, "jsonb"),
-    (types.is_binary, "bytea"),
-    (types.is_large_binary, "bytea"),
-    (types.is_fixed_size_binary, "bytea"),
+from sqldi.ingest.arrow_text import as_text, known_type, sql_type
+from sqldi.ingest.source import (
+    BATCH_BYTES,
+    BATCH_CELLS,
+    CellBatch,
+    InputTable,
+    check_width,
+    grouped,
 )
 
+# Nothing tells how large stored rows are until they are unpacked, so that is done a few at a time.
+_STEP_ROWS = 128
+_UNNAMED_INDEX = re.compile(r"__index_level_(\d+)__")
 
-def read_parquet(path: Path) -> InputTable:
-    try:
-        with parquet.ParquetFile(path) as file:
-            schema, rows = file.schema_arrow, file.metadata.num_rows
-    except (pa.ArrowException, OSError) as error:
-        raise _damaged(error) from None
+
+def step_for(first_row: pa.RecordBatch | None) -> int:
+    size = 0 if first_row is None else _unpacked(first_row).nbytes
+    return max(1, min(_STEP_ROWS, BATCH_BYTES // max(size, 1)))
+
+
+def read_table(table: pa.Table) -> InputTable:
+    def pieces() -> Iterator[pa.RecordBatch]:
+        for chunk in filter(len, table.to_batches()):
+            step = step_for(chunk.slice(0, 1))
+            yield from (chunk.slice(start, step) for start in range(0, len(chunk), step))
+
+    return read_arrow(table.schema, pieces, len(table))
+
+
+def read_arrow(
+    schema: pa.Schema, pieces: Callable[[], Iterator[pa.RecordBatch]], rows: int
+) -> InputTable:
+    """`pieces` yields the rows, as many at a time as `step_for` allows."""
     check_width(len(schema))
-    batches = partial(_parquet_batches, path, len(schema), rows)
-    return InputTable(headers=schema.names, batches=batches, schema=schema, known_rows=rows)
+    kinds = [known_type(field) for field in schema]
+    counted = _counted_index(schema, rows)
+    names = [counted[0], *schema.names] if counted else schema.names
+
+    def batches() -> Iterator[CellBatch]:
+        done = 0
+        for table in _bounded(pieces(), BATCH_CELLS // len(schema)):
+            start, done = done, done + len(table)
+            columns = list(map(_written, schema.names, table.columns, kinds))
+            if counted:
+                labels = counted[1][start:done]
+                index = np.arange(labels.start, labels.stop, labels.step)
+                columns.insert(0, pa.array(index).cast(pa.string()))
+            yield CellBatch(columns, range(start + 1, done + 1).__getitem__, done / max(rows, 1))
+
+    levels = {i: int(m[1]) for i, name in enumerate(names) if (m := _UNNAMED_INDEX.fullmatch(name))}
+    is_single = list(levels.values()) == [0] and "index" not in names
+    renamed = {i: "index" if is_single else f"level_{level}" for i, level in levels.items()}
+    return InputTable(
+        headers=[renamed.get(position, name) for position, name in enumerate(names)],
+        batches=batches,
+        own_types=["bigint"] * bool(counted) + list(map(sql_type, kinds)),
+        known_rows=rows,
+        unnamed_index=set(levels),
+    )
 
 
-def sql_type(arrow_type: pa.DataType) -> str:
-    if types.is_dictionary(arrow_type):
-        return sql_type(arrow_type.value_type)
-    if types.is_timestamp(arrow_type):
-        return "timestamptz" if arrow_type.tz else "timestamp"
-    if isinstance(arrow_type, pa.BaseExtensionType):
-        return "uuid" if arrow_type.extension_name == "arrow.uuid" else "text"
-    return next((name for fits, name in _SQL_TYPES if fits(arrow_type)), "text")
+def index_field(name: object, level: int) -> str:
+    """Name a level of an index as pandas does in Arrow."""
+    return f"__index_level_{level}__" if name is None else str(name)
 
 
-def as_text(values: pa.Array) -> pa.Array:
-    """Write values as PostgreSQL reads them."""
+def _counted_index(schema: pa.Schema, rows: int) -> tuple[str, range] | None:
+    """pandas stores an index of even steps, such as the years 2001 to 2024, in metadata alone."""
+    metadata: dict[str, Any] = schema.pandas_metadata or {}
+    for index in metadata.get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] not in schema.names:
+            labels = range(index["start"], index["stop"], index["step"])
+            if len(labels) == rows and (index["name"] is not None or labels != range(rows)):
+                return index_field(index["name"], 0), labels
+    return None
+
+
+def _bounded(pieces: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[pa.Table]:
+    small = (part for piece in pieces for part in _halved(_unpacked(piece)))
+    for group in grouped(small, lambda part: (len(part[0]), part[1]), most_rows):
+        yield pa.Table.from_batches([piece for piece, _ in group])
+
+
+def _halved(piece: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, int]]:
+    if (size := piece.nbytes) <= BATCH_BYTES or len(piece) == 1:
+        yield piece, size
+    else:
+        yield from _halved(piece.slice(0, len(piece) // 2))
+        yield from _halved(piece.slice(len(piece) // 2))
+
+
+def _unpacked(piece: pa.RecordBatch) -> pa.RecordBatch:
+    """Give each row its own copy of a value that rows share, so that sizes can be measured."""
+    if not any(map(_is_shared, piece.schema.types)):
+        return piece
+    return pa.record_batch(list(map(_copied, piece.columns)), names=piece.schema.names)
+
+
+def _is_shared(kind: pa.DataType) -> bool:
+    return bool(types.is_dictionary(kind) or kind in (pa.string_view(), pa.binary_view()))
+
+
+def _copied(values: pa.Array) -> pa.Array:
     if types.is_dictionary(values.type):
-        return as_text(values.dictionary).take(values.indices)
-    if isinstance(values.type, pa.BaseExtensionType):
-        return _each(values, str)
-    match sql_type(values.type):
-        case "jsonb":
-            return _each(values, as_json)
-        case "bytea":
-            return _each(values, lambda value: f"\\x{value.hex()}")
-        case "interval" if values.type.unit == "ns" and _has_nanoseconds(values):
-            return _each(values.cast(pa.int64()), lambda n: f"{Decimal(n).scaleb(-9):f} seconds")
-        case "interval":
-            micros = values.cast(pa.duration("us")).cast(pa.int64())
-            return pc.binary_join_element_wise(micros.cast(pa.string()), "microseconds", " ")
-        case "timestamptz":
-            values = values.cast(pa.timestamp(values.type.unit, "UTC"))
-        case "real":
-            values = values.cast(pa.float32())
-    return values.cast(pa.string())
+        return _copied(values.dictionary).take(values.indices)
+    if not _is_shared(values.type):
+        return values
+    return values.cast(pa.large_string() if values.type == pa.string_view() else pa.large_binary())
 
 
-def _has_nanoseconds(values: pa.Array) -> bool:
-    return bool((values.cast(pa.int64()).fill_null(0).to_numpy() % 1000).any())
-
-
-def as_json(value: object, default: Callable[[object], object] = str) -> str:
-    return json.dumps(_finite(value), default=default)
-
-
-def _each(values: pa.Array, write: Any) -> pa.Array:
-    return pa.array([None if v is None else write(v) for v in values.to_pylist()], pa.string())
-
-
-def _finite(value: object) -> object:
-    """JSON has no NaN or infinity."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.astype(str).tolist() if value.dtype.kind == "M" else value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _parquet_batches(path: Path, width: int, rows: int) -> Iterator[CellBatch]:
+def _written(name: str, column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
     try:
-        with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-            yield from numbered(file.iter_batches(BATCH_CELLS // width, use_threads=False), rows)
-    except (pa.ArrowException, OSError) as error:
-        raise _damaged(error) from None
-
-
-def numbered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[CellBatch]:
-    done = 0
-    for batch in batches:
-        lines = range(done + 1, done + len(batch) + 1)
-        done += len(batch)
-        yield CellBatch([as_text(c) for c in batch.columns], lines.__getitem__, done / max(rows, 1))
-
-
-def _damaged(error: Exception) -> InputError:
-    return InputError(f"The Parquet data cannot be read: {error}", "Get the file again.")
+        return as_text(column.combine_chunks(), kind)
+    except (OverflowError, ValueError, NotImplementedError) as error:
+        raise InputError(
+            f"Column {name} has a value that cannot be loaded: {error}.",
+            "Mend the value, or leave the column out.",
+        ) from None

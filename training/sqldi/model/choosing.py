@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sqldi.model.columns import ColumnFacts, Family
-from sqldi.model.evidence import Evidence, is_named_as_identifier
+from sqldi.model.evidence import Evidence
 from sqldi.model.kinds import KINDS
 from sqldi.model.kinds.categorical import CategoricalColumn
 from sqldi.model.kinds.key import KeyColumn, key_name
+from sqldi.model.naming import FRAME_INDEX, is_named_as_identifier
 
 IGNORED = "ignored"
 
@@ -49,11 +50,12 @@ def choose_kinds(
 ) -> list[Choice]:
     """`counter` is the part of the composite key that only numbers rows, if it has one."""
     seen = {column.name: evidence.get(column.name, Evidence()) for column in columns}
+    first = next((column for column in columns if column.name != FRAME_INDEX), None)
     identifiers = [
         column
         for column in columns
         if column.name not in given
-        and _identifies_rows(column, seen[column.name], is_first=column is columns[0])
+        and _identifies_rows(column, seen[column.name], is_first=column is first)
     ]
     key = next((name for name, kind in given.items() if kind == KeyColumn.kind), None)
     if composite is not None:
@@ -96,13 +98,15 @@ def _identifies_rows(column: ColumnFacts, evidence: Evidence, *, is_first: bool)
     if not evidence.is_whole:
         return False
     # Amounts can all differ too, so a number needs more than that to pass as an identifier.
-    looks_the_part = is_named_as_identifier(column.name) or (is_first and evidence.is_serial)
+    is_named = is_named_as_identifier(column.name) or column.name == FRAME_INDEX
+    looks_the_part = is_named or (is_first and evidence.is_serial)
     return column.has_unique_index or (evidence.is_unique and looks_the_part)
 
 
 def _fitness_as_key(column: ColumnFacts) -> tuple[bool, ...]:
     return (
         column.is_primary_key,
+        column.name != FRAME_INDEX,
         column.name.lower() == "id",
         column.has_unique_index,
         is_named_as_identifier(column.name),

@@ -1,4 +1,4 @@
-"""What a column's name and a sample of its values suggest about it."""
+"""What a sample of a column's values suggests about it."""
 
 import re
 from dataclasses import dataclass
@@ -11,12 +11,6 @@ from sqldi.model.arrays import Doubles, Tokens, without_blanks
 
 # Longer values are cut to this many characters before they are judged.
 SAMPLED_CHARACTERS = 300
-
-_NAME_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_IDENTIFIER_WORDS = {"id", "uuid", "guid", "key", "pk", "no", "nr", "nbr", "num", "number"}
-_CODE_WORDS = {"code", "cd", "fk", "ref", "sku", "zip", "type", "status", "category", "phone"}
-_RUN_TOGETHER_ENDINGS = ("code", "userid", "customerid", "productid", "orderid", "itemid")
-_COUNTER_WORDS = {"line", "lineno", "linenumber", "seq", "seqno", "sequence", "pos", "position"}
 
 # In fewer values than this, having no duplicate may well be chance.
 _ENOUGH_FOR_UNIQUE = 20
@@ -37,28 +31,6 @@ class Evidence:
     is_flag: bool = False
     is_spread_like_codes: bool = False
     has_short_labels: bool = False
-
-
-def is_named_as_identifier(name: str) -> bool:
-    return _last_word(name) in _IDENTIFIER_WORDS or _last_word(name).endswith("id")
-
-
-def is_named_as_code(name: str) -> bool:
-    word = _last_word(name)
-    return word in _IDENTIFIER_WORDS | _CODE_WORDS or word.endswith(_RUN_TOGETHER_ENDINGS)
-
-
-def is_named_as_counter(name: str) -> bool:
-    words = {word.lower() for word in _NAME_WORDS.findall(name)}
-    return words == {"id"} or (
-        bool(words & _COUNTER_WORDS) and words <= _COUNTER_WORDS | _IDENTIFIER_WORDS - {"id"}
-    )
-
-
-def names_another_thing(name: str, table: str) -> bool:
-    """In a table of orders, product_id does and order_id does not."""
-    *thing, last = [word.lower() for word in _NAME_WORDS.findall(name)] or [""]
-    return last == "id" and bool(thing) and thing[-1] not in table.lower()
 
 
 def examine_strings(name: str, sample: Tokens) -> Evidence:
@@ -98,13 +70,6 @@ def examine_arrays(sample: Tokens) -> Evidence:
         is_whole=all(label.isdecimal() for label in labels),
         has_short_labels=is_short and come_back and not are_flags,
     )
-
-
-def _last_word(name: str) -> str:
-    words = _NAME_WORDS.findall(name)
-    word = words[-1].lower() if words else ""
-    # Common names of quantities that only happen to end in "id".
-    return "" if word.endswith(("paid", "bid", "acid", "valid")) else word
 
 
 def _is_unique(name: str, sample: Tokens) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from psycopg import sql
 
 from sqldi.model.columns import Family
-from sqldi.model.evidence import is_named_as_counter, names_another_thing
+from sqldi.model.naming import is_named_as_counter, names_another_thing
 from sqldi.pg.session import fetch_row
 from sqldi.source.snapshot import Source
 

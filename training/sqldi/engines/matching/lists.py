@@ -13,10 +13,11 @@ from sqldi.errors import InputError
 from sqldi.model.arrays import Integers, Tokens
 from sqldi.model.choosing import IGNORED, Choice
 from sqldi.model.columns import Family, Scale
-from sqldi.model.evidence import examine_numbers, is_named_as_identifier
+from sqldi.model.evidence import examine_numbers
 from sqldi.model.kinds.key import KeyColumn
 from sqldi.model.kinds.numeric import NumericColumn
 from sqldi.model.matching.comparing import Field
+from sqldi.model.naming import is_named_as_identifier
 from sqldi.model.pairing import Cells
 from sqldi.options import TrainOptions
 from sqldi.pg.relation import Relation, SourceColumn

@@ -8,7 +8,7 @@ from psycopg import errors, sql
 from pyarrow import csv
 
 from sqldi.errors import InputError
-from sqldi.ingest.names import MAX_NAME_BYTES
+from sqldi.names import MAX_NAME_BYTES
 from sqldi.pg.relation import Relation, SourceColumn, describe_columns, find_relation
 from sqldi.pg.session import Connection, fetch_row
 from sqldi.source.records import key_sql

@@ -1,8 +1,9 @@
 """A column of labels: each distinct value is a token."""
 
 from sqldi.model.columns import ColumnFacts, Family
-from sqldi.model.evidence import Evidence, is_named_as_code
+from sqldi.model.evidence import Evidence
 from sqldi.model.kinds.base import Column
+from sqldi.model.naming import is_named_as_code
 
 
 class CategoricalColumn(Column):

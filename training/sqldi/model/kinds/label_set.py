@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from sqldi.errors import InputError
 from sqldi.model.columns import ColumnFacts, Family
-from sqldi.model.evidence import Evidence, is_named_as_code
+from sqldi.model.evidence import Evidence
 from sqldi.model.kinds.text import TextColumn
+from sqldi.model.naming import is_named_as_code
 from sqldi.spelling import option
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from sqldi.model.columns import ColumnFacts
-from sqldi.model.evidence import is_named_as_code
+from sqldi.model.naming import is_named_as_code
 
 MOST_PAIRS = 3
 # Each value must have this many partners on average, on both sides. A title has only one film.

@@ -1,8 +1,11 @@
-"""Names that need no quoting in SQL."""
+"""Columns' names: making one that needs no quoting, and finding one as a user spells it."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+
+from sqldi.errors import InputError
 
 MAX_NAME_BYTES = 63
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
@@ -42,6 +45,30 @@ def column_names(headers: Sequence[str], reserved: Collection[str]) -> list[str]
             taken.add(name)
         names.append(name)
     return names
+
+
+@lru_cache(4096)
+def letters(name: str) -> str:
+    """What is left of a name without its case, accents, blanks and punctuation."""
+    return plain_name(name, (), "column").replace("_", "")
+
+
+def find_column(given: object, names: Collection[str]) -> str | None:
+    """Find a column by its name, in any letter case, or by the header that it was loaded from."""
+    if not isinstance(given, str):
+        return None
+    if given in names:
+        return given
+    spellings: list[Callable[[str], str]] = [str.lower, lambda n: plain_name(n, (), ""), letters]
+    for spell in spellings:
+        wanted = spell(given)
+        found = [name for name in names if wanted and spell(name) == wanted]
+        if len(found) > 1:
+            listed = " or ".join(f'"{name}"' for name in found)
+            raise InputError(f'"{given}" could be the column {listed}.', "Write it exactly.")
+        if found:
+            return found[0]
+    return None
 
 
 def _fitted(name: str, suffix: str) -> str:
