@@ -139,7 +139,50 @@ PAIRS = {
         """SELECT PAID + 1 YEAR, R.PAID - (1 + 1) MONTHS - DAY(PAID) DAYS, 2 DAYS + PAID
            FROM REFUNDS R WHERE ID = 'c1' AND PAID < CURRENT DATE - 30 DAYS
            AND CURRENT TIMESTAMP > PAID""",
-        "SELECT '2024-11-21'::timestamp, '2023-08-31'::timestamp, '2023-11-23'::timestamp",
+        "SELECT '2024-11-21'::date, '2023-08-31'::date, '2023-11-23'::date",
+    ),
+    "a duration keeps the type of what it is added to": (
+        """SELECT DATE('31.01.2024') + 1 MONTH, TIMESTAMP('2024-01-31-13.30.00') - -1 DAY + 2 HOURS,
+                  T.AT + 1 HOUR - 1 DAY, CASE WHEN 1 = 1 THEN T.ON END + 1 YEAR
+           FROM (SELECT TIMESTAMP '2024-01-02 10:00' AS AT, DATE '2024-02-29' AS "on") T""",
+        """SELECT '2024-02-29'::date, '2024-02-01 15:30'::timestamp, '2024-01-01 11:00'::timestamp,
+                  '2025-02-28'::date""",
+    ),
+    "differences": (
+        """SELECT DATE('3/15/2000') - '12/31/1999', PAID - DATE('2025-01-22'),
+                  TIME('11:02:26') - '00:32:56', YEAR(PAID - '1990-11-22'),
+                  MONTH((PAID + 1 DAY - DATE('1990-01-01'))), DAYS(PAID) - DAYS('2023-01-01'),
+                  HOUR(TIME('13.30.00') - TIME('10:45:00')), YEAR(PAID - 11 MONTHS),
+                  TIMESTAMP('2024-03-02-10.00.00') - TIMESTAMP('2024-01-01-09.59.58.5')
+           FROM REFUNDS WHERE ID = 'c1'""",
+        "SELECT 215, -10201, 102930, 32, 10, 324, 2, 2022, 201000001.5",
+    ),
+    "casts cut off": (
+        """SELECT CAST(2.9 AS INTEGER), CAST(-0.678 AS DECIMAL(5, 2)), CAST(N AS SMALLINT) * 2,
+                  CAST(N / 2 AS NUMERIC(3, 1)), CAST(N AS DEC), CAST(NULL AS INT), CAST('7' AS INT),
+                  CAST(COUNT(*) + 0.5 AS BIGINT) FROM (SELECT 2.99 AS N) GROUP BY N""",
+        "SELECT 2, -0.67, 4, 1.4, 2, NULL, 7, 1",
+    ),
+    "dates as numbers": (
+        """SELECT INTEGER(PAID), INT(TIME('13.30.05')), BIGINT(TIMESTAMP('2024-01-02-03.04.05.9')),
+                  DAYS('0001-01-01'), DAYS(PAID), HOUR('13.30.00'), SECOND('13:30:59.9')
+           FROM REFUNDS WHERE ID = 'c1'""",
+        "SELECT 20231121, 133005, 20240102030405, 1, 738845, 13, 59",
+    ),
+    "strings": (
+        """SELECT STRIP('  a b '), STRIP('00120', L, '0'), STRIP(' a ', TRAILING), STRIP(CHAR(42)),
+                  CHAR(PAID), CHAR(PAID, USA), CHAR(PAID, EUR), CHAR(TIME('13:30:00')), CHAR(-0.50),
+                  CHAR('abcdef', 3), CHAR(TIMESTAMP('2024-01-02 03:04:05')), ID CONCAT UCASE(ID),
+                  CONCAT(ID, NULL), VALUE(NULL, 1) FROM REFUNDS WHERE ID = 'c1'""",
+        """SELECT 'a b', '120', ' a', '42', '2023-11-21', '11/21/2023', '21.11.2023', '13.30.00',
+                  '-.50', 'abc', '2024-01-02-03.04.05.000000', 'c1C1', NULL, 1""",
+    ),
+    "the functions of Db2's first release": (
+        """SELECT SYSFUN.AI_SIMILARITY('KIND', KIND, 'VENDOR', 'v1', 'PUBLIC', 'ORDERS'),
+                  SYSFUN.AI_SEMANTIC_CLUSTER('VENDOR', VENDOR, 'VENDOR', 'v2', 'PUBLIC', 'ORDERS'),
+                  SYSFUN.AI_SIMILARITY(VENDOR, 'v1') FROM ORDERS WHERE ID = 'c1'""",
+        f"""SELECT {KIND_TO_V1_PORTABLY}, ai_similarity(vendor, 'v2'), ai_similarity(vendor, 'v1')
+            FROM orders WHERE id = 'c1'""",
     ),
     "aliases beside the keywords they spell": (
         """SELECT LEFT(LEFT.NAME, 1) LEFT, LEFT.NAME DESC, CASE WHEN 1 = 1 THEN 2 END END,

@@ -21,6 +21,7 @@ from sqldi.errors import InputError
         "SELECT a::decimal(5,2), b[1:n], now() + INTERVAL '1' DAY, c::double precision FROM t",
         "SELECT CASE WHEN a THEN b END, a IS TRUE, USER, d + day FROM t ORDER BY 1 DESC LIMIT 1",
         "SELECT ROUND(ts, 'MM'), ROUND(x) FROM a JOIN model USING (id) FOR UPDATE",
+        "CREATE TABLE t (a CHAR(5), b TIME(3), c VARCHAR(9)); SELECT a - b, '1.30', d - 1 FROM t",
         "FETCH NEXT FROM c; SHOW  x; SELECT 1e5, .5, 0x1F, X'1F', N'é', 1a",
     ],
 )
@@ -59,6 +60,11 @@ def test_everything_else_is_kept(script):
             "SELECT a DESC FROM t; SELECT a FROM t ORDER BY a DESC, desc",
             'SELECT a "desc" FROM t; SELECT a FROM t ORDER BY a DESC, desc',
         ),
+        ("SET CURRENT SCHEMA = 'DSNAIDB';", "SET search_path = dsnaidb, public;"),
+        (
+            "SET SCHEMA Sales; SET CURRENT SQLID='a b'",
+            'SET search_path = sales, public; SET search_path = "a b", public',
+        ),
         ("SELECT CURRENT/**/TIME, -a day FROM t", 'SELECT LOCALTIME/**/, -a "day" FROM t'),
     ],
 )
@@ -87,6 +93,14 @@ def test_only_db2s_words_change(db2, postgres):
         ("AI_COMMONALITY(a USING MODEL COLUMN t.)", "one column's name"),
         ("AI_COMMONALITY(a USING MODEL COLUMN b USING MODEL COLUMN c)", "one column's name"),
         ("AI_COMMONALITY(UPPER(a USING MODEL COLUMN b))", "not directly in an argument"),
+        ("* FROM SYSAIDB.SYSAIOBJECTS", "SYSAIDB.SYSAIOBJECTS is Db2's"),
+        ('* FROM "SYSIBM"."SYSTABLES"', "cannot be translated"),
+        ("DIGITS(a) FROM t", "DIGITS is Db2's"),
+        ("a FROM t GROUP BY a WITH ROLLUP", "WITH ROLLUP is Db2's"),
+        ("1; SET CURRENT DEGREE = 'ANY'", "SET CURRENT is Db2's"),
+        ("1; SET CURRENT SCHEMA = :s", "only a name"),
+        ("CHAR(a, ',')", "CHAR cannot be translated"),
+        ("SYSFUN.AI_SIMILARITY(c, a, c, b, 'S', 'T')", "with these arguments"),
         ("a INTO :x FROM t", "INTO a host variable"),
         (":a:null", "indicator variable"),
         ("a FROM t WITH RS USE AND KEEP UPDATE LOCKS", "USE AND KEEP"),
@@ -103,11 +117,12 @@ def test_bad_input_is_refused_with_its_line(third_line, problem):
 def test_a_damaged_query_is_translated_or_refused_and_keeps_its_lines():
     query = """WITH do ( a ) AS ( SELECT YEAR ( ? ) year FROM SYSIBM.SYSDUMMY1 ) SELECT SUM ( a ) ,
         DECIMAL ( AI_SIMILARITY ( a , :b USING MODEL COLUMN t . c ) , 5 , 2 ) AS desc , d + 1 DAY
+        , STRIP ( CHAR ( d - CURRENT DATE ) , L ) , CAST ( MONTH ( d - '1.1.2000' ) AS INT )
         FROM t JOIN do ON 1 = 1 WHERE a > 'x' GROUP BY a HAVING a ORDER BY desc WITH UR ;"""
     words = query.split()
     generator = random.Random(1)
     translated = 0
-    for _ in range(300):
+    for _ in range(600):
         damaged = words.copy()
         for _ in range(3):
             position = generator.randrange(len(damaged))

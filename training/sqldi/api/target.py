@@ -24,6 +24,12 @@ def embedded_server(on_progress: Callable[[str], None] | None = None) -> Embedde
     return EmbeddedServer(default_home(), on_progress=on_progress)
 
 
+def has_target(dsn: str | None) -> bool:
+    """Tell whether `resolve_target` would find a database without creating one."""
+    is_named = dsn or any(os.environ.get(name) for name in ("SQLDI_DSN", *_LIBPQ_TRIGGERS))
+    return bool(is_named) or embedded_server().status().created
+
+
 def resolve_target(
     dsn: str | None = None, on_progress: Callable[[str], None] | None = None
 ) -> Target:

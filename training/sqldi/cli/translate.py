@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sqldi.cli.common import stderr, stdout
+from sqldi.cli.common import DsnOption, stderr, stdout
 from sqldi.errors import InputError
 from sqldi.printable import printable_sql
 
@@ -25,11 +25,15 @@ def translate(
             show_default=False,
         ),
     ] = None,
+    dsn: DsnOption = None,
 ) -> None:
-    """Rewrite queries written for Db2 SQL Data Insights so that PostgreSQL runs them."""
+    """Rewrite queries written for Db2 SQL Data Insights so that PostgreSQL runs them.
+
+    If there is a database, it looks up the names and types of their columns there.
+    """
     from sqldi.api.translation import translate_script
 
-    translated, notices = translate_script(_read(file), encoding)
+    translated, notices = translate_script(_read(file), encoding, dsn)
     for notice in notices:
         stderr.print(f"Note: {notice}")
     if sys.stdout.isatty():

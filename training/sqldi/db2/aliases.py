@@ -16,10 +16,9 @@ def quote(word: Token) -> None:
 
 def quote_reserved_aliases(statement: Statement) -> None:
     selects = find_selects(statement)
-    aliases = set(_cte_names(statement))
+    aliases = set(table_names(statement, selects))
     for select in selects:
-        aliases.update(_table_aliases(statement, select))
-        for alias in _column_aliases(statement, select):
+        for alias in column_aliases(statement, select):
             aliases.add(alias)
             if statement[alias].key in POSTGRES_NEEDS_AS and statement[alias - 1].key != "as":
                 quote(statement[alias])
@@ -31,7 +30,14 @@ def quote_reserved_aliases(statement: Statement) -> None:
                 quote(statement[position])
 
 
-def _column_aliases(statement: Statement, select: Select) -> Iterator[int]:
+def table_names(statement: Statement, selects: list[Select]) -> Iterator[int]:
+    """Yield the names that the statement gives to tables and CTEs, and lists for their columns."""
+    yield from _cte_names(statement)
+    for select in selects:
+        yield from _table_aliases(statement, select)
+
+
+def column_aliases(statement: Statement, select: Select) -> Iterator[int]:
     for item in statement.items(select.clauses["select"]):
         if len(item) > 1 and (
             statement[item[-2]].key == "as" or _ends_in_bare_alias(statement, item)

@@ -47,4 +47,13 @@ AGGREGATES = _words("""
     string_agg sum var var_pop var_samp variance variance_samp xmlagg
 """)
 
+# The functions that take a field, and the type that has it.
+FIELDS = dict.fromkeys(("year", "quarter", "month", "day"), "date") | dict.fromkeys(
+    ("hour", "minute", "second"), "time"
+)
+DURATION_UNITS = _words("""
+    year years month months day days hour hours minute minutes second seconds
+    microsecond microseconds
+""")
+
 AI_FUNCTIONS = _words("ai_analogy ai_commonality ai_semantic_cluster ai_similarity")

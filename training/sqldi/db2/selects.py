@@ -38,6 +38,15 @@ def find_selects(statement: Statement) -> list[Select]:
     return [_read_select(statement, start) for start in statement.find("select")]
 
 
+def written_tables(statement: Statement) -> Iterator[TableReference]:
+    for opening in ("update", "insert|merge into", "delete from"):
+        for start in statement.find(opening):
+            name = statement.name_at(start + len(opening.split()))
+            has_alias = not statement.matches(name.stop, "set|values")
+            if name and not statement.matches(start - 1, "for|then|do"):
+                yield TableReference(name, _alias_at(statement, name.stop) if has_alias else None)
+
+
 def _read_select(statement: Statement, start: int) -> Select:
     starts: dict[str, int] = {}
     stop = statement.span.stop

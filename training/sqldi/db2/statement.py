@@ -32,6 +32,11 @@ class Token:
     def is_name(self) -> bool:
         return self.kind in (TokenKind.WORD, TokenKind.QUOTED_NAME)
 
+    @property
+    def text(self) -> str:
+        """What a string holds."""
+        return self.key[self.key.index("'") + 1 : -1].replace("''", "'")
+
     def close_up(self) -> None:
         """Drop the blanks before the token, unless they indent a line."""
         trimmed = self.gap.rstrip(" \t")
@@ -128,6 +133,17 @@ class Statement:
         if previous.kind in (TokenKind.SYMBOL, TokenKind.END):
             return previous.key in (")", "]", "?")
         return previous.key not in BEFORE_OPERAND or self[position - 2].key == "."
+
+    def is_call(self, name: int) -> bool:
+        """Tell a built-in's call from another schema's function, a type, or a column list."""
+        return not (
+            self.matches(name - 1, ".|:|)|as|into|table|view|function")
+            or self.matches(self.partner(name + 1) + 1, "as (")
+        )
+
+    def wrap(self, span: range, before: str, after: str) -> None:
+        self[span.start].output = before + self[span.start].output
+        self[span[-1]].output += after
 
     def replace(self, span: range, text: str) -> None:
         """Put `text` in place of the tokens. Comments and line breaks among them stay."""

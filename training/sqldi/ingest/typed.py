@@ -31,7 +31,10 @@ def step_for(first_row: pa.RecordBatch | None) -> int:
 
 def read_table(table: pa.Table) -> InputTable:
     def pieces() -> Iterator[pa.RecordBatch]:
-        for chunk in filter(len, table.to_batches()):
+        for stored in filter(len, table.to_batches()):
+            chunk = pa.record_batch(
+                list(map(_with_own_labels, stored.columns)), names=stored.schema.names
+            )
             step = step_for(chunk.slice(0, 1))
             yield from (chunk.slice(start, step) for start in range(0, len(chunk), step))
 
@@ -105,6 +108,13 @@ def _unpacked(piece: pa.RecordBatch) -> pa.RecordBatch:
     if not any(map(_is_shared, piece.schema.types)):
         return piece
     return pa.record_batch(list(map(_copied, piece.columns)), names=piece.schema.names)
+
+
+def _with_own_labels(values: pa.Array) -> pa.Array:
+    """Copy a dictionary's labels once, and not for every step."""
+    if not types.is_dictionary(values.type):
+        return values
+    return pa.DictionaryArray.from_arrays(values.indices, _copied(values.dictionary))
 
 
 def _is_shared(kind: pa.DataType) -> bool:
