@@ -51,11 +51,18 @@ BEGIN
 END
 $$;
 
--- For each column, the inner product of `probe` and that column's part of the value's vector, and
--- what the column holds in the value's current rows: its one value, or its commonest tokens.
+-- For each value and column: the inner product of the value's probe, or of the only probe, and that
+-- column's part of the value's vector; and what the column holds in the value's current rows. `held`
+-- words that as its one value, or its commonest tokens. The arrays list its most telling tokens: their
+-- shares of these rows, their shares of all trained rows, and their parts of the product.
+--
+-- `asked_places` numbers the value that each token is of; without it, all are of one. Without
+-- `probes`, each token is a value, whose probe is its own vector.
 CREATE OR REPLACE FUNCTION sqldi._column_parts(
-    object regclass, column_name text, value text, probe @extschema:vector@.vector)
-RETURNS TABLE (source_column text, product double precision, held text)
+    object regclass, column_name text, asked_tokens text[], probes @extschema:vector@.vector[],
+    asked_places bigint[] DEFAULT NULL, most_tokens integer DEFAULT 0)
+RETURNS TABLE (place bigint, source_column text, product double precision, held text, rows bigint,
+               only_value text, tokens text[], shares float8[], usual_shares float8[], products float8[])
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
@@ -92,70 +99,87 @@ BEGIN
     END IF;
     -- This condition is redundant, but lets the query use an index on the column.
     IF kind.has_labels AND model.column_type = ANY (indexed_types) THEN
-        shortcut := format('%s = %L::%s', own_cell, (sqldi._tokens_in(model, value))[1],
-                           format_type(model.column_type, -1));
+        shortcut := format('%s = ANY (%L::%s[])', own_cell, asked_tokens, format_type(model.column_type, -1));
     ELSIF model.part_names IS NOT NULL THEN
-        SELECT coalesce(string_agg(format('source.%I = %L::%s', name, field, format_type(type, -1)),
-                                   ' AND '), 'true') INTO shortcut
-        FROM unnest(model.part_names, model.part_types,
-                    sqldi._row_fields((sqldi._tokens_in(model, value))[1])) AS part (name, type, field)
+        SELECT coalesce(string_agg(format('source.%I = ANY (%L::%s[])', name, ARRAY(
+                   SELECT (sqldi._row_fields(token))[n] FROM unnest(asked_tokens) AS token),
+                   format_type(type, -1)), ' AND '), 'true') INTO shortcut
+        FROM unnest(model.part_names, model.part_types) WITH ORDINALITY AS part (name, type, n)
         WHERE type = ANY (indexed_types);
+    END IF;
+
+    IF probes IS NULL THEN
+        EXECUTE format($query$
+            SELECT ARRAY(SELECT (SELECT sqldi._without_constant(embedding) FROM %s
+                                 WHERE column_id = $1 AND token_hash = hashtextextended(asked COLLATE "C", 0)
+                                   AND token = asked COLLATE "C")
+                         FROM unnest($2) AS asked)$query$, sqldi._vectors_sql(model))
+        INTO probes USING model.column_id, asked_tokens;
     END IF;
 
     RETURN QUERY EXECUTE format($query$
         WITH wanted AS MATERIALIZED (
-            SELECT token,
-                   CASE WHEN $4 THEN ln(1 + $5 / greatest(rows, 1))
-                                     / @extschema:vector@.vector_norm(embedding)
+            SELECT coalesce(place, 1) AS place, token,
+                   CASE WHEN $4 OR count(*) OVER (PARTITION BY place) > 1
+                        THEN ln(1 + $5 / greatest(rows, 1)) / @extschema:vector@.vector_norm(embedding)
                         ELSE 1 END AS weight
-            FROM unnest($2) AS asked, LATERAL (
+            FROM unnest($7, $2) AS input (place, asked) LEFT JOIN LATERAL (
                 SELECT token, rows, embedding FROM %1$s
                 WHERE column_id = $1 AND token_hash = hashtextextended(asked COLLATE "C", 0)
-                  AND token = asked COLLATE "C" LIMIT 1) AS stored
+                  AND token = asked COLLATE "C" LIMIT 1) AS stored ON true
         ), cell AS MATERIALIZED (
-            SELECT cell.*, wanted.weight / count(*) OVER (PARTITION BY wanted.token, cell.id) AS weight
+            SELECT wanted.place, cell.*,
+                   wanted.weight / count(*) OVER (PARTITION BY wanted.place, wanted.token, cell.id) AS weight
             FROM %2$s AS source %6$s, unnest(%3$s) AS own (token)
             JOIN wanted USING (token), LATERAL (VALUES %4$s) AS cell (id, name, spelling, tokens, is_bag)
             WHERE %5$s
-        ), whole AS (
-            SELECT id, name, count(*) AS rows,
-                   CASE WHEN min(spelling) = max(spelling) AND count(spelling) = count(*)
-                        THEN left(min(spelling), 200) END AS only_value
-            FROM cell GROUP BY id, name
         ), seen AS (
-            SELECT id, array_agg(token) AS tokens, array_agg(rows) AS counts,
+            SELECT id, array_agg(place) AS places, array_agg(token) AS tokens, array_agg(rows) AS counts,
                    array_agg(weight) AS weights
-            FROM (SELECT id, token, sum(unit) AS rows, sum(weight * unit) AS weight
+            FROM (SELECT place, id, token, sum(unit) AS rows, sum(weight * unit) AS weight
                   FROM cell, unnest(tokens) AS token,
                        CAST(CASE WHEN is_bag THEN 1.0 / cardinality(tokens) ELSE 1 END AS numeric) AS unit
-                  GROUP BY id, token) AS by_token
+                  GROUP BY place, id, token) AS by_token
             GROUP BY id
         ), part AS (
-            SELECT id, token, added.rows, is_new,
-                   (weight - coalesce((SELECT (1 - own_share) * wanted.weight
-                                       FROM wanted WHERE id = $1 AND wanted.token = added.token), 0))
-                       * @extschema:vector@.inner_product(working, $3) AS product
+            SELECT place, id, token, added.rows, is_new, trained_rows / $5 AS usual,
+                   (weight - CASE WHEN id <> $1 THEN 0 ELSE coalesce((
+                        SELECT (1 - own_share) * wanted.weight FROM wanted
+                        WHERE (wanted.place, wanted.token) = (added.place, added.token)), 0) END)
+                       * @extschema:vector@.inner_product(working, $3[least(place, cardinality($3))]) AS product
             FROM seen, ROWS FROM (
-                unnest(counts), unnest(weights), sqldi._working_vectors(
+                unnest(places), unnest(counts), unnest(weights), sqldi._working_vectors(
                     (SELECT other FROM unnest($6) AS other WHERE other.column_id = id), seen.tokens))
-                AS added (rows, weight)
+                AS added (place, rows, weight)
+        ), whole AS (
+            SELECT place, id, name, count(*) AS own_rows,
+                   CASE WHEN min(spelling) = max(spelling) AND count(spelling) = count(*)
+                        THEN left(min(spelling), 200) END AS only_value
+            FROM cell GROUP BY place, id, name
+        ), listed AS (
+            SELECT *, rows / own_rows AS share,
+                   row_number() OVER (PARTITION BY place, id ORDER BY abs(product) DESC, token) <= $8
+                       AND token IS NOT NULL AS is_telling
+            FROM whole FULL JOIN part USING (place, id)
         )
-        SELECT name, coalesce(sum(product), 0), coalesce(
+        SELECT place, name, coalesce(sum(product), 0), coalesce(
                    sqldi._marked_new(only_value, count(token),
                                      array_agg(token ORDER BY token) FILTER (WHERE is_new)),
                    nullif(array_to_string((array_agg(
-                       token || CASE WHEN is_new THEN ' (new) (' ELSE ' (' END
-                           || round(100.0 * part.rows / whole.rows) || '%%)'
-                       ORDER BY part.rows DESC, token))[:3], ', '), '')) COLLATE "default"
-        FROM whole LEFT JOIN part USING (id)
-        GROUP BY name, only_value$query$,
+                       token || CASE WHEN is_new THEN ' (new) (' ELSE ' (' END || round(100 * share) || '%%)'
+                       ORDER BY share DESC, token))[:3], ', '), '')) COLLATE "default",
+               min(own_rows), only_value COLLATE "default",
+               array_agg(token) FILTER (WHERE is_telling) COLLATE "default",
+               array_agg(share::float8) FILTER (WHERE is_telling), array_agg(usual) FILTER (WHERE is_telling),
+               array_agg(coalesce(product, 0)) FILTER (WHERE is_telling)
+        FROM listed
+        GROUP BY place, name, only_value$query$,
         sqldi._vectors_sql(model), object,
         sqldi._cell_tokens_sql(model, own_cell),
         coalesce(cells, '(0, NULL::text, NULL::text, NULL::text[], false)'),
         CASE WHEN cells IS NULL THEN 'false' ELSE shortcut END, followed.joins)
-    USING model.column_id, sqldi._tokens_in(model, value),
-          probe, kind.has_many_tokens OR cardinality(sqldi._tokens_in(model, value)) > 1,
-          greatest(model.source_rows, 1)::float8, models || followed.models;
+    USING model.column_id, asked_tokens, probes, kind.has_many_tokens,
+          greatest(model.source_rows, 1)::float8, models || followed.models, asked_places, most_tokens;
 END
 $$;
 
@@ -192,20 +216,23 @@ BEGIN
     RETURN QUERY
     WITH part (name, share, a_held, b_held) AS (
         SELECT name, (coalesce(x.product, 0) + coalesce(y.product, 0)) / 2 / lengths, x.held, y.held
-        FROM sqldi._column_parts(object, column_name, a, sqldi._without_constant(of_b)) AS x (name)
-        FULL JOIN sqldi._column_parts(object, other, b, sqldi._without_constant(of_a)) AS y (name)
+        FROM sqldi._column_parts(object, column_name, sqldi._tokens_in(model, a),
+                                 ARRAY[sqldi._without_constant(of_b)]) AS x (place, name)
+        FULL JOIN sqldi._column_parts(object, other, sqldi._tokens_in(sqldi._resolve(object, other), b),
+                                      ARRAY[sqldi._without_constant(of_a)]) AS y (place, name)
             USING (name))
-    TABLE part
-    UNION ALL
-    SELECT rest.*, NULL, NULL
-    FROM sqldi._unexplained(sqldi._cosine(of_a, of_b) - of_constant / lengths,
-                            (SELECT sum(share) FROM part)) AS rest
-    ORDER BY 2 DESC, 1;
+    SELECT * FROM (
+        TABLE part
+        UNION ALL
+        SELECT rest.*, NULL, NULL
+        FROM sqldi._unexplained(sqldi._cosine(of_a, of_b) - of_constant / lengths,
+                                (SELECT sum(share) FROM part)) AS rest) AS found
+    ORDER BY abs(share) DESC, name;
     RETURN QUERY SELECT '(constant)', of_constant / lengths, NULL, NULL;
 END
 $$;
 COMMENT ON FUNCTION sqldi.explain_similarity(regclass, text, text, text, text) IS
-    'What each column contributes to a similarity. They add up to it';
+    'What each column contributes to a similarity, strongest first. They add up to it';
 
 -- Each column's share of the squared lengths of all rows' vectors together.
 CREATE OR REPLACE FUNCTION sqldi._usual_shares(object regclass, model sqldi._model_column)
@@ -243,7 +270,8 @@ BEGIN
     RETURN QUERY
     WITH part (name, fraction, usual, held) AS (
         SELECT name, product / nullif(@extschema:vector@.inner_product(own, own), 0), usual, held
-        FROM sqldi._column_parts(object, column_name, value, own) AS part (name)
+        FROM sqldi._column_parts(object, column_name, sqldi._tokens_in(model, value), ARRAY[own])
+            AS part (place, name)
         JOIN sqldi._usual_shares(object, model) AS all_rows (name, usual) USING (name)
         WHERE own IS NOT NULL)
     TABLE part

@@ -35,7 +35,10 @@ DECLARE
         ELSE ('1e-' || least(modifier & 65535, 6))::numeric END;
     span interval;
 BEGIN
-    IF type = 'float8'::regtype OR type = 'float4'::regtype AND upwards OR place IS NULL THEN
+    IF type = 'float8'::regtype AND upwards AND length(trim_scale(place::numeric)::text) < 13 THEN
+        -- A cut between two short numbers, but for the rounding of their mean.
+        RETURN place::numeric::float8::text;
+    ELSIF type = 'float8'::regtype OR type = 'float4'::regtype AND upwards OR place IS NULL THEN
         RETURN place::text;
     ELSIF type = 'float4'::regtype THEN
         RETURN CASE WHEN abs(place) < 1e-45 THEN 0 ELSE place::float4 END::text;

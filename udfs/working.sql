@@ -19,7 +19,8 @@ $$;
 
 -- One row for each of the tokens, in their order.
 CREATE OR REPLACE FUNCTION sqldi._working_vectors(model sqldi._model_column, tokens text[])
-RETURNS TABLE (token text, working @extschema:vector@.vector, own_share real, is_new boolean)
+RETURNS TABLE (token text, working @extschema:vector@.vector, own_share real, is_new boolean,
+               trained_rows bigint)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 SET search_path = pg_catalog, pg_temp
 SET enable_nestloop = on SET jit = off
 AS $$
@@ -27,7 +28,7 @@ BEGIN
     RETURN QUERY EXECUTE format($query$
         SELECT wanted, coalesce(working::%s, sqldi._novel_vector(
                    $1, sqldi._relabel(wanted, $3, $4), coalesce(rows, 0), $5, $6, $7)),
-               own_share, working IS NULL AND $5 IS NOT NULL
+               own_share, working IS NULL AND $5 IS NOT NULL, coalesce(rows, 0)
         FROM unnest($2) WITH ORDINALITY AS asked (wanted, place) LEFT JOIN LATERAL (
             SELECT rows, working, own_share FROM %s
             WHERE column_id = $1 AND token_hash = hashtextextended(wanted COLLATE "C", 0)

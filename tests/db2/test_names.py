@@ -79,10 +79,10 @@ def translated(dsn):
         ),
         ("UPDATE CHURN SET TOTALCHARGES = 0", "UPDATE CHURN SET total_charges = 0"),
         (
-            "SELECT LEFTON - JOINED, JOINED + 1 MONTH FROM CHURN WHERE JOINED < '03.04.2024'",
+            "SELECT LEFTON - JOINED, JOINED + 1 DAY FROM CHURN WHERE JOINED < '03.04.2024'",
             (
-                "SELECT sqldi.db2_minus(left_on, JOINED), CAST(JOINED + 1 * INTERVAL '1 month' AS date)"
-                " FROM CHURN WHERE JOINED < '2024-04-03'"
+                "SELECT sqldi.db2_minus(left_on, JOINED), CAST(JOINED + 1 * INTERVAL '1 day' AS"
+                " date) FROM CHURN WHERE JOINED < '2024-04-03'"
             ),
         ),
         (

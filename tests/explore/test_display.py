@@ -63,7 +63,10 @@ def test_bars_are_the_explanation(model):
         figure = model.plot_explanation(*values)
         assert MARKUP in texts_of(figure)
         widths = [bar.get_width() for bar in figure.axes[0].patches]
-        assert widths == pytest.approx(list(model.explain(*values)[field]))
+        parts = model.explain(*values).query("source_column != '(constant)'")
+        assert widths == pytest.approx(list(parts[field]))
+        assert f"{MARKUP}1" in " ".join(parts["fact"])
+        assert set(parts["fact"]) <= set(texts_of(figure))
 
 
 def test_the_histogram_holds_every_row_in_its_bucket(database, model):
@@ -95,7 +98,7 @@ def test_html_is_escaped(database, model):
     [("faiss", "duplicates", "faiss-cpu"), ("matplotlib", "plot_map", "matplotlib")],
 )
 def test_a_missing_extra_says_what_to_install(monkeypatch, model, library, method, package):
-    for module in ("sqldi.model.geometry", "sqldi.api.groups", "sqldi.explore.plots"):
+    for module in ("sqldi.model.geometry", "sqldi.api.duplicates", "sqldi.explore.plots"):
         monkeypatch.delitem(sys.modules, module, raising=False)
         monkeypatch.delattr(module, raising=False)
     monkeypatch.setitem(sys.modules, library, None)

@@ -92,7 +92,8 @@ def test_the_types_of_a_frame_are_read_as_the_columns(database):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda model: model.commonality({"Vendor": "v1"}), "no such column"),
+        (lambda model: model.commonality({"vendr": "v1"}), "no such column"),
+        (lambda model: model.commonality({"Vendor": "v1", "vendor": "v2"}), "twice"),
         (lambda model: model.commonality(pd.DataFrame({"code": [1, 1.5]})), "cannot hold 1.5"),
         (lambda model: model.commonality("c1"), "Rows are needed"),
         (lambda model: model.commonality(pd.DataFrame(columns=["kind"] * 2)), "two columns"),

@@ -3,6 +3,8 @@
 db = sqldi.connect()
 db.load("customers.csv")
 db.train("customers").most_similar("C-1042")
+
+sqldi.fit(frame).outliers(reasons=True)
 """
 
 from importlib import import_module
@@ -21,6 +23,7 @@ __all__ = [
     "Report",
     "SqldiError",
     "connect",
+    "fit",
 ]
 
 # These need pandas, so they are imported on first use.
@@ -31,10 +34,12 @@ _MODULES = {
     "Model": "model",
     "Report": "summaries",
     "connect": "database",
+    "fit": "fitting",
 }
 
 if TYPE_CHECKING:
     from sqldi.explore.database import Database, connect
+    from sqldi.explore.fitting import fit
     from sqldi.explore.model import Model
     from sqldi.explore.summaries import Analysis, LoadedTable, Report
 else:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from sqldi import spelling
 from sqldi.errors import InputError
 from sqldi.model.budget import MEBIBYTE, SMALLEST_LIMIT, Budget
+from sqldi.names import find_column
 
 DEFAULT_MEMORY = "2GB"
 ALL_COLUMNS = "all"
@@ -32,6 +33,7 @@ _KIND_OPTIONS = {
     "set": "set",
     "ignore": "ignored",
 }
+COLUMN_OPTIONS = ("key", "predict", *_KIND_OPTIONS)
 # Each option that has a setting for some columns.
 COLUMN_SETTINGS = ("column_null_values", "weights", "buckets")
 # As in an index.
@@ -97,7 +99,7 @@ class RunOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(RunOptions):
-    """Columns are named as they are stored. One that is not named gets its automatic kind."""
+    """A column that is not named gets its automatic kind. `TrainRequest` finds the stored names."""
 
     # Several names make a composite key, whose parts may have kinds of their own too.
     key: str | Sequence[str] | None = None
@@ -294,17 +296,29 @@ class TrainRequest:
         names = []
         for argument in arguments or []:
             parts = [argument] if argument in stored else argument.split(",")
+            if not all(find_column(part, stored) for part in parts) and find_column(
+                argument, stored
+            ):
+                parts = [argument]
             names += [part if part in stored else part.strip() for part in parts]
         return [name for name in dict.fromkeys(names) if name]
 
-    def with_key_split(self, stored: Collection[str]) -> Self:
-        """Read a key such as "a,b" as two columns, unless the table has one of that name."""
-        given = [
-            {**each, "key": self.split_names([each["key"]], stored) or each["key"]}
-            if isinstance(each.get("key"), str)
-            else each
-            for each in self.given
-        ]
+    def with_stored_names(self, stored: Collection[str]) -> Self:
+        """Find the columns as they are stored. A key such as "a,b" is two, unless it names one."""
+
+        def found(name: str) -> str:
+            return name if name == ALL_COLUMNS else find_column(name, stored) or name
+
+        def renamed(option: str, value: Any) -> Any:
+            if option == "key" and isinstance(value, str):
+                value = self.split_names([value], stored) or value
+            if option in COLUMN_SETTINGS:
+                return {found(name): each for name, each in value.items()}
+            if option not in COLUMN_OPTIONS or value is None:
+                return value
+            return found(value) if isinstance(value, str) else list(map(found, value))
+
+        given = [{option: renamed(option, v) for option, v in each.items()} for each in self.given]
         return replace(self, given=given)
 
     def applied_to(self, options: TrainOptions) -> TrainOptions:

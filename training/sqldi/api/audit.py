@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from psycopg import sql
-
 from sqldi.api.questions import condition_of, deployed_model
 from sqldi.api.session import Session
 from sqldi.api.tables import find_table
 from sqldi.api.values import Params, Table, whole_number
 from sqldi.engines.requests import resolve
 from sqldi.errors import InputError
+from sqldi.names import find_column
 from sqldi.options import ALL_COLUMNS, TrainRequest
 from sqldi.pg.relation import Relation, describe_columns
 from sqldi.pg.session import Connection, fetch_row, read_only
@@ -48,13 +47,9 @@ def plan_audit(
 ) -> Audit:
     """Refuse a mistake before any training. Without `columns`, all labels and numbers count."""
     relation, k = find_table(session, table), whole_number("k", k, least=0)
-    wanted = None if columns is None else list(columns)
     with session.connection() as connection, read_only(connection, {}):
-        _require_columns(connection, relation, wanted)
-        if condition := condition_of(connection, where, params):
-            # A binary result allows only one statement.
-            trial = sql.SQL("SELECT FROM {} WHERE {} LIMIT 0")
-            connection.execute(trial.format(relation.identifier, condition), binary=True)
+        wanted = None if columns is None else _stored_names(connection, relation, columns)
+        condition = condition_of(connection, relation, where, params)
         return Audit(
             relation.identifier.as_string(),
             k,
@@ -71,16 +66,17 @@ def suspect_cells(session: Session, audit: Audit) -> Table:
     return Table.of_rows(_FIELDS, found)
 
 
-def _require_columns(connection: Connection, relation: Relation, wanted: list[str] | None) -> None:
+def _stored_names(connection: Connection, relation: Relation, given: Sequence[str]) -> list[str]:
     names = list(describe_columns(connection, relation))
-    if wanted == []:
+    if not (wanted := [find_column(name, names) or name for name in given]):
         raise InputError("No column is named.", f"Name some, or leave out {option('columns')}.")
-    if unknown := [name for name in wanted or [] if name not in names]:
+    if unknown := [name for name in wanted if name not in names]:
         guess = "".join(f"Did you mean {x}? " for x in get_close_matches(unknown[0], names, 1))
         raise InputError(
             f'{relation.name} has no column "{unknown[0]}".',
             f"{guess}Its columns are {', '.join(names)}.",
         )
+    return wanted
 
 
 def _preparation(

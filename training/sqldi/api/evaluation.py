@@ -13,6 +13,7 @@ from sqldi.api.tables import find_table
 from sqldi.api.values import Table, whole_number
 from sqldi.errors import InputError
 from sqldi.model.recovery import Recovered
+from sqldi.names import find_column
 from sqldi.pg.reading import reading
 from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection, read_only
@@ -123,6 +124,7 @@ def predicted_column(
     """Find a predicted column of the deployed version. None means the only one."""
     with _version(session, table, None) as (connection, relation, chosen):
         found = stored_evaluations(connection, chosen.model_id, with_separators=with_separators)
+        column = find_column(column, [each.column for each in found]) or column
         if len(matching := [each for each in found if column in (None, each.column)]) == 1:
             return matching[0]
         table = relation.name

@@ -57,4 +57,4 @@ def _predicting(
 ) -> Iterator[tuple[Deployed, str, list[str]]]:
     name = predicted_column(session, table, None).column if column is None else column
     with deployed_model(session, table) as model:
-        yield model, model.column(name).name, [predictions.row_json(model, row) for row in rows]
+        yield model, model.column(name).name, predictions.rows_json(model, rows)

@@ -2,28 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from psycopg import sql
 
+from sqldi.api.contrasts import COMMON_TO_ALL, contrasts
+from sqldi.api.reasons import Wording
 from sqldi.api.session import Session
 from sqldi.api.values import Params, Table, whole_number
 from sqldi.errors import InputError
 from sqldi.model.arrays import Doubles
+from sqldi.names import find_column
+from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection, read_only, require_catalog
 from sqldi.query import describing, new_rows, ranking
-from sqldi.query.deployed import Deployed, TrainedColumn, bound_condition, find_deployed
+from sqldi.query.conditions import bound_condition
+from sqldi.query.deployed import Deployed, TrainedColumn, find_deployed
 from sqldi.query.ranking import Known, Ranked, look_up
 from sqldi.spelling import option
 
 NewRow: TypeAlias = new_rows.NewRow
 Given: TypeAlias = str | NewRow
 
-_SIMILARITY_PARTS = ("source_column", "contribution", "a_values", "b_values")
-_COMMONALITY_PARTS = ("source_column", "share", "usual_share", "row_values")
+_SIMILARITY_PARTS = ("source_column", "contribution", "a_values", "b_values", "fact")
+_COMMONALITY_PARTS = ("source_column", "share", "usual_share", "row_values", "fact")
+_REMAINDERS = {
+    "(constant)": COMMON_TO_ALL,
+    "(changed rows)": "the rows have changed since training",
+}
 
 
 @dataclass(frozen=True)
@@ -48,23 +58,41 @@ class Values:
     model: Deployed
     column: TrainedColumn
     condition: sql.Composable | None
+    # Whether an answer also has a `reason` in words.
+    with_reasons: bool = False
+
+    def giving_reasons(self, wanted: bool) -> "Values":
+        return replace(self, with_reasons=bool(wanted))
+
+    @cached_property
+    def may_explain(self) -> bool:
+        return describing.may_explain(self.model, self.column)
 
     @property
     def readable_columns(self) -> list[str]:
         return list(self.model.source_columns)
 
+    def readable_column(self, name: object) -> str:
+        if (found := find_column(name, self.model.source_columns)) is None:
+            raise InputError(
+                f"{self.model.relation.name} has no column {name!r} that you may read.",
+                f"The columns are {', '.join(self.model.source_columns)}.",
+            )
+        return found
+
     def most_similar(self, given: Given, k: int, among: str | None = None) -> Table:
         k, candidates = whole_number("k", k, least=0), self._among(among)
         (known,) = self._known([given])
+        question = ranking.similarity(known, candidates.column)
         if self.condition is None and (isinstance(given, str) or candidates.column.kind.is_key):
             if isinstance(given, str):
                 best = ranking.nearest(self.model, known, candidates.column, k)
             else:
                 best = [Ranked(*found) for found in new_rows.nearest_keys(self.model, given, k)]
             # This quick way may name values whose rows have gone. If so, rank by the rows.
-            if (answer := candidates._answer(best))["rows"].all():
+            if (answer := candidates._answer(best, question))["rows"].all():
                 return answer
-        return candidates._best(ranking.similarity(known, candidates.column), k)
+        return candidates._best(question, k)
 
     def cluster(self, given: Sequence[Given], k: int) -> Table:
         if not given:
@@ -85,14 +113,21 @@ class Values:
 
     def explain(self, a: str, b: str | None, among: str | None = None) -> tuple[Table, float]:
         """Return the parts and the score of a's similarity to b, or without b its commonality."""
-        look_up(self.model, self.column, [a])
-        other = None
-        if b is not None:
-            other = (b, look_up(self.model, self._among(among).column, [b])[0].column.name)
-        elif among is not None:
+        (first,) = look_up(self.model, self.column, [a])
+        if b is None and among is not None:
             raise InputError("among names the column of a second value, and there is none.")
-        rows, score = describing.explanation(self.model, self.column.name, a, other)
-        return Table.of_rows(_SIMILARITY_PARTS if other else _COMMONALITY_PARTS, rows), score
+        if b is None:
+            rows, score = describing.explanation(self.model, self.column.name, a, None)
+            names, facts = _COMMONALITY_PARTS, Wording(self.model).traits(first)
+        else:
+            (second,) = look_up(self.model, self._among(among).column, [b])
+            other = (b, second.column.name)
+            rows, score = describing.explanation(self.model, self.column.name, a, other)
+            contributions = {name: share for name, share, *_ in rows}
+            names = _SIMILARITY_PARTS
+            facts = contrasts(self.model, first, second, contributions)
+        facts = _REMAINDERS | facts
+        return Table.of_rows(names, [(*row, facts.get(row[0])) for row in rows]), score
 
     def embeddings(self) -> Table:
         tokens, vectors = describing.read_vectors(self.model, self.column, self.condition)
@@ -128,16 +163,27 @@ class Values:
         ]
 
     def _among(self, name: str | None) -> "Values":
-        return self if name is None else Values(self.model, self.model.column(name), self.condition)
+        return self if name is None else replace(self, column=self.model.column(name))
 
     def _best(self, question: ranking.Question, k: int, min_rows: int = 1) -> Table:
         k = whole_number("k", k, least=0)
-        return self._answer(ranking.rank(self.model, question, k, self.condition, min_rows))
+        best = ranking.rank(self.model, question, k, self.condition, min_rows)
+        return self._answer(best, question)
 
-    def _answer(self, best: Sequence[Ranked]) -> Table:
-        rows, cells = self.describe([each.token for each in best])
-        scores = np.array([each.score for each in best], float)
-        return cells.with_figures({"score": scores, "rows": np.array(rows, np.int64)})
+    def _answer(self, best: Sequence[Ranked], question: ranking.Question) -> Table:
+        tokens = [each.token for each in best]
+        rows, cells = self.describe(tokens)
+        figures: dict[str, object] = {"score": np.array([each.score for each in best], float)}
+        if self.with_reasons:
+            figures["reason"] = self._reasons(tokens, question) if tokens else []
+        return cells.with_figures(figures | {"rows": np.array(rows, np.int64)})
+
+    def _reasons(self, tokens: Sequence[str], question: ranking.Question) -> list[str]:
+        wording, given = Wording(self.model), question.given
+        if question.lowest_first:
+            return wording.oddities(self.column, tokens)
+        alone = given[0] if len(given) == 1 else None
+        return wording.likenesses(self.column, tokens, question.direction, alone)
 
 
 @contextmanager
@@ -150,7 +196,11 @@ def values_of(
 ) -> Iterator[Values]:
     """Yield a column's values, by default the key's. In the block, model and rows do not change."""
     with deployed_model(session, table) as model:
-        yield Values(model, model.column(column), condition_of(model.connection, where, params))
+        yield Values(
+            model,
+            model.column(column),
+            condition_of(model.connection, model.relation, where, params),
+        )
 
 
 def commonality_of_rows(session: Session, table: str, rows: Sequence[NewRow]) -> Doubles:
@@ -162,7 +212,7 @@ def explain_row(session: Session, table: str, row: NewRow) -> tuple[Table, float
     """Return the parts and the score of a row's commonality."""
     with deployed_model(session, table) as model:
         parts, score = new_rows.explanation(model, row)
-        return Table.of_rows(_COMMONALITY_PARTS, parts), score
+        return Table.of_rows(_COMMONALITY_PARTS, [(*p, p[-1] or "empty") for p in parts]), score
 
 
 def summarize(session: Session, table: str) -> ModelSummary:
@@ -180,7 +230,9 @@ def deployed_model(session: Session, table: str) -> Iterator[Deployed]:
         yield find_deployed(connection, table)
 
 
-def condition_of(connection: Connection, where: str | None, params: Params) -> sql.Composed | None:
+def condition_of(
+    connection: Connection, relation: Relation, where: str | None, params: Params
+) -> sql.Composed | None:
     if where is None and params is None:
         return None
     if not isinstance(where, str) or not where.strip():
@@ -188,4 +240,4 @@ def condition_of(connection: Connection, where: str | None, params: Params) -> s
             "where must be a condition in SQL, and params needs one.",
             f"For example: {option('where', 'amount > 100')}.",
         )
-    return bound_condition(connection, where, params)
+    return bound_condition(connection, relation, where, params)

@@ -47,7 +47,10 @@ def offer_of(
 ) -> Iterator[Offer]:
     """Yield those values of `among` that are in `only`, and have a row that passes `where`."""
     with deployed_model(session, table) as model:
-        column, condition = model.any_column(among), condition_of(model.connection, where, params)
+        column, condition = (
+            model.any_column(among),
+            condition_of(model.connection, model.relation, where, params),
+        )
         if condition is not None and column.name not in model.columns:
             raise InputError(
                 f'"{column.name}" is a column of a related table, so a condition on the rows of '

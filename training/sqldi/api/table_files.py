@@ -42,15 +42,39 @@ def write_table(table: Table, path: Path) -> None:
         _WRITERS[path.suffix.lower()](table, file)
 
 
+def as_records(table: Table) -> list[dict[str, Any]]:
+    """Return the rows as values that JSON has."""
+
+    def as_json(cell: Any) -> Any:
+        if isinstance(cell, Decimal):
+            is_exact = cell.is_finite() and Decimal(repr(float(cell))) == cell
+            cell = float(cell) if is_exact else str(cell)
+        if isinstance(cell, float) and not math.isfinite(cell):
+            return None if math.isnan(cell) else str(cell)
+        return cell if isinstance(cell, str | int | float | None) else str(cell)
+
+    return [dict(zip(table.names, map(as_json, row), strict=True)) for row in _plain_rows(table)]
+
+
+def _plain_rows(table: Table) -> list[list[Any]]:
+    def plain(cell: Any) -> Any:
+        if isinstance(cell, bytes):
+            return f"\\x{cell.hex()}"
+        return cell.item() if hasattr(cell, "item") else cell
+
+    return [list(map(plain, row)) for row in table.rows()]
+
+
 def _write_csv(table: Table, file: IO[bytes]) -> None:
     """Excel needs the byte order mark to read UTF-8, and an apostrophe before a formula."""
 
     def as_text(cell: Any) -> Any:
+        cell = f"{cell:f}" if isinstance(cell, Decimal) else cell
         is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
         return f"'{cell}" if is_formula else cell
 
     text = io.StringIO()
-    csv.writer(text).writerows(map(as_text, row) for row in [table.names, *table.rows()])
+    csv.writer(text).writerows(map(as_text, row) for row in [table.names, *_plain_rows(table)])
     file.write(text.getvalue().encode("utf-8-sig"))
 
 
@@ -58,7 +82,7 @@ def _write_xlsx(table: Table, file: IO[bytes]) -> None:
     from openpyxl import Workbook
     from openpyxl.styles import Font
 
-    rows = table.rows()
+    rows = _plain_rows(table)
     if len(rows) > _MOST_ROWS:
         raise InputError(f"A sheet cannot hold {len(rows):,} rows.", "Write .csv or .parquet.")
     book = Workbook()
@@ -82,7 +106,6 @@ def _write_xlsx(table: Table, file: IO[bytes]) -> None:
 
 def _for_a_sheet(cell: Any) -> Any:
     """What a sheet would round, refuse or misread becomes text."""
-    cell = cell.item() if hasattr(cell, "item") else cell
     if isinstance(cell, int | float | Decimal):
         fits = math.isfinite(cell) and (isinstance(cell, float) or math.fabs(cell) < _MOST_EXACT)
     elif isinstance(cell, datetime | time):

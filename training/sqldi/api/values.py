@@ -32,6 +32,9 @@ class Table:
     def rows(self) -> list[tuple[Any, ...]]:
         return list(zip(*self.columns, strict=True))
 
+    def only(self, rows: range) -> "Table":
+        return Table(self.names, [column[rows.start : rows.stop] for column in self.columns])
+
     def with_figures(self, figures: Mapping[str, Any]) -> "Table":
         """Insert columns after the first. A column whose name they take gets a prefix."""
 

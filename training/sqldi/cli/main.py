@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 from rich.text import Text
 
-from sqldi.cli import server, versions
+from sqldi.cli import answers, server, versions
 from sqldi.cli.analyze import analyze
 from sqldi.cli.audit import audit
 from sqldi.cli.common import stderr, stdout
@@ -37,6 +37,9 @@ app.command()(train)
 app.command()(refresh)
 app.command()(erase)
 app.command()(evaluate)
+app.command()(answers.similar)
+app.command()(answers.outliers)
+app.command()(answers.segments)
 app.command()(audit)
 app.command()(match)
 app.command()(versions.models)

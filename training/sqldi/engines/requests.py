@@ -39,7 +39,7 @@ class Resolved:
 
 def resolve(connection: Connection, relation: Relation, request: TrainRequest) -> Resolved:
     """Start from the options of the deployed version, or else of the latest."""
-    request = request.with_key_split(describe_columns(connection, relation))
+    request = request.with_stored_names(describe_columns(connection, relation))
     found = connection.execute(_STORED, [relation.oid]).fetchone()
     if found is None:
         return Resolved(request.applied_to(TrainOptions()))

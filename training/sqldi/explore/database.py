@@ -44,7 +44,7 @@ def connect(dsn: str | None = None, *, quiet: bool = False) -> "Database":
 class Database(ShownAsCard):
     """Made by `sqldi.connect`. It connects again by itself after a server restart.
 
-    Tables are named as in SQL, and columns as they are stored.
+    Tables are named as in SQL. A column is found by its name in any letter case, or its header.
     """
 
     def __init__(self, session: PythonSession) -> None:
@@ -52,13 +52,13 @@ class Database(ShownAsCard):
 
     def load(
         self,
-        source: _Path | pd.DataFrame,
+        source: _Path | Any,
         table: str | None = None,
         *,
         replace: bool = False,
         **options: Any,
     ) -> LoadedTable:
-        """Load CSV, TSV, Parquet, xlsx or a DataFrame into a table, all or nothing.
+        """Load CSV, TSV, Parquet, xlsx, or a frame of pandas, polars or Arrow, all or nothing.
 
         `table` defaults to the file's name. `replace` refills a table and keeps its design, unless
         `alter=True` lets its columns change. The other `options` are those of `sqldi load`, such as
@@ -75,7 +75,7 @@ class Database(ShownAsCard):
 
     def analyze(self, table: str, **options: Any) -> Analysis:
         """Describe each column, and estimate what `train` would take with the same options."""
-        chosen = as_options(_train_request, options)
+        chosen = as_options(train_request, options)
         return Analysis._of(tables.analyze(self._session, table, chosen))
 
     def train(self, table: str, **options: Any) -> Model:
@@ -93,7 +93,7 @@ class Database(ShownAsCard):
         from sqldi.api.training import train  # This is slow to load.
 
         name = tables.full_name(self._session, table)
-        run = partial(train, self._session, name, as_options(_train_request, options))
+        run = partial(train, self._session, name, as_options(train_request, options))
         self._session.show_run(run, with_kinds=True)
         return Model(self._session, name)
 
@@ -223,7 +223,7 @@ def _load_options(options: Mapping[str, Any]) -> LoadOptions:
     return LoadOptions(**options)
 
 
-def _train_request(options: Mapping[str, Any]) -> TrainRequest:
+def train_request(options: Mapping[str, Any]) -> TrainRequest:
     single = {name: [options[name]] for name in _COLUMN_LISTS if isinstance(options.get(name), str)}
     given = {**options, **single}
     config = given.pop("config", None)

@@ -10,12 +10,21 @@ import pandas as pd
 
 from sqldi.api.questions import Values, commonality_of_rows, explain_row, summarize, values_of
 from sqldi.api.recommendations import Offer, offer_of
-from sqldi.api.values import Params
+from sqldi.api.values import Params, Table
 from sqldi.errors import InputError, SqldiError
 from sqldi.explore.display import Card, ShownAsCard, progress_bar
 from sqldi.explore.extras import needing
 from sqldi.explore.frames import as_params, as_text, as_texts, records_frame, to_frame
-from sqldi.explore.new_rows import all_as_given, as_given, as_rows, indexed_rows, is_row
+from sqldi.explore.labels import TableLabels
+from sqldi.explore.new_rows import (
+    all_as_given,
+    as_given,
+    as_pandas,
+    as_rows,
+    given_rows,
+    index_for,
+    is_row,
+)
 from sqldi.explore.session import PythonSession, as_options
 from sqldi.options import RunOptions
 
@@ -24,21 +33,24 @@ if TYPE_CHECKING:
 
 
 class Model(ShownAsCard):
-    """A table's model, from `Database.train` or `Database.model`. The deployed version answers.
+    """A table's model, from `sqldi.fit`, `Database.train` or `Database.model`.
 
     `column` defaults to the key. `where` is an SQL condition on the table's rows, with `params`
     for its `%s` or `%(name)s`; it applies before the best are chosen.
 
     An answer has a row per value: the value, its `score`, its number of `rows`, and the table's
     other columns. Where a value has several rows, these hold the median of a numeric column and
-    the commonest value of any other.
+    the commonest value of any other. `reasons=True` adds a `reason` in words.
 
     In `most_similar`, `cluster`, `analogy` and `explain`, a new row may stand for a value. It is a
     dict or a Series, labelled by the table's columns.
     """
 
-    def __init__(self, session: PythonSession, table: str) -> None:
+    def __init__(
+        self, session: PythonSession, table: str, labels: TableLabels | None = None
+    ) -> None:
         self._session = session
+        self._labels = labels or TableLabels()
         self._table = table
 
     @property
@@ -54,7 +66,7 @@ class Model(ShownAsCard):
     @property
     def columns(self) -> pd.DataFrame:
         """The trained columns: kind, number of vectors, and rows with a value."""
-        return to_frame(summarize(self._session, self._table).columns)
+        return self._labels.named(to_frame(summarize(self._session, self._table).columns))
 
     def most_similar(
         self,
@@ -65,12 +77,17 @@ class Model(ShownAsCard):
         among: str | None = None,
         where: str | None = None,
         params: Params = None,
+        reasons: bool = False,
     ) -> pd.DataFrame:
         """Return the k values most like this one, from its column or from the column `among`."""
-        if is_row(value):
-            column = column or among
+        if is_row(value) and column is None:
+            column = among
+        given = as_given(self._labels.value(value, column))
         with self._values(column, where, params) as values:
-            return to_frame(values.most_similar(as_given(value), k, among))
+            found = values.giving_reasons(reasons).most_similar(
+                given, k, self._labels.column(among)
+            )
+        return self._answer(found, column if among is None else among)
 
     def cluster(
         self,
@@ -80,10 +97,12 @@ class Model(ShownAsCard):
         column: str | None = None,
         where: str | None = None,
         params: Params = None,
+        reasons: bool = False,
     ) -> pd.DataFrame:
         """Return the k other values that best belong with these."""
+        given = all_as_given(self._labels.values(values, column))
         with self._values(column, where, params) as candidates:
-            return to_frame(candidates.cluster(all_as_given(values), k))
+            return self._answer(candidates.giving_reasons(reasons).cluster(given, k), column)
 
     def analogy(
         self,
@@ -96,14 +115,18 @@ class Model(ShownAsCard):
         among: str | None = None,
         where: str | None = None,
         params: Params = None,
+        reasons: bool = False,
     ) -> pd.DataFrame:
         """Answer "source1 is to target1 as source2 is to what?", leaving out those three.
 
         The sources are values of `column`, and the targets of `among`, which defaults to it.
         """
-        given = as_given(source1), as_given(target1), as_given(source2)
+        targets = column if among is None else among
+        pairs = ((source1, column), (target1, targets), (source2, column))
+        a, b, c = (as_given(self._labels.value(*pair)) for pair in pairs)
         with self._values(column, where, params) as values:
-            return to_frame(values.analogy(*given, k, among))
+            found = values.giving_reasons(reasons).analogy(a, b, c, k, self._labels.column(among))
+        return self._answer(found, targets)
 
     def outliers(
         self,
@@ -113,17 +136,19 @@ class Model(ShownAsCard):
         min_rows: int = 1,
         where: str | None = None,
         params: Params = None,
+        reasons: bool = False,
     ) -> pd.DataFrame:
         """Return the k least typical values, of those trained on at least `min_rows` rows."""
         with self._values(column, where, params) as values:
-            return to_frame(values.outliers(k, min_rows))
+            return self._answer(values.giving_reasons(reasons).outliers(k, min_rows), column)
 
     def commonality(self, rows: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.Series | float:
         """Score rows that need not be in the table. Low means outlier; an empty row gets NaN.
 
         A DataFrame gives a Series with its index, by one query. A dict or a Series gives a number.
         """
-        scores = commonality_of_rows(self._session, self._table, as_rows(rows))
+        rows = as_pandas(rows)
+        scores = commonality_of_rows(self._session, self._table, as_rows(self._labels.rows(rows)))
         if isinstance(rows, pd.DataFrame):
             return pd.Series(scores, index=rows.index, name="score")
         return float(scores[0])
@@ -134,16 +159,20 @@ class Model(ShownAsCard):
         """Say, column by column, why two values are alike, or what sets one value apart.
 
         With two, the contributions add up to their similarity; `among` names b's column if it is
-        another. With one, the shares add up to 1. `attrs["score"]` holds the score.
+        another. With one, the shares add up to 1. The strongest come first, each with a `fact`.
+        `attrs["score"]` holds the score.
         """
+        a = self._labels.value(a, column)
+        b = None if b is None else self._labels.value(b, column if among is None else among)
         if not (is_row(a) or is_row(b)):
             with self._values(column) as values:
-                parts, score = values.explain(as_text(a), None if b is None else as_text(b), among)
+                other = None if b is None else as_text(b)
+                parts, score = values.explain(as_text(a), other, self._labels.column(among))
         elif b is None and column is None and among is None:
             parts, score = explain_row(self._session, self._table, as_rows(a)[0])
         else:
             raise InputError("A row is explained by itself.", "Leave out the other arguments.")
-        answer = to_frame(parts)
+        answer = self._labels.named(to_frame(parts))
         answer.attrs["score"] = score
         return answer
 
@@ -165,22 +194,22 @@ class Model(ShownAsCard):
         Nearly empty rows are left out, unless `min_score` is -1. Needs faiss.
         """
         with needing("faiss"):
-            from sqldi.api import groups
+            from sqldi.api.duplicates import duplicates
         with (
             self._values(column, where, params) as values,
             progress_bar(quiet=self._session.quiet) as advance,
         ):
-            found = groups.duplicates(
+            found = duplicates(
                 values,
                 min_score=min_score,
-                same=as_texts(same),
+                same=as_texts(self._labels.columns(same)),
                 min_rows=min_rows,
                 max_pairs=max_pairs,
                 advance=advance,
             )
         sides = {
             f"{name}_{side}": cells.array.take(places)
-            for name, cells in to_frame(found.values).items()
+            for name, cells in self._labels.listed(to_frame(found.values), column).items()
             for side, places in zip("ab", found.pairs.T, strict=True)
         }
         answer = pd.DataFrame(sides, copy=False)
@@ -195,28 +224,28 @@ class Model(ShownAsCard):
         where: str | None = None,
         params: Params = None,
         seed: int = 1,
+        reasons: bool = False,
     ) -> pd.DataFrame:
-        """Split the values into k segments by k-means. Needs faiss.
+        """Split the values into k segments by k-means.
 
         Each value comes with its `segment`, from 1 for the largest, that segment's `description`
         by its most over-represented values, and its `score` against the segment's centre.
         """
-        with needing("faiss"):
-            from sqldi.api import groups
+        from sqldi.api.segments import segments  # This is slow to load.
+
         with self._values(column, where, params) as values:
-            return to_frame(groups.segments(values, k, seed))
+            return self._answer(segments(values.giving_reasons(reasons), k, seed), column)
 
     def embeddings(
         self, *, column: str | None = None, where: str | None = None, params: Params = None
     ) -> pd.DataFrame:
         """Return every value with its `embedding`. `numpy.stack` makes a matrix of that column."""
         with self._values(column, where, params) as values:
-            return to_frame(values.embeddings())
+            return self._answer(values.embeddings(), column)
 
     def rows(self, values: object, *, column: str | None = None) -> pd.DataFrame:
         """Return the table's own rows for a value or a list of values, in that order."""
-        with self._values(column) as known:
-            return to_frame(known.source_rows(as_texts(values)))
+        return self._rows(as_texts(self._labels.values(values, column)), column)
 
     def predict(
         self, rows: object, column: str | None = None, value: object = None
@@ -229,9 +258,11 @@ class Model(ShownAsCard):
         """
         from sqldi.api.predictions import predict
 
-        given, index = indexed_rows(rows)
+        rows = as_pandas(rows)
+        given, index = given_rows(self._labels.rows(rows)), index_for(rows)
         wanted = None if value is None else as_text(value)
-        return to_frame(predict(self._session, self._table, given, column, wanted)).set_axis(index)
+        found = predict(self._session, self._table, given, self._labels.column(column), wanted)
+        return to_frame(found).set_axis(index)
 
     def explain_prediction(
         self, row: object, column: str | None = None, value: object = None
@@ -244,8 +275,9 @@ class Model(ShownAsCard):
         from sqldi.api.predictions import explain_prediction
 
         wanted = None if value is None else as_text(value)
-        found = explain_prediction(self._session, self._table, as_given(row), column, wanted)
-        answer = to_frame(found.parts)
+        given, column = as_given(self._labels.value(row, None)), self._labels.column(column)
+        found = explain_prediction(self._session, self._table, given, column, wanted)
+        answer = self._labels.named(to_frame(found.parts))
         answer.attrs.update(column=found.column, value=found.value, probability=found.probability)
         return answer
 
@@ -269,7 +301,8 @@ class Model(ShownAsCard):
         is_many = pd.api.types.is_list_like(value) and not isinstance(value, tuple | pd.DataFrame)
         given = list(value) if is_many and isinstance(value, Iterable) else [value]
         with self._offer(among, only, where, params) as offer:
-            answer = to_frame(offer.recommend(as_texts(given), column, k))
+            holders = as_texts(self._labels.values(given, column))
+            answer = to_frame(offer.recommend(holders, self._labels.column(column), k))
         places = answer.pop("place")
         if is_many:
             answer.insert(0, "value", [given[place] for place in places])
@@ -293,8 +326,9 @@ class Model(ShownAsCard):
         """Say which columns separate a predicted column's values, strongest first, with counts."""
         from sqldi.api.evaluation import Separator, predicted_column
 
+        column = self._labels.column(column)
         found = predicted_column(self._session, self._table, column, with_separators=True)
-        return records_frame(Separator, found.separators)
+        return self._labels.named(records_frame(Separator, found.separators))
 
     def audit(
         self,
@@ -310,7 +344,7 @@ class Model(ShownAsCard):
         """
         from sqldi.api import audit
 
-        names = None if columns is None else as_texts(columns)
+        names = None if columns is None else as_texts(self._labels.columns(columns))
         plan = audit.plan_audit(self._session, self._table, k, names, where, as_params(params))
         if plan.notice:
             self._session.show(Card(plan.notice))
@@ -319,7 +353,7 @@ class Model(ShownAsCard):
 
             run = partial(train, self._session, self._table, plan.training)
             self._session.show_run(run, with_kinds=True)
-        return to_frame(audit.suspect_cells(self._session, plan))
+        return self._labels.cells(to_frame(audit.suspect_cells(self._session, plan)), self._rows)
 
     def evaluate(self, version: int | None = None) -> pd.DataFrame:
         """Return each `measure` of a version, with its `score` and the `baseline` of a guess.
@@ -332,7 +366,7 @@ class Model(ShownAsCard):
         found = evaluate(self._session, self._table, version)
         for line in [*found.warnings, *found.notices]:
             self._session.show(Card(line))
-        answer = to_frame(found.figures)
+        answer = self._labels.named(to_frame(found.figures))
         calibration = {c.column: list(map(asdict, c.calibration)) for c in found.predictions}
         answer.attrs.update(version=found.version, warnings=found.warnings, calibration=calibration)
         return answer
@@ -365,15 +399,20 @@ class Model(ShownAsCard):
             from sqldi.api import charts
             from sqldi.explore import plots
         with self._values(column, where, params) as values:
-            _check_color(color, values.readable_columns)
+            if not isinstance(color, pd.Series | None):
+                color = values.readable_column(self._labels.column(color))
             found = charts.value_map(values, max_points, seed)
-        cells = to_frame(found.cells)
-        names = cells.iloc[:, 0]
+        stored = to_frame(found.cells)
+        cells = self._labels.listed(stored.copy(), column)
         if isinstance(color, str):
-            colors = cells[color].astype("category") if color in found.categorical else cells[color]
+            colors = (
+                stored[color].astype("category") if color in found.categorical else stored[color]
+            )
         else:
-            colors = None if color is None else color.reindex(names)
-        return plots.scatter(found.points, list(names), colors, found.title)
+            colors = (
+                None if color is None else self._labels.aligned(_by_value(color), cells, column)
+            )
+        return plots.scatter(found.points, list(cells.iloc[:, 0]), colors, found.title)
 
     def plot_explanation(
         self, a: object, b: object = None, *, column: str | None = None, among: str | None = None
@@ -383,8 +422,8 @@ class Model(ShownAsCard):
             from sqldi.explore import plots
         parts = self.explain(a, b, column=column, among=among)
         if b is None:
-            return plots.commonality_bars(parts, "the row" if is_row(a) else str(a))
-        return plots.similarity_bars(parts, str(a), str(b))
+            return plots.commonality_bars(parts, _called(a, column))
+        return plots.similarity_bars(parts, _called(a, column), _called(b, among or column))
 
     def plot_prediction(
         self, row: object, column: str | None = None, value: object = None
@@ -393,7 +432,7 @@ class Model(ShownAsCard):
         with needing("matplotlib"):
             from sqldi.explore import plots
         parts = self.explain_prediction(row, column, value)
-        return plots.prediction_bars(parts, "the row" if is_row(row) else str(row))
+        return plots.prediction_bars(parts, _called(row, None))
 
     def plot_buckets(self, column: str) -> "Figure":
         """Draw a numeric column's buckets over the histogram of its current rows."""
@@ -408,12 +447,21 @@ class Model(ShownAsCard):
         self, among: str, only: object, where: str | None, params: Params
     ) -> AbstractContextManager[Offer]:
         listed = None if only is None else as_texts(only)
+        among = self._labels.column(among)
         return offer_of(self._session, self._table, among, listed, where, as_params(params))
 
     def _values(
         self, column: str | None, where: str | None = None, params: Params = None
     ) -> AbstractContextManager[Values]:
+        column = self._labels.column(column)
         return values_of(self._session, self._table, column, where, as_params(params))
+
+    def _answer(self, found: Table, column: str | None) -> pd.DataFrame:
+        return self._labels.answer(to_frame(found), column)
+
+    def _rows(self, texts: Sequence[str], column: str | None = None) -> pd.DataFrame:
+        with self._values(column) as known:
+            return self._labels.source_rows(to_frame(known.source_rows(texts)))
 
     def _card(self) -> Card:
         try:
@@ -427,13 +475,15 @@ class Model(ShownAsCard):
         return Card(f"Model of {model.table}", [about], to_frame(model.columns))
 
 
-def _check_color(color: object, columns: Sequence[str]) -> None:
-    if isinstance(color, pd.Series):
-        is_valid = color.index.is_unique
-    else:
-        is_valid = color is None or (isinstance(color, str) and color in columns)
-    if not is_valid:
+def _called(value: object, column: object) -> str:
+    if is_row(value):
+        return "the row"
+    return str(value) if column is None else f"{column} = {value}"
+
+
+def _by_value(color: pd.Series) -> pd.Series:
+    if not color.index.is_unique:
         raise InputError(
-            "color must be a column's name, or a Series whose index holds each value once.",
-            f"The columns are {', '.join(columns)}.",
+            "color must be a column's name, or a Series whose index holds each value once."
         )
+    return color

@@ -16,8 +16,19 @@ from sqldi.explore.frames import as_text, as_texts
 def is_row(value: object) -> bool:
     """A Series that is not labelled by names is a column, and so holds values."""
     if isinstance(value, pd.Series):
-        return not value.empty and all(isinstance(name, str) for name in value.index)
+        return any(isinstance(name, str) for name in value.index)
     return isinstance(value, Mapping)
+
+
+def as_pandas(rows: Any) -> Any:
+    """Convert a frame of polars or Arrow, and leave anything else."""
+    if isinstance(rows, pd.DataFrame) or not (
+        hasattr(rows, "schema") and hasattr(rows, "to_pandas")
+    ):
+        return rows
+    import pyarrow as pa
+
+    return pa.table(rows).to_pandas(integer_object_nulls=True)
 
 
 def as_given(value: Any) -> Given:
@@ -30,18 +41,26 @@ def all_as_given(values: object) -> Sequence[Given]:
     return as_rows(values) if isinstance(values, Mapping) else as_texts(values)
 
 
-def indexed_rows(rows: Any) -> tuple[Sequence[Given], pd.Index]:
-    """Return rows or keys, and the index for an answer about them."""
-    if isinstance(rows, pd.DataFrame):
-        return as_rows(rows), rows.index
+def given_rows(rows: Any) -> Sequence[Given]:
+    """Read one or several rows or keys."""
+    if isinstance(rows, pd.DataFrame) or is_row(rows):
+        return as_rows(rows)
+    return [as_given(each) for each in _listed(rows)]
+
+
+def index_for(rows: Any) -> pd.Index:
+    """Return the index for an answer about what `given_rows` reads."""
     if is_row(rows):
         name = getattr(rows, "name", None)
-        return as_rows(rows), pd.Index([0 if name is None else name])
-    if isinstance(rows, pd.Series):
-        return as_texts(rows), rows.index
-    listed = list(rows) if isinstance(rows, list | pd.Index | np.ndarray) else [rows]
-    index = pd.RangeIndex(len(listed)) if any(map(is_row, listed)) else pd.Index(listed)
-    return [as_given(each) for each in listed], index
+        return pd.Index([0 if name is None else name])
+    if isinstance(rows, pd.DataFrame | pd.Series):
+        return rows.index
+    listed = _listed(rows)
+    return pd.RangeIndex(len(listed)) if any(map(is_row, listed)) else pd.Index(listed)
+
+
+def _listed(rows: Any) -> list[Any]:
+    return list(rows) if isinstance(rows, list | pd.Series | pd.Index | np.ndarray) else [rows]
 
 
 def as_rows(rows: Any) -> list[NewRow]:

@@ -1,6 +1,6 @@
 """Drawing. Nothing here reads the database or touches pyplot's state."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from io import BytesIO
 from typing import Any
 
@@ -10,14 +10,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
+from sqldi.api.contrasts import COMMON_TO_ALL, THEMSELVES
 from sqldi.printable import printable
 
 _BLUE, _ORANGE, _GREY = "#2b6cb0", "#dd6b20", "#b8bec6"
 _PALETTE = [color for name, color in TABLEAU_COLORS.items() if name != "tab:gray"]
-_MOST_BARS = 25
 _MOST_REASONS = 15
 _MOST_NAMED_POINTS = 120
 
@@ -73,59 +74,52 @@ def scatter(
 
 @mpl.rc_context(_STYLE)
 def similarity_bars(parts: pd.DataFrame, a: str, b: str) -> Figure:
-    shown = parts.loc[parts["contribution"].abs().nlargest(_MOST_BARS).index.sort_values()]
-    title = f"Why {_plain(a)} and {_plain(b)} score {parts.attrs['score']:.3f}"
-    figure, axes = _bar_chart(shown["source_column"], title, len(parts))
-    colors = np.where(shown["contribution"] < 0, _ORANGE, _BLUE)
-    # The last part is the constant, which belongs to no column.
-    colors[shown.index == len(parts) - 1] = _GREY
-    axes.barh(range(len(shown)), shown["contribution"], color=list(colors))
-    axes.axvline(0, color="black", linewidth=0.6)
-    axes.set_xlabel("contribution to the similarity")
-    held = shown[["a_values", "b_values"]].fillna("").map(_commonest).itertuples(index=False)
-    _note_values(
-        axes,
-        [
-            _plain(x, 60) if x == y else f"{_plain(x or 'NULL')}  |  {_plain(y or 'NULL')}"
-            for x, y in held
-        ],
+    """The parts come strongest first. Those that any two values have would explain nothing."""
+    is_given = parts["fact"].isin([COMMON_TO_ALL, THEMSELVES])
+    columns, given = parts[~is_given], parts["contribution"][is_given].sum()
+    shown = columns.head(_MOST_REASONS)
+    title = (
+        f"What drives the similarity of {_plain(a)} and {_plain(b)} ({parts.attrs['score']:.2f})"
     )
+    figure, axes = _bar_chart(shown["source_column"], title, len(columns))
+    _signed_bars(axes, shown["contribution"], "makes them alike", "sets them apart")
+    axes.set_xlabel(f"added to the score, which starts at {given:.2f}")
+    _note_values(axes, shown["fact"])
     return figure
 
 
 @mpl.rc_context(_STYLE)
 def commonality_bars(parts: pd.DataFrame, value: str) -> Figure:
-    shown = parts.head(_MOST_BARS)
-    title = f"What sets {_plain(value)} apart (commonality {parts.attrs['score']:.3f})"
+    shown = parts.head(_MOST_REASONS)
+    title = f"What sets {_plain(value)} apart (commonality {parts.attrs['score']:.2f})"
     figure, axes = _bar_chart(shown["source_column"], title, len(parts))
     places = range(len(shown))
     axes.barh(places, shown["share"].astype(float), color=_BLUE)
     usual = shown["usual_share"].astype(float)
-    axes.scatter(usual, places, marker="|", s=140, color=_ORANGE, label="usual share", zorder=3)
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.set_xlabel("share of the vector's squared length")
-    figure.legend(loc="outside upper right")
-    _note_values(
-        axes, [_plain(_commonest(held), 60) for held in shown["row_values"].fillna("NULL")]
+    axes.scatter(
+        usual, places, marker="|", s=140, color=_ORANGE, label="in an average row", zorder=3
     )
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=2))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("share of what sets it apart")
+    figure.legend(loc="outside lower right")
+    _note_values(axes, shown["fact"])
     return figure
 
 
 @mpl.rc_context(_STYLE)
 def prediction_bars(parts: pd.DataFrame, row: str) -> Figure:
     """The parts come strongest first."""
-    shown = parts.head(_MOST_REASONS).sort_values("contribution", ascending=False)
+    shown = parts.head(_MOST_REASONS)
     column, value, chance = (parts.attrs[name] for name in ("column", "value", "probability"))
     title = f"Why {_plain(column)} may be {_plain(value)} for {_plain(row)} ({chance or 0:.0%})"
     figure, axes = _bar_chart(shown["source_column"], title, len(parts))
-    colors = np.where(shown["contribution"] < 0, _ORANGE, _BLUE)
-    axes.barh(range(len(shown)), shown["contribution"], color=list(colors))
-    axes.axvline(0, color="black", linewidth=0.6)
-    axes.set_xlabel("log odds against and for")
+    _signed_bars(axes, shown["contribution"], "speaks for it", "speaks against it")
+    axes.set_xlabel("weight of the evidence, in log odds")
 
     def note(held: object, rows: Any, agreeing: Any) -> str:
-        counts = "" if pd.isna(agreeing) else f": {agreeing:,} of {rows:,} rows"
-        return _plain("NULL" if pd.isna(held) else held, 44) + counts
+        counts = "" if pd.isna(agreeing) else f": {agreeing:,} of {rows:,} such rows have {value}"
+        return ("empty" if pd.isna(held) else str(held)[:44]) + counts
 
     facts = shown[["source_value", "rows", "agreeing_rows"]].itertuples(index=False)
     _note_values(axes, [note(*each) for each in facts])
@@ -176,12 +170,6 @@ def _plain(text: object, longest: int = 32) -> str:
     return line.replace("$", r"\$")
 
 
-def _commonest(held: str) -> str:
-    """Of a list such as "a (60%), b (30%)", keep the first: there is no room for more."""
-    first, separator, _ = held.partition("%), ")
-    return first + separator[:2]
-
-
 def _as_amounts(colors: pd.Series) -> NDArray[np.float64] | None:
     """Return numbers for a colour scale, or None where each value should have its own colour."""
     if colors.nunique() <= len(_PALETTE) or isinstance(colors.dtype, pd.CategoricalDtype):
@@ -216,17 +204,25 @@ def _scatter_by_label(
 
 
 def _bar_chart(names: Sequence[str], title: str, total: int) -> tuple[Figure, Axes]:
-    figure = _Picture((8, 1.1 + 0.24 * len(names)), layout="constrained")
+    figure = _Picture((10, 1.5 + 0.26 * len(names)), layout="constrained")
     axes = figure.subplots()
     axes.set_yticks(range(len(names)), [_plain(name) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
-    part = f", the {len(names)} largest parts" if len(names) < total else ""
+    part = f", the {len(names)} strongest of {total}" if len(names) < total else ""
     figure.suptitle(title + part, x=0.01, ha="left")
     return figure, axes
 
 
-def _note_values(axes: Axes, notes: Sequence[str]) -> None:
+def _signed_bars(axes: Axes, sizes: pd.Series, positive: str, negative: str) -> None:
+    axes.barh(range(len(sizes)), sizes, color=list(np.where(sizes < 0, _ORANGE, _BLUE)))
+    axes.axvline(0, color="black", linewidth=0.6)
+    keys = [Patch(color=_BLUE, label=positive), Patch(color=_ORANGE, label=negative)]
+    axes.figure.legend(handles=keys, loc="outside lower right", ncols=2)
+
+
+def _note_values(axes: Axes, notes: Iterable[object]) -> None:
     side = axes.secondary_yaxis("right")
-    side.set_ticks(range(len(notes)), notes, color="#444444", fontsize=8)
+    texts = [_plain("" if pd.isna(note) else note, 90) for note in notes]
+    side.set_ticks(range(len(texts)), texts, color="#444444", fontsize=8)
     side.tick_params(length=0)
     side.spines["right"].set_visible(False)

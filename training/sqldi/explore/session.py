@@ -42,7 +42,11 @@ class PythonSession(Session):
             show(card)
 
     def show_run(
-        self, run: "Callable[[Listener], Trained | Unchanged]", *, with_kinds: bool
+        self,
+        run: "Callable[[Listener], Trained | Unchanged]",
+        *,
+        with_kinds: bool,
+        with_indexes: bool = True,
     ) -> None:
         """Run a training or a refresh, and show its progress and its outcome."""
         from sqldi.api.training import Listener, Unchanged  # This is slow to load.
@@ -56,7 +60,7 @@ class PythonSession(Session):
         if isinstance(trained, Unchanged):
             self.show(Card(trained.headline))
             return
-        lines = [f"{trained.summary}.", *trained.notices, *trained.index_advice]
+        lines = [f"{trained.summary}.", *trained.notices, *trained.index_advice * with_indexes]
         self.show(Card(trained.headline, lines + trained.prediction_lines))
 
 

@@ -3,7 +3,8 @@
 import re
 import selectors
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,9 +67,23 @@ def load(
     share that is done, from 0 to 1.
     """
     given = _readable_path(source) if isinstance(source, str | Path) else _frame(source)
+    with _loading(dsn) as connection:
+        return _load(connection, given, table, options, progress or (lambda _: None))
+
+
+def load_as_named(
+    dsn: str, data: pa.Table, table: str, options: LoadOptions, progress: Callable[[float], None]
+) -> LoadResult:
+    """Keep the columns' names, which SQL may then have to quote."""
+    with _loading(dsn) as connection:
+        return _load(connection, data, table, options, progress, keeps_headers=True)
+
+
+@contextmanager
+def _loading(dsn: str) -> Iterator[Connection]:
     try:
         with session(dsn, NO_TIMEOUTS, _hints()) as connection:
-            return _load(connection, given, table, options, progress or (lambda _: None))
+            yield connection
     except QueryError as error:
         error.message = f"Nothing was loaded: {error.message}"
         raise
@@ -93,12 +108,14 @@ def _load(
     table: str | None,
     options: LoadOptions,
     progress: Callable[[float], None],
+    *,
+    keeps_headers: bool = False,
 ) -> LoadResult:
     reserved = reserved_words(connection)
     table = _default_table(given, reserved) if table is None else table
     destination = find_destination(connection, table, replace=options.replace)
     oid, stamp = destination.oid, _stamp(given)
-    source = open_source(given, options)
+    source = replace(open_source(given, options), keeps_headers=keeps_headers)
     design = None if oid is None or options.alter else read_design(connection, oid)
     plan = make_plan(
         source, options, reserved, design, lambda done: progress(done * _FIRST_PASS_SHARE)

@@ -123,7 +123,7 @@ def make_plan(
     progress: Callable[[float], None],
 ) -> LoadPlan:
     """`design` has the columns that the data must fit. Without it, the data chooses them."""
-    names = column_names(source.headers, reserved)
+    names = source.headers if source.keeps_headers else column_names(source.headers, reserved)
     targets = {} if design is None else _targets(source, names, design)
     names = [targets[i].name if i in targets else name for i, name in enumerate(names)]
     demanded = _demanded_types(source.headers, names, options)

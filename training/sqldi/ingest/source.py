@@ -80,6 +80,8 @@ class CellBatch:
 class InputTable:
     headers: list[str]
     batches: Callable[[], Iterator[CellBatch]]
+    # Whether the headers are the columns' names as they stand.
+    keeps_headers: bool = False
     # The word for a position in messages: "row" or "line".
     unit: str = "row"
     # The columns' SQL types, if the format stores any. A column without one is read as text is.

@@ -1,4 +1,4 @@
-"""Work on all of a column's vectors at once, with faiss."""
+"""Finding all close pairs among a column's vectors, with faiss."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -118,20 +118,6 @@ class _PairSearch:
         pairs = pairs[self._groups[pairs[:, 0]] == self._groups[pairs[:, 1]]]
         exact = _cosines(self._vectors, pairs)
         return pairs[exact >= self._min_score], exact[exact >= self._min_score]
-
-
-@_on_one_thread()
-def k_means(vectors: Vectors, count: int, seed: int) -> tuple[NDArray[np.int64], Doubles]:
-    """Return each vector's segment, from 1 for the largest, and its cosine to that one's centre."""
-    units = unit_length(vectors)
-    means = faiss.Kmeans(
-        units.shape[1], count, niter=25, nredo=5, spherical=True, seed=seed,
-        min_points_per_centroid=1, max_points_per_centroid=2048,
-    )  # fmt: skip
-    means.train(units)
-    scores, nearest = means.index.search(units, 1)
-    by_size = np.argsort(-np.bincount(nearest[:, 0], minlength=count), kind="stable")
-    return np.argsort(by_size)[nearest[:, 0]] + 1, np.clip(scores[:, 0].astype(float), -1, 1)
 
 
 def _narrowing_hint() -> str:

@@ -1,9 +1,10 @@
 """A table's deployed model, as one snapshot shows it, and the source rows behind its values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any
 
 import psycopg
@@ -11,6 +12,7 @@ from psycopg import sql
 
 from sqldi.errors import InputError
 from sqldi.model.kinds import KINDS, Column
+from sqldi.names import find_column
 from sqldi.pg.relation import Relation, SourceColumn, describe_columns, find_relation
 from sqldi.pg.session import Connection, fetch_row
 from sqldi.spelling import command, option
@@ -95,6 +97,26 @@ class Deployed:
     def usable_columns(self) -> list[TrainedColumn]:
         return [column for column in self.columns.values() if not column.is_lost]
 
+    @property
+    def names(self) -> set[str]:
+        """The columns that the caller knows of, trained or not."""
+        return {
+            *self.source_columns,
+            *self.columns,
+            *(p for c in self.columns.values() for p in c.parts or ()),
+        }
+
+    def with_stored_names(self, rows: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+        """Label new rows as the table's columns are named."""
+        names = self.names
+        stored = {
+            label: find_column(label, names) or label for label in {*chain.from_iterable(rows)}
+        }
+        named = [{stored[label]: cell for label, cell in row.items()} for row in rows]
+        if any(len(new) < len(old) for new, old in zip(named, rows, strict=True)):
+            raise InputError("A row names one column twice, in two spellings.", "Leave one out.")
+        return list(named)
+
     def listed_columns(self) -> list[tuple[Any, ...]]:
         """Return the name, kind, tokens and rows of each column, those of related tables too."""
         return self.query(_LISTED, self.relation.oid)
@@ -116,6 +138,7 @@ class Deployed:
                 f"The model of {self.relation.name} has no key, so say which column you mean.",
                 f"Name it, as in {option('column', next(iter(self.columns)))}. {listed}",
             )
+        name = find_column(name, self.names) or name
         if isinstance(name, str) and name not in self.columns and "," in name and "\0" not in name:
             query = "SELECT sqldi._key_named($1::oid, $2)"
             name = self.query(query, self.relation.oid, name)[0][0] or name
@@ -130,6 +153,7 @@ class Deployed:
     def any_column(self, name: str | None) -> TrainedColumn:
         """Find a related table's column too. It has no cell in the rows that `rows_sql` gives."""
         if isinstance(name, str) and name not in self.columns and "\0" not in name:
+            name = find_column(name, self.names | {row[0] for row in self.listed_columns()}) or name
             for found, kind, *rest in self.query(_FOLLOWED, self.relation.oid, name):
                 return TrainedColumn(found, KINDS[kind], *rest)
         return self.column(name)
@@ -216,12 +240,6 @@ def find_deployed(connection: Connection, table: str) -> Deployed:
     }
     ((version, trained_at, source_rows),) = _query(connection, _VERSION, oid)
     return Deployed(connection, relation, version, trained_at, source_rows, columns, readable)
-
-
-def bound_condition(connection: Connection, where: str, params: Any) -> sql.Composed:
-    """Put the values into the user's condition. The added newline ends any -- comment in it."""
-    with psycopg.ClientCursor(connection) as cursor:
-        return sql.SQL("({}\n)").format(sql.SQL(cursor.mogrify(where, params)))
 
 
 def joined(parts: Sequence[sql.Composable]) -> sql.Composed:

@@ -5,13 +5,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import psycopg
-from psycopg import sql
+from psycopg import errors, sql
 
 from sqldi.model.arrays import Vectors
 from sqldi.model.columns import Family
+from sqldi.model.naming import is_named_as_identifier
 from sqldi.query.deployed import Deployed, TrainedColumn, joined
 
 Rows: TypeAlias = list[tuple[Any, ...]]
+
+_FEW_LABELS, _MANY_LABELS = 20, 1000
 
 _VECTORS = sql.SQL("""
 SELECT value, embedding FROM sqldi.embeddings($1::oid, $2) WHERE rows >= $3 AND {passing}
@@ -133,7 +136,10 @@ def typical_rows(
         rows = model.query(sql.SQL("SELECT {} FROM {}").format(joined(cells), rows_sql), [*tokens])
         if len({row[0] for row in rows}) == len(rows):
             return names, rows
-    cells = [sql.SQL("own.token, count(*)"), *(_typical(model, name) for name in names)]
+    cells = [
+        sql.SQL("own.token, count(*)"),
+        *(_typical(model, name, is_shown=not only) for name in names),
+    ]
     grouped = sql.SQL("SELECT {} FROM {} GROUP BY 1").format(joined(cells), rows_sql)
     return names, model.query(grouped, list(tokens))
 
@@ -178,6 +184,17 @@ def explanation(
     return rows, model.query(f"SELECT sqldi.{call}", *params)[0][0]
 
 
+def may_explain(model: Deployed, column: TrainedColumn) -> bool:
+    """A shared model is not enough, since an explanation reads the rows."""
+    query = "SELECT FROM sqldi._column_parts($1::oid, $2, '{}', '{}')"
+    try:
+        with model.connection.transaction():
+            model.query(query, model.relation.oid, column.name)
+    except errors.InsufficientPrivilege:
+        return False
+    return True
+
+
 def buckets(model: Deployed, column: TrainedColumn) -> Rows:
     return model.query(_BUCKETS, model.relation.oid, column.name)
 
@@ -195,10 +212,27 @@ def _cell(model: Deployed, name: str) -> sql.Composed:
     return sql.SQL("{}::text" if is_structured else "{}").format(sql.Identifier("source", name))
 
 
-def _typical(model: Deployed, name: str) -> sql.Composed:
-    is_quantity = any(c.name == name and c.kind.has_buckets for c in model.usable_columns)
-    return sql.SQL(
-        "CASE WHEN 2 * count({cell}) >= count(*) THEN {pick} WITHIN GROUP (ORDER BY {cell}) END"
-    ).format(
-        cell=_cell(model, name), pick=sql.SQL("percentile_disc(0.5)" if is_quantity else "mode()")
+def _typical(model: Deployed, name: str, *, is_shown: bool) -> sql.Composed:
+    """Shown beside an entity, one of its many identifiers would read as a recommendation."""
+    trained = next((column for column in model.usable_columns if column.name == name), None)
+    is_quantity = trained is not None and trained.kind.has_buckets
+    tests = ["2 * count({cell}) >= count(*)"]
+    if is_shown and not is_quantity and _is_identifier(model, name, trained):
+        tests.append("percentile_disc(0) {in_order} = percentile_disc(1) {in_order}")
+    elif is_shown and not is_quantity and (trained is None or trained.tokens > _FEW_LABELS):
+        tests.append("(count({cell}) = 1 OR count(DISTINCT {cell}) < count({cell}))")
+    pick = "percentile_disc(0.5)" if is_quantity else "mode()"
+    cell = _cell(model, name)
+    return sql.SQL(f"CASE WHEN {' AND '.join(tests)} THEN {pick} {{in_order}} END").format(
+        cell=cell, in_order=sql.SQL("WITHIN GROUP (ORDER BY {})").format(cell)
+    )
+
+
+def _is_identifier(model: Deployed, name: str, trained: TrainedColumn | None) -> bool:
+    facts = model.source_columns[name].facts
+    return (
+        facts.is_foreign_key
+        or facts.family is Family.UUID
+        or is_named_as_identifier(name)
+        or (trained is not None and (trained.kind.is_key or trained.tokens > _MANY_LABELS))
     )

@@ -20,7 +20,8 @@ _COMMONALITIES = "SELECT * FROM sqldi._row_commonalities($1::oid, VARIADIC $2::t
 def commonalities(model: Deployed, rows: Sequence[NewRow]) -> Doubles:
     """Return NaN for a row that has no score."""
     scores = np.full(len(rows), np.nan)
-    for place, score in model.query(_COMMONALITIES, model.relation.oid, [*map(json.dumps, rows)]):
+    given = list(map(json.dumps, model.with_stored_names(rows)))
+    for place, score in model.query(_COMMONALITIES, model.relation.oid, given):
         scores[place - 1] = score
     return scores
 
@@ -45,7 +46,9 @@ def explanation(model: Deployed, row: NewRow) -> tuple[Rows, float]:
 
 
 def _ask(model: Deployed, query: str, row: NewRow, *params: object) -> Rows:
-    return model.query(query, model.relation.oid, json.dumps(row), *params)
+    return model.query(
+        query, model.relation.oid, json.dumps(*model.with_stored_names([row])), *params
+    )
 
 
 def _without_score(model: Deployed) -> InputError:

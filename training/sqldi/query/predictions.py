@@ -33,10 +33,13 @@ _REASONS = "SELECT * FROM sqldi.explain_prediction($1::oid, $2::jsonb, $3::text,
 _SUSPECTS = "SELECT * FROM sqldi._suspect_cells($1::oid, $2::integer, $3::text[], $4::text)"
 
 
-def row_json(model: Deployed, given: str | NewRow) -> str:
+def rows_json(model: Deployed, given: Sequence[str | NewRow]) -> list[str]:
     """A text is a key, and stands for its row in the table."""
-    if not isinstance(given, str):
-        return json.dumps(given)
+    rows = iter(model.with_stored_names([each for each in given if not isinstance(each, str)]))
+    return [_row_of(model, e) if isinstance(e, str) else json.dumps(next(rows)) for e in given]
+
+
+def _row_of(model: Deployed, given: str) -> str:
     if not any(column.kind.is_key for column in model.columns.values()):
         raise InputError(
             f"The model of {model.relation.name} has no key, so {given!r} names no row.",

@@ -60,6 +60,12 @@ class Question:
     probes: Sequence[Doubles]
     lowest_first: bool = False
 
+    @property
+    def direction(self) -> Doubles:
+        """Where the best values lie. In an analogy that is target1 + source2 - source1."""
+        first, *others = (probe / (np.linalg.norm(probe) or 1) for probe in self.probes)
+        return np.asarray(np.sum(others, axis=0) - first if others else first)
+
 
 class Ranked(NamedTuple):
     token: str

@@ -1,16 +1,18 @@
 """What a user asks of a match."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Self
 
 from sqldi.errors import InputError
+from sqldi.names import find_column
 from sqldi.spelling import option
 
 
 @dataclass(frozen=True)
 class MatchRequest:
-    """Tables are named as in SQL, and columns as they are stored."""
+    """Tables are named as in SQL."""
 
     table: str
     into: str
@@ -19,6 +21,15 @@ class MatchRequest:
     columns: Sequence[str] | None = None
     min_probability: float = 0.5
     one_to_one: bool = False
+
+    def with_stored_names(self, tables: Sequence[Collection[str]]) -> Self:
+        def found(name: str) -> str:
+            is_exact = any(name in columns for columns in tables)
+            guesses = (find_column(name, columns) for columns in tables)
+            return name if is_exact else next(filter(None, guesses), name)
+
+        columns = self.columns and list(map(found, self.columns))
+        return replace(self, column=self.column and found(self.column), columns=columns)
 
     def check(self) -> None:
         """sqldi._queue_match repeats these checks."""

@@ -139,9 +139,11 @@ def _run(
 def _read(
     connection: Connection, relations: Sequence[Relation], request: MatchRequest, advance: Advance
 ) -> _Input:
-    named, is_single = list(request.columns or ()), len(relations) == 1
+    is_single = len(relations) == 1
     with reading(connection, *relations), closed_if_busy(connection):
         sources = [Source(connection, relation) for relation in relations]
+        request = request.with_stored_names([source.columns for source in sources])
+        named = list(request.columns or ())
         expected = _require_matchable(sources, request)
         models = [usable_model(connection, relation) for relation in relations]
         allowance = Allowance()

@@ -1,4 +1,4 @@
-"""The answers that take a whole column's vectors: duplicates and segments. Needs faiss."""
+"""Finding all pairs of a column's values that are nearly equal. Needs faiss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,10 +15,9 @@ from sqldi.errors import InputError
 from sqldi.model import geometry
 from sqldi.model.arrays import Doubles
 from sqldi.options import RunOptions
-from sqldi.query.describing import nearly_empty_keys, read_vectors, segment_traits, typical_rows
+from sqldi.query.describing import nearly_empty_keys, read_vectors, typical_rows
 from sqldi.spelling import option
 
-_TRAITS_SHOWN = 4
 # These limit the size of the pairs' cells, so that wide rows cannot fill the memory either.
 _BYTES_PER_PAIR = 2_000
 _LEAST_BYTES_ALLOWED = 100_000_000
@@ -86,11 +85,7 @@ def _size_in_bytes(cells: Table) -> int:
 def _groups(values: Values, tokens: Sequence[str], same: Sequence[str]) -> NDArray[np.int64]:
     """Number the values, so that those that agree in the columns `same` share a number."""
     model, column = values.model, values.column
-    if unknown := [name for name in same if name not in model.source_columns]:
-        raise InputError(
-            f"{model.relation.name} has no column {unknown[0]!r} that you may read.",
-            f"The columns are {', '.join(model.source_columns)}.",
-        )
+    same = list(map(values.readable_column, same))
     if not same:
         return np.zeros(len(tokens), np.int64)
     if not model.may_read(column):
@@ -99,29 +94,3 @@ def _groups(values: Values, tokens: Sequence[str], same: Sequence[str]) -> NDArr
     numbers: dict[tuple[object, ...], int] = {}
     by_token = {row[0]: numbers.setdefault(row[2:], len(numbers)) for row in rows}
     return np.array([by_token[token] for token in tokens], np.int64)
-
-
-def segments(values: Values, k: int, seed: int) -> Table:
-    """Return the values by segment, the largest first, and within it the most central first."""
-    count, seed = whole_number("k", k), whole_number("seed", seed, least=0)
-    model, column, condition = values.model, values.column, values.condition
-    tokens, vectors = read_vectors(model, column, condition)
-    if len(tokens) < count:
-        raise InputError(
-            f"{len(tokens):,} values of {column.name} cannot form {count:,} segments.",
-            "Ask for fewer segments, or choose another column or condition.",
-        )
-    numbers, scores = geometry.k_means(vectors, count, seed)
-    order = np.lexsort((-scores, numbers))
-    tokens, numbers, scores = [tokens[place] for place in order], numbers[order], scores[order]
-    rows, cells = values.describe(tokens)
-    members = (tokens, numbers.tolist(), [1 / max(each, 1) for each in rows])
-    traits: dict[int, list[str]] = {}
-    for trait in segment_traits(model, column, condition, members):
-        traits.setdefault(trait.segment, []).append(
-            f"{trait.column}: {trait.token} ({trait.share:.0%} vs {trait.usual_share:.0%})"
-        )
-    texts = {number: "; ".join(found[:_TRAITS_SHOWN]) for number, found in traits.items()}
-    descriptions = [texts.get(number, "") for number in numbers]
-    figures = {"segment": numbers, "description": descriptions, "score": scores, "rows": rows}
-    return cells.with_figures(figures)
