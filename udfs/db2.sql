@@ -1,9 +1,19 @@
 -- What `sqldi translate` writes where Db2's result depends on a type that the query does not show.
 
-CREATE OR REPLACE FUNCTION sqldi.db2_add(start anyelement, span interval) RETURNS anyelement
+CREATE OR REPLACE FUNCTION sqldi.db2_add(start date, span interval) RETURNS date
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (start + span)::date;
+COMMENT ON FUNCTION sqldi.db2_add(date, interval) IS 'A sum in which a date stays a date';
+
+CREATE OR REPLACE FUNCTION sqldi.db2_add(start timestamp, span interval) RETURNS timestamp
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN start + span;
+COMMENT ON FUNCTION sqldi.db2_add(timestamp, interval) IS 'The plain sum';
+
+CREATE OR REPLACE FUNCTION sqldi.db2_add(start timestamptz, span interval) RETURNS timestamptz
 LANGUAGE sql STABLE PARALLEL SAFE
-AS 'SELECT $1 OPERATOR(pg_catalog.+) $2';
-COMMENT ON FUNCTION sqldi.db2_add(anyelement, interval) IS 'A sum in which a date stays a date';
+RETURN start + span;
+COMMENT ON FUNCTION sqldi.db2_add(timestamptz, interval) IS 'The plain sum';
 
 CREATE OR REPLACE FUNCTION sqldi._db2_digits(span interval) RETURNS numeric
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -30,10 +40,30 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN trunc(sqldi._db2_digits(a - b));
 COMMENT ON FUNCTION sqldi.db2_minus(time, time) IS 'The same, as hhmmss';
 
-CREATE OR REPLACE FUNCTION sqldi.db2_number(value anyelement) RETURNS numeric
-LANGUAGE sql STABLE PARALLEL SAFE
-AS 'SELECT $1::pg_catalog.numeric';
-COMMENT ON FUNCTION sqldi.db2_number(anyelement) IS 'A number as it is';
+CREATE OR REPLACE FUNCTION sqldi.db2_number(value numeric) RETURNS numeric
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN value::numeric;
+COMMENT ON FUNCTION sqldi.db2_number(numeric) IS 'The number as it is';
+
+CREATE OR REPLACE FUNCTION sqldi.db2_number(value bigint) RETURNS numeric
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN value::numeric;
+COMMENT ON FUNCTION sqldi.db2_number(bigint) IS 'The number as it is';
+
+CREATE OR REPLACE FUNCTION sqldi.db2_number(value real) RETURNS numeric
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN value::numeric;
+COMMENT ON FUNCTION sqldi.db2_number(real) IS 'The number as it is';
+
+CREATE OR REPLACE FUNCTION sqldi.db2_number(value double precision) RETURNS numeric
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN value::numeric;
+COMMENT ON FUNCTION sqldi.db2_number(double precision) IS 'The number as it is';
+
+CREATE OR REPLACE FUNCTION sqldi.db2_number(value text) RETURNS numeric
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN value::numeric;
+COMMENT ON FUNCTION sqldi.db2_number(text) IS 'The number as it is';
 
 CREATE OR REPLACE FUNCTION sqldi.db2_number(value date) RETURNS numeric
 LANGUAGE sql STABLE PARALLEL SAFE

@@ -32,10 +32,10 @@ def sources_that_stay_untrained(db):
     ("arguments", "phrase"),
     [
         (["[red]nowhere"], "There is no table or view [red]nowhere"),
-        (["purchases", "--ignore", "site,Vendor"], 'Did you mean "vendor"?'),
+        (["purchases", "--ignore", "site,Vendr"], 'Did you mean "vendor"?'),
         (["purchases", "--key", "id,nope"], 'no column "nope"'),
         (["purchases", "--epochs", "-1"], "from 0 to 1000"),
-        (["purchases", "--null-values", "Amount=0"], 'Did you mean "amount"?'),
+        (["purchases", "--null-values", "Amont=0"], 'Did you mean "amount"?'),
         (["purchases", "--null-values", "amount=none"], "cannot occur in column"),
         (["no_rows"], "has no rows"),
         (["only_key"], "no column to learn from"),

@@ -10,3 +10,5 @@ ALTER TYPE sqldi._model_column
     ADD ATTRIBUTE fill_share double precision;
 -- It now takes the model's token definition.
 CALL pg_temp.retire('sqldi._stage_model(regclass, integer, jsonb)');
+
+CALL pg_temp.retire('sqldi._column_parts(regclass, text, text, @extschema:vector@.vector)');
