@@ -1,6 +1,7 @@
 """How long the performance views take among many tables: python -m benchmarks.views"""
 
 import argparse
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -10,6 +11,7 @@ from benchmarks.hardware import describe_hardware
 from benchmarks.report import Duration, Ratio, Row, Table, progress
 from benchmarks.server import Database, private_server
 from benchmarks.timing import Timed, time_interleaved
+from sqldi.perf.findings import read_diagnosis
 from sqldi.pg.session import Connection, fetch_row
 
 _GROWTH = 10
@@ -21,7 +23,7 @@ _UTILITIES_A_MINUTE = 5
 _THRESHOLDS = {"advice_min_pages": 1, "range_min_scans": 1, "cluster_ratio_pct": 101}
 
 _CREATE_TABLE = sql.SQL("""
-CREATE TABLE {table} (id integer PRIMARY KEY, name text, amount integer);
+CREATE TABLE {table} (id serial PRIMARY KEY, name text, amount integer);
 CREATE INDEX ON {table} (name);
 INSERT INTO {table} SELECT i, md5(i::text), i FROM generate_series(1, 50) i;
 ANALYZE {table};
@@ -76,9 +78,8 @@ class Installation:
         self.database = database
         self.tables = tables
         self.minutes = 0
+        self._set_thresholds(_THRESHOLDS)
         with database.connect({"synchronous_commit": "off", "enable_seqscan": "off"}) as connection:
-            for threshold in _THRESHOLDS.items():
-                connection.execute("SELECT sqldi_perf.set(%s, %s)", threshold)
             for name in (f"t{number}" for number in range(tables)):
                 connection.execute(_CREATE_TABLE.format(table=sql.Identifier(name), name=name))
         with database.connect() as connection:
@@ -124,7 +125,22 @@ class Installation:
         with self.database.connect() as connection:
             names = [name for (name,) in connection.execute(views)]
         names += ["monitoring_status()", "take_snapshot()"]
-        return time_interleaved({name: partial(self._read, name) for name in names}, rounds)
+        timings = time_interleaved({name: partial(self._read, name) for name in names}, rounds)
+        report = {"sqldi report, where all get advice": self._report}
+        timings |= time_interleaved(report, rounds)
+        self._set_thresholds(dict.fromkeys(_THRESHOLDS))
+        timings |= time_interleaved({"sqldi report": self._report}, rounds)
+        self._set_thresholds(_THRESHOLDS)
+        return timings
+
+    def _set_thresholds(self, thresholds: Mapping[str, int | None]) -> None:
+        with self.database.connect() as connection:
+            for threshold in thresholds.items():
+                connection.execute("SELECT sqldi_perf.set(%s, %s)", threshold)
+
+    def _report(self) -> int:
+        with self.database.connect() as connection:
+            return len(read_diagnosis(connection, None, None).findings)
 
     def _read(self, name: str) -> int:
         """On a new connection, whose caches of the catalog are empty, as a DBA's would be."""

@@ -26,3 +26,7 @@ LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sqldi_accounted_ai_functions';
 CREATE OR REPLACE FUNCTION sqldi._cpu_clock()
 RETURNS TABLE (busy_seconds double precision, cpus double precision)
 LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'sqldi_cpu_clock';
+
+CREATE OR REPLACE FUNCTION sqldi._plan_steps(plan_id bigint)
+RETURNS TABLE (depth integer, node text, relid oid, step_count integer)
+LANGUAGE c STRICT ROWS 10 AS 'MODULE_PATHNAME', 'sqldi_plan_steps';

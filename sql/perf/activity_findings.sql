@@ -1,48 +1,88 @@
 -- What the views of time, memory, I/O and locks have found.
 
 INSERT INTO sqldi_perf._defaults VALUES
-    ('finding_lock_seconds', 5, 'Lock wait above which the root blocker is a finding'),
     ('finding_min_seconds', 600, 'Time that the pool and the log must be watched for a finding'),
     ('finding_regression_ms', 1000, 'Time lost that makes any kind of regression a finding'),
     ('finding_spill_mb', 1024, 'Temporary files of a statement in the period that are a finding'),
-    ('finding_timeouts', 10, 'Lock and statement timeouts in the period that are a finding'),
-    ('finding_connections_pct', 90, 'Share of max_connections in use that is a finding');
+    ('finding_timeouts', 10, 'Lock and statement timeouts in the period that are a finding');
 
-CREATE OR REPLACE FUNCTION sqldi_perf._statement_label(queryid bigint, query text) RETURNS text
+CREATE OR REPLACE FUNCTION sqldi_perf._statement_labels(queryids bigint[]) RETURNS text
+LANGUAGE sql
+RETURN (SELECT string_agg(sqldi_perf._statement_label(queryid, query), '; ' ORDER BY place)
+        FROM unnest(queryids) WITH ORDINALITY asked (queryid, place)
+        LEFT JOIN (SELECT queryid, min(query) AS query FROM sqldi_perf._statement_totals(true)
+                   WHERE queryid = ANY (queryids) GROUP BY queryid) texts USING (queryid)
+        WHERE queryid IS NOT NULL AND NOT sqldi_perf._is_own_statement(query));
+
+CREATE OR REPLACE FUNCTION sqldi_perf._for_period(view_name text) RETURNS text
 LANGUAGE sql STABLE
-RETURN coalesce(left(regexp_replace(left(query, 1000), '\s+', ' ', 'g'), 80), 'query ' || queryid);
+RETURN concat(CASE WHEN sqldi_perf._period_is_chosen() THEN format(
+                  'SELECT sqldi_perf.set_period(%L, %L); ', to_json(sqldi_perf._period_start()) #>> '{}',
+                  to_json(nullif(sqldi_perf._period_end(), 'infinity')) #>> '{}') END,
+              format('TABLE sqldi_perf.%I;', view_name));
+
+-- Where a chosen period's time went, and the longest lock wait of any period once it has ended.
+CREATE OR REPLACE VIEW sqldi_perf._period_findings AS
+SELECT 1 AS severity, 'wait_profile' AS source, 'where the time went' AS subject,
+       concat('wait classes: ', classes, '. Costliest statements: ' || sqldi_perf._statement_labels(ARRAY(
+           SELECT queryid FROM (
+               SELECT queryid, sum(elapsed_ms) FROM sqldi_perf._statement_sums
+               WHERE NOT sqldi_perf._is_own_statement(query) GROUP BY queryid
+               UNION ALL
+               -- Older statements have been merged into hours, but each interval has kept its first three.
+               SELECT queryid, -1.0 / count(*) FROM sqldi_perf._metric_intervals, unnest(top_queryids) queryid
+               WHERE ended_at > (SELECT sqldi_perf._period_start()) AND ended_at <= (SELECT sqldi_perf._period_end())
+               GROUP BY queryid) costs (queryid, ms)
+           GROUP BY queryid ORDER BY max(ms) DESC LIMIT 3))) AS evidence,
+       sqldi_perf._for_period('statement_accounting') AS command
+FROM (SELECT string_agg(format('%s %s%% (%s s)', category, round(pct), round(seconds)), ', ' ORDER BY pct DESC)
+      FROM (SELECT category, sum(pct) AS pct, sum(seconds) AS seconds FROM sqldi_perf.wait_profile
+            WHERE (SELECT sqldi_perf._period_is_chosen()) GROUP BY category ORDER BY 2 DESC LIMIT 3) most) c (classes)
+WHERE classes IS NOT NULL
+UNION ALL
+SELECT CASE WHEN longest_ms >= 1000 * seconds AND sqldi_perf._period_is_chosen() THEN 2 ELSE 1 END,
+       'longest_waits', 'the longest lock wait',
+       concat('the blocker was ', sqldi_perf._blocker_label(blocker_pid, blocker, resource, longest_ms),
+              ', by ', date_trunc('second', ended_at),
+              '. It had run: ' || sqldi_perf._statement_labels(ARRAY[blocker_query_id]),
+              '. The waiter ran: ' || sqldi_perf._statement_labels(ARRAY[query_id])),
+       sqldi_perf._for_period('longest_waits')
+FROM (SELECT * FROM sqldi_perf.longest_waits
+      WHERE category = 'lock' AND blocker_pid IS NOT NULL AND datname = current_database()
+        AND (SELECT sqldi_perf._period_is_chosen()
+             OR resource NOT IN ('advisory', 'virtualxid')
+                AND blocker_pid NOT IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted))
+      ORDER BY longest_ms DESC LIMIT 1) longest, sqldi_perf._setting('finding_lock_seconds') seconds
+WHERE longest_ms >= 1000 * seconds OR sqldi_perf._period_is_chosen();
 
 -- Findings about statements and failures cover this database. The others cover the whole server.
 CREATE OR REPLACE VIEW sqldi_perf._activity_findings
     (severity, source, subject, evidence, command) AS
-SELECT 3, 'lock_waits',
-       CASE root WHEN 0 THEN 'a prepared transaction' ELSE 'session ' || root END,
-       concat(format('blocks %s session(s), for up to %s s', sessions, round(seconds)),
-              ', on ' || relations, '; it is ' || state),
-       CASE WHEN root = 0 THEN 'TABLE pg_prepared_xacts; -- then COMMIT or ROLLBACK PREPARED'
-            ELSE format('SELECT pg_terminate_backend(%s); -- rolls its transaction back', root) END
-FROM (SELECT root_blocker_pid AS root, count(*) AS sessions,
-             date_part('epoch', max(waiting_for)) AS seconds,
-             string_agg(DISTINCT relation, ', ') AS relations,
-             max(blocker_state) FILTER (WHERE blocker_pid = root_blocker_pid) AS state
-      FROM sqldi_perf.lock_waits WHERE root_blocker_pid IS NOT NULL GROUP BY 1) roots
-WHERE seconds >= (SELECT sqldi_perf._setting('finding_lock_seconds'))
-UNION ALL
-SELECT CASE WHEN verdict = 'access path' AND (plan_changed OR is_costly) THEN 3 ELSE 2 END,
+-- Only a new plan is urgent. More data, and more clients that wait their turn, are ordinary.
+SELECT CASE WHEN verdict = 'access path' AND plan_changed THEN 3
+            WHEN verdict = 'access path' AND plan_changed IS NULL
+                 OR is_costly AND verdict = 'waiting' AND current_ms > greatest(10 * baseline_ms, 100) THEN 2
+            ELSE 1 END,
        'plan_regressions', sqldi_perf._statement_label(queryid, query),
-       format('%s: %s ms and %s getpages per call, up from %s ms and %s%s', verdict,
-              round(current_ms::numeric, 2), round(current_getpages),
-              round(baseline_ms::numeric, 2), round(baseline_getpages),
-              CASE WHEN plan_changed THEN '; the plan has changed' END),
+       concat(format('%s: %s ms and %s getpages per call, up from %s ms and %s',
+                     CASE WHEN verdict = 'access path' AND NOT plan_changed THEN 'more pages' ELSE verdict END,
+                     round(current_ms::numeric, 2), round(current_getpages),
+                     round(baseline_ms::numeric, 2), round(baseline_getpages)),
+              CASE WHEN plan_changed THEN '; the plan has changed' WHEN NOT plan_changed THEN '; the plan is the same' END,
+              ': ' || plan_change, '. Likely cause: ' || CASE WHEN verdict = 'access path' THEN likely_cause END,
+              '. Sessions wait most in the class ' || CASE WHEN verdict = 'waiting' THEN (
+                  SELECT category FROM sqldi_perf.wait_profile GROUP BY category
+                  ORDER BY category = 'running', sum(seconds) DESC LIMIT 1) END),
        -- The command never includes the slow statement, since even planning it can run its author's
        -- code.
-       CASE verdict
-           WHEN 'access path' THEN 'ANALYZE; -- if that does not mend it, look for a dropped index'
-           WHEN 'waiting' THEN 'TABLE sqldi_perf.wait_profile;'
-           ELSE format('SELECT * FROM sqldi_perf.plan_regressions WHERE queryid = %s;', queryid) END
+       CASE WHEN verdict = 'waiting' THEN 'TABLE sqldi_perf.wait_profile;'
+            WHEN verdict = 'access path' AND command IS NOT NULL THEN command
+            WHEN verdict = 'access path' AND plan_changed IS NULL
+            THEN 'ANALYZE; -- if that does not mend it, look for a dropped index'
+            ELSE format('SELECT * FROM sqldi_perf.plan_regressions WHERE queryid = %s;', queryid) END
 FROM sqldi_perf.plan_regressions,
 LATERAL (SELECT extra_ms_total >= sqldi_perf._setting('finding_regression_ms')) cost (is_costly)
-WHERE datname = current_database() AND (verdict = 'access path' OR is_costly)
+WHERE datname = current_database() AND (verdict = 'access path' AND plan_changed IS NOT FALSE OR is_costly)
 UNION ALL
 SELECT 1, 'sort_spills', sqldi_perf._statement_label(queryid, query),
        format('%s of temporary files in each of %s call(s). %s',
@@ -51,6 +91,7 @@ SELECT 1, 'sort_spills', sqldi_perf._statement_label(queryid, query),
                 format('SELECT * FROM sqldi_perf.sort_spills WHERE queryid = %s;', queryid))
 FROM sqldi_perf.sort_spills
 WHERE datname = current_database() AND advice IS NOT NULL
+  AND NOT (sqldi_perf._is_own_statement(query) OR sqldi_perf._is_maintenance(query) AND calls = 1)
   AND temp_bytes_per_call * calls >= 2 ^ 20 * (SELECT sqldi_perf._setting('finding_spill_mb'))
 UNION ALL
 SELECT 2, 'buffer_pool', 'shared_buffers',
@@ -80,30 +121,40 @@ HAVING sum(deadlocks) > 0
     OR sum(lock_timeouts + statement_timeouts)
        >= greatest(1, sqldi_perf._setting('finding_timeouts'))
 UNION ALL
-SELECT 2, 'client_connections', 'session ' || pid,
-       format('%s has been idle in a transaction for %s s, keeping its locks and holding up VACUUM',
-              coalesce(nullif(application_name, ''), usename), round(seconds)),
-       format('SELECT pg_terminate_backend(%s); -- rolls its transaction back', pid)
-FROM pg_stat_activity, date_part('epoch', clock_timestamp() - state_change) seconds
-WHERE starts_with(state, 'idle in')
-  AND seconds > (SELECT sqldi_perf._setting('idle_transaction_seconds'))
+(SELECT DISTINCT ON (dimension, name)
+        CASE WHEN is_learned OR dimension = 'server' OR 2 * peak >= sqldi_perf._usable_connections() THEN 2 ELSE 1 END,
+        'connection_alerts', CASE dimension WHEN 'server' THEN 'max_connections'
+                                            WHEN 'user' THEN 'role ' || name ELSE 'application ' || name END,
+        concat('a flood of ', peak, ' connections',
+               CASE WHEN dimension = 'server' THEN format(', of %s that are not reserved', sqldi_perf._usable_connections())
+                    WHEN normal_peak > 0 THEN ', against a normal peak of ' || normal_peak END,
+               ', from ', date_trunc('second', started_at),
+               coalesce(' to ' || date_trunc('second', ended_at), ', and it goes on')),
+        coalesce(limit_statement, 'TABLE sqldi_perf.connection_alerts;')
+ FROM sqldi_perf.connection_alerts
+ WHERE coalesce(ended_at, 'infinity') > (SELECT sqldi_perf._period_start())
+   AND started_at <= (SELECT sqldi_perf._period_end()) AND (dimension <> 'server' OR ended_at IS NOT NULL)
+ ORDER BY dimension, name, peak DESC)
 UNION ALL
-SELECT 3, 'client_connections', 'max_connections',
-       format('%s of %s connections are in use', sum(connections), allowed),
-       format('ALTER SYSTEM SET max_connections = %s; -- then restart; or pool the connections',
-              ceil(1.5 * allowed))
-FROM sqldi_perf._connections, CAST(current_setting('max_connections') AS integer) allowed
-WHERE dimension = 'user' GROUP BY allowed
-HAVING 100 * sum(connections) >= allowed * sqldi_perf._setting('finding_connections_pct')
-UNION ALL
-(SELECT DISTINCT ON (metric) 2, 'system_assessment', metric,
-        format('%s against a usual %s, until %s. %s', round(value::numeric, 1),
-               round(baseline::numeric, 1), date_trunc('second', ended_at), m.advice),
+-- More work than usual is no fault, so of those metrics only the strongest is shown, as a hint. So
+-- are the others, until the baselines have seen a week.
+(SELECT CASE WHEN is_load OR NOT (TABLE sqldi_perf._baseline_standing) THEN 1 ELSE 2 END, 'system_assessment', metric,
+        concat(format('%s against a usual %s, from %s until %s. %s', round(value::numeric, 1),
+                      round(baseline::numeric, 1), date_trunc('second', started_at), date_trunc('second', ended_at), advice),
+               ' Wait class: ' || wait_class || ', ' || round(wait_pct) || '%.', ' Blocker: ' || blocker,
+               ', after: ' || sqldi_perf._statement_labels(ARRAY[blocker_query_id]), CASE WHEN blocker IS NOT NULL THEN '.' END,
+               ' Statements: ' || sqldi_perf._statement_labels(top_queryids)),
         format('SELECT sqldi_perf.set_period(%L, %L); TABLE sqldi_perf.%I;',
-               to_json(started_at) #>> '{}', to_json(ended_at) #>> '{}', m.source)
- FROM sqldi_perf._exceptions(sqldi_perf._period_start() - interval '1 day')
- JOIN sqldi_perf._metrics m USING (metric)
- WHERE ended_at > (SELECT sqldi_perf._period_start())
-   AND started_at < (SELECT sqldi_perf._period_end()) AND (SELECT sqldi_perf._uses_history())
- ORDER BY metric, ended_at DESC);
+               to_json(started_at) #>> '{}', to_json(ended_at) #>> '{}', source)
+ FROM (SELECT DISTINCT ON (CASE WHEN NOT is_load THEN metric END) *
+       FROM sqldi_perf._exceptions(sqldi_perf._period_start() - interval '1 day')
+       JOIN sqldi_perf._metrics m USING (metric),
+       LATERAL (SELECT metric !~ 'wait|idle|ms_per_(transaction|page)|sync|lag') l (is_load)
+       WHERE ended_at > (SELECT sqldi_perf._period_start())
+         AND started_at < (SELECT sqldi_perf._period_end()) AND (SELECT sqldi_perf._uses_history())
+       ORDER BY CASE WHEN NOT is_load THEN metric END, value / threshold DESC) e
+ LEFT JOIN LATERAL sqldi_perf._behind(started_at, ended_at) ON true
+ ORDER BY value / threshold DESC)
+UNION ALL
+TABLE sqldi_perf._period_findings;
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf._activity_findings');

@@ -29,9 +29,12 @@ COMMENT ON COLUMN sqldi_perf.ai_accounting.usename IS
 COMMENT ON COLUMN sqldi_perf.ai_accounting.function_name IS
     'An ai_ function, most_similar, or ranked scan';
 COMMENT ON COLUMN sqldi_perf.ai_accounting.calls IS
-    'Rows scored, calls of most_similar or scans started, in failed statements too';
+    'Rows scored, calls of most_similar or scans started, in failed statements too. The portable '
+    'functions are not counted';
 COMMENT ON COLUMN sqldi_perf.ai_accounting.elapsed_ms IS
-    'Time inside the function, summed over parallel workers. Estimated from a sample of the rows';
+    'Time inside the function, summed over parallel workers. Estimated from a sample of the rows. '
+    'That is as sparse as one in 2,048, so trust it over many. A ranked scan leaves out reading '
+    'your table';
 COMMENT ON COLUMN sqldi_perf.ai_accounting.cpu_ms IS 'The part of elapsed_ms spent on a CPU';
 COMMENT ON COLUMN sqldi_perf.ai_accounting.elapsed_us_per_call IS 'Mean time, in microseconds';
 COMMENT ON COLUMN sqldi_perf.ai_accounting.cpu_us_per_call IS 'Mean CPU time, in microseconds';

@@ -4,6 +4,7 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('baseline_min_intervals', 30, 'Intervals that a work period needs before it has thresholds'),
     ('baseline_deviations', 5, 'Robust standard deviations from the median to the threshold'),
     ('baseline_margin_pct', 50, 'The least rise that is an exception, as a share of the median'),
+    ('baseline_learning', 1, 'Whether snapshots learn the baselines by themselves; 0 for no'),
     ('exception_min_intervals', 2, 'Consecutive abnormal intervals that make an exception');
 
 WITH metrics (metric, floor, source, advice) AS (VALUES
@@ -91,6 +92,50 @@ BEGIN ATOMIC
     DELETE FROM sqldi_perf._history_metrics WHERE ended_at < before;
 END;
 
+-- False if there is no history in that time.
+CREATE OR REPLACE FUNCTION sqldi_perf._learn_baselines(first timestamptz, last timestamptz) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+BEGIN
+    LOCK sqldi_perf._history_baselines IN EXCLUSIVE MODE;
+    DELETE FROM sqldi_perf._history_baselines;
+    INSERT INTO sqldi_perf._history_baselines
+    SELECT metric, is_weekend, hour, cardinality(seen), median,
+           (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY abs(x - median))
+            FROM unnest(seen) x),
+           current_setting('TimeZone'), now(), isfinite(first) OR isfinite(last)
+    FROM (SELECT key AS metric, date_part('isodow', m.ended_at) > 5 AS is_weekend,
+                 date_part('hour', m.ended_at) AS hour, array_agg(value::float8) AS seen
+          FROM sqldi_perf._history_metrics m, jsonb_each(metrics)
+          WHERE m.ended_at BETWEEN first AND last
+          GROUP BY 1, 2, 3) periods,
+    LATERAL (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY x) FROM unnest(seen) x) m (median);
+    RETURN FOUND;
+END
+$$;
+
+-- This follows _derive_metrics. It learns anew when the history has grown by a twentieth, and daily.
+CREATE OR REPLACE FUNCTION sqldi_perf._derive_usual_metrics(snapshot_id bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    known record;
+    session_zone text := current_setting('TimeZone');
+BEGIN
+    SELECT bool_or(is_pinned) AS is_pinned, min(trained_at) AS trained_at, min(time_zone) AS zone,
+           coalesce(sum(intervals) FILTER (WHERE metric = 'transactions_per_s'), 0) AS intervals
+    INTO known FROM sqldi_perf._history_baselines;
+    IF known.is_pinned OR sqldi_perf._setting('baseline_learning') = 0
+       OR known.trained_at > now() - interval '1 day'
+          AND (SELECT count(*) FROM sqldi_perf._history_metrics) <= 1.05 * known.intervals THEN
+        RETURN;
+    END IF;
+    PERFORM set_config('TimeZone', coalesce(known.zone, session_zone), true);
+    PERFORM sqldi_perf._learn_baselines('-infinity', 'infinity');
+    PERFORM set_config('TimeZone', session_zone, true);
+END
+$$;
+
 CREATE OR REPLACE FUNCTION sqldi_perf.train_baselines(
     started_at timestamptz DEFAULT '-infinity', ended_at timestamptz DEFAULT 'infinity')
 RETURNS bigint
@@ -103,20 +148,7 @@ BEGIN
             HINT = 'Give a start and an end, or neither for all of the history.';
     END IF;
     PERFORM sqldi_perf._require_primary();
-    LOCK sqldi_perf._history_baselines IN EXCLUSIVE MODE;
-    DELETE FROM sqldi_perf._history_baselines;
-    INSERT INTO sqldi_perf._history_baselines
-    SELECT metric, is_weekend, hour, cardinality(seen), median,
-           (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY abs(x - median))
-            FROM unnest(seen) x),
-           current_setting('TimeZone'), now()
-    FROM (SELECT key AS metric, date_part('isodow', m.ended_at) > 5 AS is_weekend,
-                 date_part('hour', m.ended_at) AS hour, array_agg(value::float8) AS seen
-          FROM sqldi_perf._history_metrics m, jsonb_each(metrics)
-          WHERE m.ended_at BETWEEN train_baselines.started_at AND train_baselines.ended_at
-          GROUP BY 1, 2, 3) periods,
-    LATERAL (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY x) FROM unnest(seen) x) m (median);
-    IF NOT FOUND THEN
+    IF NOT sqldi_perf._learn_baselines(started_at, ended_at) THEN
         RAISE no_data_found USING
             MESSAGE = 'there is no history to learn from in that time',
             HINT = 'Run sqldi worker, or call sqldi_perf.take_snapshot() every minute.';
@@ -126,7 +158,7 @@ END
 $$;
 COMMENT ON FUNCTION sqldi_perf.train_baselines IS
     'Replace the baselines with those of a normal stretch of history, by the hours of the '
-    'session''s time zone. Returns how many have a threshold';
+    'session''s time zone. They then stay; without arguments, snapshots go on learning. Returns how many have a threshold';
 CALL pg_temp.restrict_once('sqldi_perf.train_baselines', 'pg_monitor');
 
 CREATE OR REPLACE VIEW sqldi_perf.baselines WITH (security_barrier) AS
@@ -144,7 +176,7 @@ LATERAL (SELECT intervals >= (SELECT sqldi_perf._setting('baseline_min_intervals
 WHERE (SELECT sqldi_perf._may_monitor());
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf.baselines');
 COMMENT ON VIEW sqldi_perf.baselines IS
-    'What train_baselines has learned, for each metric and work period';
+    'What is usual, for each metric and work period. Snapshots learn it, or train_baselines';
 COMMENT ON COLUMN sqldi_perf.baselines.metric IS 'The rate or level. Higher is worse';
 COMMENT ON COLUMN sqldi_perf.baselines.days IS 'weekday or weekend';
 COMMENT ON COLUMN sqldi_perf.baselines.hour IS 'The hour of the day';
@@ -154,12 +186,17 @@ COMMENT ON COLUMN sqldi_perf.baselines.status IS 'ready, or learning if they wer
 COMMENT ON COLUMN sqldi_perf.baselines.median IS 'The usual value';
 COMMENT ON COLUMN sqldi_perf.baselines.mad IS 'The median distance from it';
 COMMENT ON COLUMN sqldi_perf.baselines.threshold IS
-    'Values above this are abnormal. NULL while learning';
+    'Values above this are abnormal: the median plus the largest of 5 x 1.4826 MAD, half the median and the '
+    'metric''s floor. NULL while learning';
 COMMENT ON COLUMN sqldi_perf.baselines.trained_at IS 'When it was learned';
 
 CREATE OR REPLACE VIEW sqldi_perf._metric_intervals WITH (security_barrier) AS
 SELECT * FROM sqldi_perf._history_metrics WHERE (SELECT sqldi_perf._may_monitor());
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf._metric_intervals');
+
+CREATE OR REPLACE VIEW sqldi_perf._baseline_standing AS
+SELECT bool_or(is_pinned) OR (SELECT min(ended_at) < now() - interval '6 days' FROM sqldi_perf._history_metrics) AS is_sure
+FROM sqldi_perf._history_baselines;
 
 CREATE OR REPLACE FUNCTION sqldi_perf._exceptions(after timestamptz)
 RETURNS TABLE (metric text, started_at timestamptz, ended_at timestamptz, value double precision,
@@ -201,14 +238,49 @@ BEGIN ATOMIC
     WHERE intervals >= (SELECT sqldi_perf._setting('exception_min_intervals'));
 END;
 
+CREATE OR REPLACE VIEW sqldi_perf._past_waits WITH (security_barrier) AS
+SELECT ended_at, category, seconds FROM sqldi_perf._history_waits
+WHERE application_name IS DISTINCT FROM 'sqldi history' AND (SELECT sqldi_perf._may_monitor());
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._past_waits');
+
+CREATE OR REPLACE VIEW sqldi_perf._past_lock_waits WITH (security_barrier) AS
+SELECT * FROM sqldi_perf._history_longest_waits WHERE category = 'lock' AND (SELECT sqldi_perf._may_monitor());
+CALL pg_temp.grant_once('SELECT', 'sqldi_perf._past_lock_waits');
+
+CREATE OR REPLACE FUNCTION sqldi_perf._blocker_label(pid integer, who text, resource text, ms double precision)
+RETURNS text
+LANGUAGE sql STABLE
+RETURN format('%s, which held up %s for %s s',
+              CASE pid WHEN 0 THEN 'a prepared transaction' ELSE concat('session ', pid, ' (' || who || ')') END,
+              resource, round((ms / 1000)::numeric, 1));
+
+-- Where the sessions spent most of the intervals between two times, and who was behind the longest
+-- lock wait.
+CREATE OR REPLACE FUNCTION sqldi_perf._behind(first timestamptz, last timestamptz)
+RETURNS TABLE (wait_class text, wait_pct double precision, blocker text, blocker_query_id bigint)
+LANGUAGE sql STABLE ROWS 1
+BEGIN ATOMIC
+    SELECT category, pct, blocker, blocker_query_id
+    FROM (SELECT category, 100 * sum(seconds) / sum(sum(seconds)) OVER () AS pct FROM sqldi_perf._past_waits
+          WHERE ended_at > first AND ended_at <= last GROUP BY category ORDER BY 2 DESC LIMIT 1) most
+    LEFT JOIN (SELECT sqldi_perf._blocker_label(blocker_pid, blocker, resource, longest_ms) AS blocker, blocker_query_id
+               FROM sqldi_perf._past_lock_waits
+               WHERE ended_at > first AND ended_at <= last AND blocker_pid IS NOT NULL
+               ORDER BY longest_ms DESC LIMIT 1) longest ON category = 'lock' OR pct < 75;
+END;
+
 CREATE OR REPLACE VIEW sqldi_perf.system_assessment AS
-SELECT e.*, format('%s See %s.', advice, source) AS advice
+SELECT e.*, format('%s See %s.', advice, source) AS advice, wait_class, blocker
 FROM sqldi_perf._exceptions('-infinity') e JOIN sqldi_perf._metrics USING (metric)
+LEFT JOIN LATERAL sqldi_perf._behind(e.started_at, e.ended_at) ON true
 ORDER BY ended_at DESC, metric;
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf.system_assessment');
 COMMENT ON VIEW sqldi_perf.system_assessment IS
-    'What was abnormal for its hour? A row per exception in the history. Needs train_baselines '
-    '(Db2ZAI)';
+    'What was abnormal for its hour? A row per exception in the history: two or more '
+    'intervals above the threshold. The rule is sqldi''s (Db2ZAI: system assessment)';
+COMMENT ON COLUMN sqldi_perf.system_assessment.wait_class IS
+    'The category of wait_profile that took most time then';
+COMMENT ON COLUMN sqldi_perf.system_assessment.blocker IS 'Who was behind the longest lock wait then';
 COMMENT ON COLUMN sqldi_perf.system_assessment.metric IS 'The rate or level that was too high';
 COMMENT ON COLUMN sqldi_perf.system_assessment.started_at IS
     'The start of the first interval above the threshold';

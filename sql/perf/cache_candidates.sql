@@ -41,14 +41,15 @@ WITH pool AS MATERIALIZED (
     SELECT * FROM sqldi_perf._cached_pages()
 ), used AS MATERIALIZED (
     SELECT r.name, r.relfilenode, r.pages, f.pages AS first_pages,
-           pg_stat_get_blocks_fetched(r.relid) AS getpages
-    FROM sqldi_perf._relations r
+           pg_stat_get_blocks_fetched(r.relid) AS getpages, r.relid
+    FROM (SELECT oid FROM pg_class
+          WHERE pg_stat_get_blocks_fetched(oid) >= greatest(least_getpages, 1) OFFSET 0) hot
+    JOIN sqldi_perf._relations r ON r.relid = hot.oid
     LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._first_sizes WHERE relid = r.relid LIMIT 1) f
          ON f.relfilenode = r.relfilenode
     WHERE NOT r.is_internal
-      AND pg_stat_get_blocks_fetched(r.relid) >= greatest(least_getpages, 1)
 ), measured AS (
-    SELECT name, pages, getpages, budget_pct, 100 * pages / pool_pages AS pool_pct,
+    SELECT relid, name, pages, getpages, budget_pct, 100 * pages / pool_pages AS pool_pct,
            100 * sqldi_perf._ratio(getpages, sum(getpages) OVER ()) AS getpage_share_pct,
            sqldi_perf._ratio(getpages, pages) AS density,
            CASE WHEN EXISTS (TABLE buffers)
@@ -73,6 +74,10 @@ SELECT name AS relation, pages, getpages, getpage_share_pct, density, cached_pct
        CASE WHEN cumulative_pool_pct <= budget_pct
                  AND pages >= (SELECT sqldi_perf._setting('advice_min_pages'))
                  AND cached_pct < (SELECT sqldi_perf._setting('cache_cached_pct'))
+                 -- The counters outlast a restart, and the interest that they show.
+                 AND greatest(pg_stat_get_lastscan(relid), (SELECT max(pg_stat_get_lastscan(indexrelid))
+                                                            FROM pg_index WHERE indrelid = relid))
+                     > (SELECT sqldi_perf._lately())
             THEN 'Hot, but not all in shared_buffers: load it with pg_prewarm.' END AS advice
 FROM ranked
 ORDER BY density DESC NULLS LAST, name;

@@ -96,7 +96,9 @@ COMMENT ON COLUMN sqldi_perf.database_accounting.class3_other_ms IS
 COMMENT ON COLUMN sqldi_perf.database_accounting.cpu_ms IS
     'CPU time of statements, from the library';
 COMMENT ON COLUMN sqldi_perf.database_accounting.unaccounted_ms IS
-    'class2_ms less those of its three parts that are known, and at least 0';
+    'class2_ms less those of its three parts that are known, and at least 0. Mostly waiting for a '
+    'CPU. The parts can exceed class 2, since waits are sampled and parallel workers add their '
+    'time';
 COMMENT ON COLUMN sqldi_perf.database_accounting.class1_ms_per_transaction IS
     'The mean of class1_ms';
 COMMENT ON COLUMN sqldi_perf.database_accounting.class2_ms_per_transaction IS

@@ -5,7 +5,10 @@
 CREATE OR REPLACE VIEW sqldi_perf.findings AS
 SELECT severity, source, subject, evidence, command
 FROM (SELECT *, row_number() OVER () AS place
-      FROM (TABLE sqldi_perf._activity_findings UNION ALL TABLE sqldi_perf._relation_findings) found
+      -- The present state has no part in a period that has ended.
+      FROM (SELECT * FROM sqldi_perf._server_findings WHERE (SELECT sqldi_perf._period_is_open())
+            UNION ALL TABLE sqldi_perf._activity_findings
+            UNION ALL SELECT * FROM sqldi_perf._relation_findings WHERE (SELECT sqldi_perf._period_is_open())) found
      ) listed
 ORDER BY severity DESC, row_number() OVER (PARTITION BY severity, source ORDER BY place), place;
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf.findings');

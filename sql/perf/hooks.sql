@@ -35,6 +35,18 @@ BEGIN
 END
 $$;
 
+-- The nodes of those plans that the library still has, in their order.
+CREATE OR REPLACE FUNCTION sqldi_perf._hook_plan_steps(plan_ids bigint[])
+RETURNS TABLE (plan_id bigint, depth integer, node text, relid oid, step_count integer, place bigint)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF plan_ids <> '{}' AND sqldi_perf._has_reader('_plan_steps') THEN
+        RETURN QUERY EXECUTE 'SELECT * FROM unnest($1) id, sqldi._plan_steps(id) WITH ORDINALITY' USING plan_ids;
+    END IF;
+END
+$$;
+
 -- Cumulative, with a row for every database while the library is preloaded.
 CREATE OR REPLACE FUNCTION sqldi_perf._hook_databases()
 RETURNS TABLE (dbid oid, cpu_ms double precision, lock_timeouts bigint, statement_timeouts bigint,

@@ -84,7 +84,8 @@ COMMENT ON COLUMN sqldi_perf.index_traversal.inner_bytes IS 'Size of the pages a
 COMMENT ON COLUMN sqldi_perf.index_traversal.ftb_candidate IS
     'Whether Db2 would give it fast traversal blocks. PostgreSQL has none';
 COMMENT ON COLUMN sqldi_perf.index_traversal.lookaside_pct IS
-    'Estimated share of a full descent that operations skipped';
+    'Estimated share of a full descent that operations skipped. PostgreSQL skips one only for '
+    'inserts into the rightmost leaf';
 
 CREATE OR REPLACE VIEW sqldi_perf.index_splits AS
 WITH grown AS (
@@ -167,6 +168,23 @@ FROM (SELECT b.relid, b.name, b.relname, b.indrelid, b.indisclustered, b.is_part
       FROM sqldi_perf._used_btrees b LEFT JOIN sqldi_perf._key_statistics() k USING (relid)
       LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) s
            ON true) measured;
+
+-- The indexes of these tables that serve range scans, without a look at any other's statistics.
+CREATE OR REPLACE FUNCTION sqldi_perf._range_scanned(tables oid[])
+RETURNS TABLE (relid oid, name text, relname name, indrelid oid, indisclustered boolean, is_partial boolean,
+               entries bigint, correlation real)
+LANGUAGE sql STABLE ROWS 1000 SET jit = off
+BEGIN ATOMIC
+    WITH ranged AS MATERIALIZED (
+        SELECT relid, name, relname, indrelid, indisclustered, is_partial, entries,
+               CASE indkey[0] WHEN 0 THEN relid ELSE indrelid END AS source, greatest(indkey[0], 1) AS number
+        FROM sqldi_perf._used_btrees
+        WHERE indrelid = ANY (tables) AND scans >= (SELECT sqldi_perf._setting('range_min_scans'))
+          AND sqldi_perf._ratio(entries, scans) >= (SELECT sqldi_perf._setting('range_scan_rows'))
+    )
+    SELECT relid, name, relname, indrelid, indisclustered, is_partial, entries, correlation
+    FROM ranged LEFT JOIN sqldi_perf._column_statistics(ARRAY(SELECT source FROM ranged)) USING (source, number);
+END;
 
 CREATE OR REPLACE VIEW sqldi_perf.index_clustering AS
 SELECT name AS index, indisclustered AS is_clustering, correlation, cluster_ratio_pct, scans,

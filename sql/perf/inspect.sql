@@ -268,7 +268,10 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION sqldi_perf.inspect IS
-    'Measure a table and its B-trees, or one B-tree, for the views. Reads whole indexes';
+    'Measure a table and its B-trees, or one B-tree, for the views. Reads whole indexes. It also '
+    'reads the pages that are not all-visible, and a sample of the rows. Density and free space '
+    'need pgstattuple; cluster ratio and compression need the right to read every row. It gives '
+    'no more advice once 20% of the rows have changed';
 
 CREATE OR REPLACE VIEW sqldi_perf.compression AS
 SELECT r.name AS relation, c.column_name, c.method, c.sampled AS sampled_values,

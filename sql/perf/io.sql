@@ -60,7 +60,8 @@ COMMENT ON COLUMN sqldi_perf.io_latency.write_ms_per_page IS
 COMMENT ON COLUMN sqldi_perf.io_latency.fsyncs IS 'Calls of fsync';
 COMMENT ON COLUMN sqldi_perf.io_latency.fsync_ms IS 'Mean time per fsync. Needs track_io_timing';
 COMMENT ON COLUMN sqldi_perf.io_latency.likely_source IS
-    'kernel cache or storage, going by read_ms_per_page';
+    'kernel cache or storage, going by read_ms_per_page. Under 0.05 ms is the cache. PostgreSQL '
+    '18 counts only the time waited for an asynchronous read';
 
 -- A bulk scan that reuses its own ring of buffers displaces no other page, so that is not counted
 -- as an eviction.
@@ -130,6 +131,7 @@ COMMENT ON COLUMN sqldi_perf.buffer_pool.random_hit_pct IS
     'The same without large scans, bulk writes and VACUUM';
 COMMENT ON COLUMN sqldi_perf.buffer_pool.evictions IS 'Pages displaced by others';
 COMMENT ON COLUMN sqldi_perf.buffer_pool.residency_s IS
-    'How long a page stays, on average. NULL if none was displaced';
+    'How long a page stays, on average. NULL if none was displaced. Read it before the hit ratio: '
+    'under five minutes gets advice';
 COMMENT ON COLUMN sqldi_perf.buffer_pool.advice IS 'What to do, if anything';
 COMMENT ON COLUMN sqldi_perf.buffer_pool.command IS 'The command for it';

@@ -66,6 +66,7 @@ COMMENT ON COLUMN sqldi_perf.lock_waits.blocker_xact_age IS
     'How long the blocker''s transaction has been open';
 COMMENT ON COLUMN sqldi_perf.lock_waits.blocker_query IS 'The blocker''s latest statement';
 COMMENT ON COLUMN sqldi_perf.lock_waits.root_blocker_pid IS
-    'The session at the head of the chain. NULL in a deadlock';
+    'The session at the head of the chain. NULL in a deadlock. Where several are in the way it '
+    'follows one, so another can appear when that one ends';
 COMMENT ON COLUMN sqldi_perf.lock_waits.sessions_behind IS
     'How many sessions wait behind that root';

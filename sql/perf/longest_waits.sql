@@ -8,7 +8,7 @@ WITH waits AS (
     UNION ALL
     (SELECT DISTINCT ON (datid, category) (SELECT max(taken_at) FROM sqldi_perf._snapshots),
             statement_timestamp(), 1000 * date_part('epoch', sampled_at - waiting_since), query_id,
-            datid, blocker_pid, category, resource
+            datid, blocker_pid, category, resource, blocker, blocker_query_id
      FROM sqldi_perf._recent_samples() WHERE waiting_since < sampled_at
      ORDER BY datid, category, sampled_at - waiting_since DESC)
 ), failures AS (
@@ -17,7 +17,8 @@ WITH waits AS (
     FROM sqldi_perf._database_intervals
 )
 SELECT coalesce(f.started_at, w.started_at) AS started_at, ended_at, datname, category, longest_ms,
-       resource, query_id, blocker_pid, deadlocks, lock_timeouts, statement_timeouts
+       resource, query_id, blocker_pid, deadlocks, lock_timeouts, statement_timeouts,
+       blocker, blocker_query_id
 FROM waits w FULL JOIN failures f USING (ended_at, datid, category)
 JOIN pg_database ON oid = datid
 WHERE longest_ms IS NOT NULL OR greatest(deadlocks, lock_timeouts, statement_timeouts) > 0
@@ -39,8 +40,11 @@ COMMENT ON COLUMN sqldi_perf.longest_waits.resource IS
 COMMENT ON COLUMN sqldi_perf.longest_waits.query_id IS
     'The waiting statement: queryid in statement_accounting';
 COMMENT ON COLUMN sqldi_perf.longest_waits.blocker_pid IS 'A session that was in its way';
+COMMENT ON COLUMN sqldi_perf.longest_waits.blocker IS 'Its role and application';
+COMMENT ON COLUMN sqldi_perf.longest_waits.blocker_query_id IS 'Its latest statement';
 COMMENT ON COLUMN sqldi_perf.longest_waits.deadlocks IS 'Deadlocks detected';
 COMMENT ON COLUMN sqldi_perf.longest_waits.lock_timeouts IS
     'Expiries of lock_timeout, and NOWAIT failures, from the library';
 COMMENT ON COLUMN sqldi_perf.longest_waits.statement_timeouts IS
-    'Expiries of statement_timeout, and cancelled statements, from the library';
+    'Expiries of statement_timeout, and cancelled statements, from the library. Both count errors '
+    'that reach the log: none that PL/pgSQL catches, and none if log_min_messages is above error';

@@ -33,9 +33,19 @@ LANGUAGE sql STABLE
 RETURN coalesce(nullif(current_setting('sqldi_perf.period_end', true), '')::timestamptz,
                 'infinity');
 
+CREATE OR REPLACE FUNCTION sqldi_perf._period_is_chosen() RETURNS boolean
+LANGUAGE sql STABLE
+RETURN coalesce(current_setting('sqldi_perf.period_start', true), '') <> '';
+
 CREATE OR REPLACE FUNCTION sqldi_perf._period_is_open() RETURNS boolean
 LANGUAGE sql STABLE
 RETURN sqldi_perf._period_end() >= statement_timestamp();
+
+-- What was last done before this time is no longer going on.
+CREATE OR REPLACE FUNCTION sqldi_perf._lately() RETURNS timestamptz
+LANGUAGE sql STABLE
+RETURN greatest(pg_postmaster_start_time(),
+                statement_timestamp() - sqldi_perf._setting('period_minutes') * interval '1 min');
 
 -- A standby holds the primary's history, which must not be added to its own counters.
 CREATE OR REPLACE FUNCTION sqldi_perf._uses_history() RETURNS boolean

@@ -32,12 +32,16 @@ CREATE OR REPLACE VIEW sqldi_perf._latest_calls AS
 SELECT queryid, dbid, userid, min(started_at) AS since, min(ended_at) AS first_ended_at,
        sum(calls) AS calls, sum(elapsed_ms) / sum(calls) AS ms,
        sum(getpages) / sum(calls) AS getpages, sum(rows) / sum(calls) AS rows,
-       max(plan_id) FILTER (WHERE later_calls = 0) AS plan_id
+       max(plan_id) FILTER (WHERE later_calls = 0) AS plan_id,
+       sqldi_perf._ratio(sum(cpu_ms), sum(cpu_calls)) AS cpu_ms, sum(io_ms) / sum(calls) AS io_ms
 FROM (SELECT queryid, dbid, userid, started_at, ended_at, calls, elapsed_ms, getpages, rows,
-             plan_id,
+             plan_id, cpu_ms, cpu_calls, io_ms,
              sum(calls) OVER (PARTITION BY queryid, dbid, userid ORDER BY ended_at DESC
                               ROWS UNBOUNDED PRECEDING) - calls AS later_calls
-      FROM sqldi_perf._statements_in_period) intervals
+      FROM sqldi_perf._statements_in_period
+      -- What was slow before a restart is history, unless history is asked for.
+      WHERE started_at >= (SELECT CASE WHEN sqldi_perf._period_is_chosen() THEN '-infinity'
+                                       ELSE pg_postmaster_start_time() END)) intervals
 WHERE later_calls < (SELECT greatest(1, sqldi_perf._setting('regression_min_calls')))
 GROUP BY queryid, dbid, userid
 HAVING sum(calls) >= (SELECT sqldi_perf._setting('regression_min_calls'));
@@ -48,17 +52,24 @@ WITH latest AS MATERIALIZED (
     WHERE calls * ms >= (SELECT sqldi_perf._setting('regression_min_ms'))
       AND (SELECT sqldi_perf._uses_history())
 ), young AS MATERIALIZED (
-    SELECT queryid, dbid, userid, first_ended_at FROM latest l
+    SELECT queryid, dbid, userid, first_ended_at, plan_id AS latest_plan FROM latest l
     WHERE NOT EXISTS (SELECT FROM sqldi_perf._statement_baselines b
                       WHERE (b.queryid, b.dbid, b.userid) = (l.queryid, l.dbid, l.userid)
                         AND hours >= (SELECT sqldi_perf._setting('regression_min_hours')))
+), earlier AS (
+    SELECT s.*, bool_and(plan_id IS DISTINCT FROM latest_plan OR plan_id IS NULL)
+                    OVER (PARTITION BY queryid, dbid, userid ORDER BY ended_at) AS is_before_change
+    FROM sqldi_perf._history_statements s JOIN young USING (queryid, dbid, userid)
+    WHERE ended_at < first_ended_at AND EXISTS (SELECT FROM young)
 ), young_baselines (queryid, dbid, userid, ms, getpages, rows, plan_id) AS (
     SELECT queryid, dbid, userid, percentile_cont(0.5) WITHIN GROUP (ORDER BY elapsed_ms / calls),
            percentile_cont(0.5) WITHIN GROUP (ORDER BY getpages / calls),
            percentile_cont(0.5) WITHIN GROUP (ORDER BY rows / calls),
            mode() WITHIN GROUP (ORDER BY plan_id)
-    FROM sqldi_perf._history_statements JOIN young USING (queryid, dbid, userid)
-    WHERE ended_at < first_ended_at AND EXISTS (SELECT FROM young)
+    -- A bad plan must not become the usual one by lasting a few minutes.
+    FROM (SELECT *, sum(calls) FILTER (WHERE is_before_change) OVER (PARTITION BY queryid, dbid, userid)
+                        AS calls_before FROM earlier) e
+    WHERE is_before_change OR coalesce(calls_before, 0) < (SELECT sqldi_perf._setting('regression_min_calls'))
     GROUP BY queryid, dbid, userid
     HAVING sum(calls) >= (SELECT sqldi_perf._setting('regression_min_calls'))
 ), baselines AS (
@@ -72,8 +83,12 @@ SELECT queryid, datname, rolname AS usename, query, l.since, l.calls::bigint, b.
        sqldi_perf._ratio(l.rows, b.rows) AS rows_ratio, (l.ms - b.ms) * l.calls AS extra_ms_total,
        l.plan_id <> b.plan_id AS plan_changed,
        CASE WHEN l.rows >= greatest(factor * b.rows, 1) THEN 'more data'
-            WHEN l.getpages >= greatest(factor * b.getpages, 1) THEN 'access path'
-            ELSE 'waiting' END AS verdict
+            -- Under contention a statement touches more pages too, but spends its time waiting.
+            WHEN l.getpages >= greatest(factor * b.getpages, b.getpages + 10)
+                 AND coalesce(l.io_ms, 0) + coalesce(4 * l.cpu_ms, b.ms + 0.05 * l.getpages) >= l.ms
+            THEN 'access path'
+            ELSE 'waiting' END AS verdict,
+       b.plan_id AS good_plan_id, l.plan_id
 FROM latest l JOIN baselines b USING (queryid, dbid, userid)
 LEFT JOIN (SELECT dbid, userid, queryid, query FROM sqldi_perf._statement_totals(true)) texts
      USING (queryid, dbid, userid)
@@ -81,8 +96,7 @@ LEFT JOIN pg_database d ON d.oid = dbid LEFT JOIN pg_roles r ON r.oid = userid,
 LATERAL (SELECT (SELECT sqldi_perf._setting('regression_factor'))) f (factor)
 WHERE l.ms >= factor * b.ms
   AND (l.ms - b.ms) * l.calls >= (SELECT sqldi_perf._setting('regression_min_ms'))
-  -- Our own statements are left out, since they slow down whenever there is more to report.
-  AND coalesce(query, '') !~ '\m(sqldi_perf|take_snapshot|sample_activity)\M';
+  AND NOT sqldi_perf._is_own_statement(query);
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf._regressions');
 
 -- Nested loops are switched off. The planner cannot tell how many statements lack a stored
@@ -94,7 +108,22 @@ BEGIN ATOMIC
 END;
 
 CREATE OR REPLACE VIEW sqldi_perf.plan_regressions AS
-SELECT * FROM sqldi_perf._find_regressions() ORDER BY extra_ms_total DESC;
+SELECT queryid, datname, usename, query, since, calls, baseline_ms, current_ms, baseline_getpages,
+       current_getpages, rows_ratio, extra_ms_total, is_changed AS plan_changed, verdict,
+       (good).outline AS good_plan, (present).outline AS current_plan,
+       CASE WHEN is_changed AND is_known THEN concat_ws(' became ',
+           coalesce(sqldi_perf._steps_beyond((good).outline, (present).outline), 'the plan'),
+           coalesce(sqldi_perf._steps_beyond((present).outline, (good).outline), 'one in another order or with fewer steps'))
+       END AS plan_change,
+       c.cause AS likely_cause, c.command
+FROM sqldi_perf._find_regressions() r,
+LATERAL (SELECT sqldi_perf._plan_of(CASE WHEN datname = current_database() THEN good_plan_id END),
+                sqldi_perf._plan_of(CASE WHEN datname = current_database() THEN plan_id END) OFFSET 0) p (good, present),
+-- A rebuilt index has another identity, but the same name.
+LATERAL (SELECT plan_changed AND ((good).outline = (present).outline AND (good).outline NOT LIKE '%more steps)') IS NOT TRUE,
+                (good).outline || (present).outline IS NOT NULL) k (is_changed, is_known)
+LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._cause_of_change(good, present) WHERE is_changed AND is_known) c ON true
+ORDER BY extra_ms_total DESC;
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf.plan_regressions');
 COMMENT ON VIEW sqldi_perf.plan_regressions IS
     'Which statement got worse? Needs pg_stat_statements and snapshots (Db2ZAI: SQL optimization)';
@@ -106,7 +135,8 @@ COMMENT ON COLUMN sqldi_perf.plan_regressions.since IS
     'The start of its latest intervals: as few as hold regression_min_calls';
 COMMENT ON COLUMN sqldi_perf.plan_regressions.calls IS 'Calls since then';
 COMMENT ON COLUMN sqldi_perf.plan_regressions.baseline_ms IS
-    'Median time per call, over its earlier hours or intervals';
+    'Median time per call, over its earlier hours or intervals. Hours reach back 14 days, so a '
+    'regression that lasts for a week becomes the baseline';
 COMMENT ON COLUMN sqldi_perf.plan_regressions.current_ms IS 'Time per call since then';
 COMMENT ON COLUMN sqldi_perf.plan_regressions.baseline_getpages IS 'Median getpages per call';
 COMMENT ON COLUMN sqldi_perf.plan_regressions.current_getpages IS 'Getpages per call since then';
@@ -114,6 +144,14 @@ COMMENT ON COLUMN sqldi_perf.plan_regressions.rows_ratio IS 'Rows per call, over
 COMMENT ON COLUMN sqldi_perf.plan_regressions.extra_ms_total IS
     'Time that these calls lost against the baseline';
 COMMENT ON COLUMN sqldi_perf.plan_regressions.plan_changed IS
-    'Whether its latest plan differs from its usual one, from the library';
+    'Whether its latest plan differs from its usual one, from the library. A plan is its node '
+    'types, tables and indexes, so pruning to another partition is a change';
 COMMENT ON COLUMN sqldi_perf.plan_regressions.verdict IS
-    'more data (more rows), access path (more getpages for the same rows), or else waiting';
+    'more data (more rows), access path (more getpages for the same rows, and time spent on them), or '
+    'else waiting';
+COMMENT ON COLUMN sqldi_perf.plan_regressions.good_plan IS 'The plan of its baseline, in this database';
+COMMENT ON COLUMN sqldi_perf.plan_regressions.current_plan IS 'Its latest plan';
+COMMENT ON COLUMN sqldi_perf.plan_regressions.plan_change IS 'The steps that went, and those that came';
+COMMENT ON COLUMN sqldi_perf.plan_regressions.likely_cause IS
+    'A dropped or invalid index, stale or new statistics, or another index';
+COMMENT ON COLUMN sqldi_perf.plan_regressions.command IS 'The SQL that would undo that cause. No plan is ever pinned';

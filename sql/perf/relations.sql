@@ -27,17 +27,69 @@ CREATE OR REPLACE FUNCTION sqldi_perf._pages(relid oid) RETURNS bigint
 LANGUAGE sql STABLE
 RETURN pg_relation_size(relid) / sqldi_perf._page_bytes();
 
+CREATE OR REPLACE FUNCTION sqldi_perf._is_own(schema name) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN schema IN ('sqldi', 'sqldi_models', 'sqldi_perf');
+
+CREATE OR REPLACE FUNCTION sqldi_perf._is_internal(schema name) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN schema IN ('pg_catalog', 'information_schema', 'pg_toast') OR sqldi_perf._is_own(schema);
+
+-- With its schema, whatever the search path. It takes no lock, and is NULL if there is no such relation.
+CREATE OR REPLACE FUNCTION sqldi_perf._name_of(relid oid) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = relid);
+
 -- pages is NULL while the relation is locked.
 CREATE OR REPLACE VIEW sqldi_perf._relations AS
 SELECT c.oid AS relid, format('%I.%I', n.nspname, c.relname) AS name, n.nspname, c.relname,
        c.relkind, c.relam, c.relfilenode, c.relpages, c.reltuples,
-       n.nspname IN ('pg_catalog', 'information_schema', 'pg_toast', 'sqldi_perf') AS is_internal,
+       sqldi_perf._is_internal(n.nspname) AS is_internal,
        (SELECT option_value::integer FROM pg_options_to_table(c.reloptions)
         WHERE option_name = 'fillfactor') AS fillfactor,
        CASE WHEN c.oid <> ALL ((SELECT sqldi_perf._locked_relations())::oid[])
             THEN sqldi_perf._pages(c.oid) END AS pages
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'm', 'i') AND c.relpersistence <> 't';
+
+-- Those that are large enough for advice. Finding a size means opening the relation, so that is done
+-- only if its last known size, or its use since, could be large.
+CREATE OR REPLACE FUNCTION sqldi_perf._large_relations() RETURNS SETOF sqldi_perf._relations
+LANGUAGE sql STABLE SET jit = off
+BEGIN ATOMIC
+    WITH likely AS MATERIALIZED (
+        SELECT relid, name, nspname, relname, relkind, relam, relfilenode, relpages, reltuples, is_internal,
+               fillfactor, coalesce(pages, relpages) AS pages
+        FROM sqldi_perf._relations
+        WHERE NOT sqldi_perf._is_own(nspname)
+          AND (greatest(relpages, relpages + pg_stat_get_blocks_fetched(relid),
+                        CASE WHEN reltuples < 0 THEN pg_stat_get_live_tuples(relid) END)
+               >= (SELECT sqldi_perf._setting('advice_min_pages')) OR reltuples < 0 AND relkind <> 'i')
+    )
+    SELECT * FROM likely WHERE pages >= (SELECT sqldi_perf._setting('advice_min_pages'));
+END;
+
+-- pg_stats by OID. Its barrier lets no join in, so the names are passed as a condition. Its
+-- callers switch nested loops off, and without them it compares every pair of tables.
+CREATE OR REPLACE FUNCTION sqldi_perf._column_statistics(relids oid[])
+RETURNS TABLE (source oid, number smallint, null_frac real, avg_width integer, correlation real)
+LANGUAGE plpgsql STABLE ROWS 10000 SET search_path = pg_catalog, pg_temp SET jit = off
+SET plan_cache_mode = force_custom_plan SET enable_nestloop = on
+AS $$
+DECLARE
+    names name[] := ARRAY(SELECT relname FROM pg_class WHERE oid = ANY (relids));
+BEGIN
+    RETURN QUERY
+    WITH known AS MATERIALIZED (
+        SELECT schemaname, tablename, attname, s.null_frac, s.avg_width, s.correlation
+        FROM pg_stats s WHERE tablename = ANY (names) AND NOT inherited AND names <> '{}'
+    )
+    SELECT attrelid, attnum, k.null_frac, k.avg_width, k.correlation
+    FROM known k JOIN pg_namespace n ON nspname = schemaname
+    JOIN pg_class c ON (relnamespace, relname) = (n.oid, tablename)
+    JOIN pg_attribute a ON (attrelid, a.attname) = (c.oid, k.attname);
+END
+$$;
 
 CREATE OR REPLACE VIEW sqldi_perf._btrees AS
 SELECT r.relid, r.name, r.nspname, r.relname, r.relkind, r.relam, r.relfilenode, r.relpages,

@@ -8,24 +8,31 @@ INSERT INTO sqldi_perf._defaults VALUES
     ('rewrite_free_pct', 50, 'Free space above which a rewrite is advised, at fillfactor 100');
 
 CREATE OR REPLACE VIEW sqldi_perf.reorg_advice AS
-WITH tables AS MATERIALIZED (
-    SELECT relid, name, nspname, relname, is_internal, reltuples, coalesce(pages, relpages) AS size,
+WITH large AS MATERIALIZED (
+    SELECT * FROM sqldi_perf._large_relations()
+), tables AS MATERIALIZED (
+    SELECT relid, name, nspname, relname, is_internal, reltuples, pages AS size,
            pg_stat_get_live_tuples(relid) AS live, pg_stat_get_dead_tuples(relid) AS dead,
            pg_stat_get_mod_since_analyze(relid) AS changed,
            greatest(pg_stat_get_last_analyze_time(relid), pg_stat_get_last_autoanalyze_time(relid))
                AS analyzed_at
-    FROM sqldi_perf._relations
-    -- Our own tables get no advice. Each snapshot replaces some of their rows, and autovacuum keeps
-    -- up.
-    WHERE relkind <> 'i' AND nspname <> 'sqldi_perf'
-      AND coalesce(pages, relpages) >= (SELECT sqldi_perf._setting('advice_min_pages'))
+    FROM large WHERE relkind <> 'i'
 ), inspected AS MATERIALIZED (
-    SELECT s.*, r.name, r.fillfactor, coalesce(r.pages, r.relpages) AS size
-    FROM sqldi_perf._inspections s JOIN sqldi_perf._relations r USING (relid)
+    SELECT s.*, name, fillfactor, pages AS size
+    FROM large, LATERAL (SELECT * FROM sqldi_perf._inspections i WHERE i.relid = large.relid LIMIT 1) s
     WHERE s.is_fresh
-      AND coalesce(r.pages, r.relpages) >= (SELECT sqldi_perf._setting('advice_min_pages'))
+), estimated AS MATERIALIZED (
+    SELECT name, relkind, pages AS size, filled_pct
+    FROM large JOIN sqldi_perf._estimated_fill(ARRAY(
+        SELECT relid FROM large
+        WHERE NOT is_internal AND relpages <= pages
+          AND relam IN (SELECT oid FROM pg_am WHERE amname IN ('heap', 'btree'))
+          AND relid NOT IN (SELECT relid FROM inspected WHERE coalesce(free_pct, leaf_density) IS NOT NULL)
+    )) USING (relid)
 ), range_scanned AS MATERIALIZED (
-    SELECT * FROM sqldi_perf._clustering WHERE has_range_scans
+    SELECT b.*, coalesce(i.cluster_ratio_pct, 100 * abs(correlation)) AS order_pct
+    FROM sqldi_perf._range_scanned(ARRAY(SELECT relid FROM tables WHERE NOT is_internal)) b
+    LEFT JOIN LATERAL (SELECT * FROM sqldi_perf._inspections WHERE relid = b.relid LIMIT 1) i ON i.is_fresh
 ), advice (size, relation, action, reason, value, threshold, command) AS (
     -- A reset loses the time of the last ANALYZE, so its absence alone proves nothing.
     SELECT size, name, 'ANALYZE', 'never analyzed', NULL::float8, NULL::float8,
@@ -46,10 +53,16 @@ WITH tables AS MATERIALIZED (
       AND coalesce(extract(epoch FROM statement_timestamp() - analyzed_at)
                    >= (SELECT sqldi_perf._setting('analyze_quiet_seconds')), changed < reltuples)
   UNION ALL
-    SELECT size, name, 'VACUUM', 'dead rows', pct, most, 'VACUUM ' || name || ';'
-    FROM tables, sqldi_perf._setting('vacuum_dead_pct') most,
-         LATERAL (SELECT 100 * sqldi_perf._ratio(dead, greatest(live + dead, reltuples))) p (pct)
-    WHERE pct > most
+    SELECT size, t.name, CASE WHEN h.name IS NULL THEN 'VACUUM' ELSE 'RELEASE' END,
+           concat('dead rows', ' that VACUUM cannot remove while ' || h.name || ' needs them (' || h.detail || ')'),
+           pct, most,
+           CASE WHEN h.name IS NULL THEN 'VACUUM ' || t.name || ';'
+                WHEN h.is_long_work THEN 'TABLE sqldi_perf.xmin_holders; -- let it finish' ELSE h.command END
+    FROM (SELECT *, sqldi_perf._vacuum_hindered_by(relid, (SELECT sqldi_perf._present_holders())) AS holder
+          FROM tables, sqldi_perf._setting('vacuum_dead_pct') most,
+               LATERAL (SELECT 100 * sqldi_perf._ratio(dead, greatest(live + dead, reltuples))) p (pct)
+          WHERE pct > most OFFSET 0) t
+    LEFT JOIN sqldi_perf._holders h ON h.name = holder
   UNION ALL
     (SELECT DISTINCT ON (relid) size, name, 'REINDEX', reason, pct, bound,
             'REINDEX INDEX CONCURRENTLY ' || name || ';'
@@ -72,28 +85,41 @@ WITH tables AS MATERIALIZED (
     FROM (SELECT DISTINCT ON (indrelid) * FROM range_scanned WHERE NOT is_partial
           ORDER BY indrelid, indisclustered DESC, entries DESC, relid) best
     JOIN tables t ON t.relid = best.indrelid
-    WHERE best.is_scattered
+    WHERE best.order_pct < (SELECT sqldi_perf._setting('cluster_ratio_pct'))
   UNION ALL
     SELECT size, name, 'VACUUM FULL', 'free space', free_pct, most, 'VACUUM FULL ' || name || ';'
     FROM inspected, sqldi_perf._setting('rewrite_free_pct') when_packed,
          LATERAL (SELECT 100 - (100 - when_packed) * coalesce(fillfactor, 100) / 100) f (most)
     WHERE free_pct > most
+  UNION ALL
+    SELECT size, name, 'VACUUM FULL', 'bloat, as estimated free space', 100 - filled_pct, most,
+           'VACUUM FULL ' || name || ';'
+    FROM estimated, sqldi_perf._setting('rewrite_free_pct') most
+    WHERE relkind <> 'i' AND 100 - filled_pct > most
+  UNION ALL
+    -- Splits alone can leave a healthy index half empty.
+    SELECT size, name, 'REINDEX', 'bloat, as estimated leaf density', 0.9 * filled_pct, 0.8 * sparsest,
+           'REINDEX INDEX CONCURRENTLY ' || name || ';'
+    FROM estimated, sqldi_perf._setting('reindex_density_pct') sparsest
+    WHERE relkind = 'i' AND 0.9 * filled_pct < 0.8 * sparsest
 )
 SELECT relation, action, reason, value, threshold, command,
        CASE WHEN action IN ('CLUSTER', 'VACUUM FULL') THEN 'ACCESS EXCLUSIVE'
-            ELSE 'SHARE UPDATE EXCLUSIVE' END AS lock_taken
+            WHEN action <> 'RELEASE' THEN 'SHARE UPDATE EXCLUSIVE' END AS lock_taken
 FROM advice
 ORDER BY size DESC, relation, action;
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf.reorg_advice');
 COMMENT ON VIEW sqldi_perf.reorg_advice IS
-    'What maintenance is worth running? Largest relation first. REINDEX and VACUUM FULL need '
-    'inspect (Db2: real-time statistics)';
+    'What maintenance is worth running? Largest relation first. inspect measures the bloat that '
+    'is otherwise estimated (Db2: real-time statistics)';
 COMMENT ON COLUMN sqldi_perf.reorg_advice.relation IS 'The table or index';
 COMMENT ON COLUMN sqldi_perf.reorg_advice.action IS
-    'ANALYZE, VACUUM, REINDEX, CLUSTER or VACUUM FULL';
+    'ANALYZE, VACUUM, REINDEX, CLUSTER or VACUUM FULL. RELEASE means that VACUUM is futile until one of '
+    'xmin_holders lets go';
 COMMENT ON COLUMN sqldi_perf.reorg_advice.reason IS 'What was measured';
 COMMENT ON COLUMN sqldi_perf.reorg_advice.value IS 'The measure, in percent';
-COMMENT ON COLUMN sqldi_perf.reorg_advice.threshold IS 'The bound that it has passed';
+COMMENT ON COLUMN sqldi_perf.reorg_advice.threshold IS
+    'The bound that it has passed. Room left by a fillfactor is allowed for';
 COMMENT ON COLUMN sqldi_perf.reorg_advice.command IS 'The SQL to run. Nothing runs it for you';
 COMMENT ON COLUMN sqldi_perf.reorg_advice.lock_taken IS
     'The command''s lock on the table. ACCESS EXCLUSIVE blocks even readers';

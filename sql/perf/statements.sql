@@ -219,13 +219,14 @@ COMMENT ON COLUMN sqldi_perf.statement_accounting.query IS
 COMMENT ON COLUMN sqldi_perf.statement_accounting.since IS 'Where its figures begin';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.calls IS
     'Successful executions. On PostgreSQL 16, this and the times can be too low for a statement '
-    'that pg_stat_statements evicted between two snapshots';
+    'that pg_stat_statements evicted between two snapshots. Nested statements have no rows';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.class2_ms IS 'Time planning and executing';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.class3_io_ms IS
     'Time reading and writing blocks, parallel workers'' included. Needs track_io_timing. On '
     'PostgreSQL 16, NULL for a statement that has read or written a temporary table';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.cpu_ms IS
-    'CPU time, parallel workers'' included, from the library';
+    'CPU time, parallel workers'' included, from the library. Planning and execution, not parsing '
+    'or the commit. In a quick run of statements under 0.25 ms, one in 31 reads the clock for all';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.other_ms IS
     'class2_ms less I/O and CPU time where those are known, and at least 0';
 COMMENT ON COLUMN sqldi_perf.statement_accounting.getpages_per_call IS 'Buffer hits and reads';
@@ -235,22 +236,37 @@ COMMENT ON COLUMN sqldi_perf.statement_accounting.plan_reuse_pct IS
 COMMENT ON COLUMN sqldi_perf.statement_accounting.pct_of_total IS
     'Its share of all statements'' class2_ms';
 
+-- These sort in maintenance_work_mem.
+CREATE OR REPLACE FUNCTION sqldi_perf._is_maintenance(query text) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(query ~* '^(\s|/\*.*?\*/|--[^\n]*\n)*(CREATE\s+(UNIQUE\s+)?INDEX|REINDEX|CLUSTER|VACUUM|ALTER\s+TABLE)\M', false);
+
 CREATE OR REPLACE VIEW sqldi_perf.sort_spills AS
 SELECT queryid, datname, usename, query, calls::bigint, temp_bytes / calls AS temp_bytes_per_call,
        temp_io_ms, 100 * sqldi_perf._ratio(temp_io_ms, elapsed_ms) AS pct_of_elapsed,
        CASE WHEN NOT is_large THEN NULL
+            WHEN needed_mb <= present_mb
+            THEN format('It would fit in the usual %s of %sMB: its session has less, or only some calls spill.',
+                        setting, round(present_mb))
             WHEN needed_mb <= 1024
-            THEN 'Raise work_mem for this statement alone, or index the order that it needs.'
+            THEN format('Raise %s for this statement alone, or index the order that it needs.', setting)
             ELSE 'Too large for memory: have it sort or hash fewer rows or columns, or give it an '
                  'index in the order it needs.' END AS advice,
-       CASE WHEN is_large AND needed_mb <= 1024
-            THEN format('SET work_mem = ''%sMB''; -- in the session that runs it', needed_mb)
+       CASE WHEN is_large AND needed_mb > present_mb AND needed_mb <= 1024
+            THEN format('SET %s = ''%sMB''; -- in the session that runs it', setting, needed_mb)
        END AS command
 FROM sqldi_perf._statement_sums,
 -- Rows take about three times the room in memory that they take in a file.
 LATERAL (SELECT temp_bytes / calls > 2 ^ 20 * (SELECT sqldi_perf._setting('spill_mb')),
-                2 ^ ceil(ln(greatest(8, 3 * temp_bytes / calls / 2 ^ 20)) / ln(2))
-        ) size (is_large, needed_mb)
+                2 ^ ceil(ln(greatest(8, 3 * temp_bytes / calls / 2 ^ 20)) / ln(2)),
+                CASE WHEN sqldi_perf._is_maintenance(query) THEN 'maintenance_work_mem' ELSE 'work_mem' END
+        ) size (is_large, needed_mb, setting),
+-- The value for the statement's role and database, or else this session's.
+LATERAL (SELECT coalesce(
+    (SELECT split_part(item, '=', 2) FROM pg_db_role_setting, unnest(setconfig) item
+     WHERE setrole IN (0, userid) AND setdatabase IN (0, dbid) AND starts_with(item, setting || '=')
+     ORDER BY setrole DESC, setdatabase DESC LIMIT 1), current_setting(setting))) g (given),
+LATERAL (SELECT pg_size_bytes(regexp_replace(given, '^([\d.]+)$', '\1kB')) / 2 ^ 20) p (present_mb)
 WHERE temp_bytes > 0
 ORDER BY temp_bytes DESC;
 CALL pg_temp.grant_once('SELECT', 'sqldi_perf.sort_spills');
@@ -269,4 +285,4 @@ COMMENT ON COLUMN sqldi_perf.sort_spills.temp_io_ms IS
 COMMENT ON COLUMN sqldi_perf.sort_spills.pct_of_elapsed IS
     'temp_io_ms as a share of the statement''s time';
 COMMENT ON COLUMN sqldi_perf.sort_spills.advice IS 'What to do, if anything';
-COMMENT ON COLUMN sqldi_perf.sort_spills.command IS 'A value of work_mem to try';
+COMMENT ON COLUMN sqldi_perf.sort_spills.command IS 'A value to try: three times the spill, for that statement alone, since each sort may take as much';

@@ -75,7 +75,7 @@ BEGIN ATOMIC
          EXISTS (SELECT FROM pg_settings WHERE name = 'pg_stat_statements.max'),
          'statement_accounting, sort_spills, plan_regressions'),
         ('sqldi', sqldi_perf._is_preloaded(),
-         'CPU times, timeouts, plan_changed, exact utility runs, ai_accounting')
+         'CPU times, timeouts, plans, exact utility runs, ai_accounting')
     ) libraries (name, is_preloaded, needed_for),
     LATERAL (SELECT CASE WHEN is_preloaded THEN 'preloaded'
                          WHEN NOT is_preloaded THEN 'not preloaded'
@@ -97,7 +97,12 @@ BEGIN ATOMIC
         ('owner''s rights',
          (SELECT pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname = 'sqldi_perf'),
          'storing the sessions and statements of other roles')
-    ) roles (item, who, needed_for);
+    ) roles (item, who, needed_for)
+    UNION ALL
+    SELECT 'sequences', false, count(*) || ' cannot be read', 'sequence_usage',
+           format('GRANT SELECT ON ALL SEQUENCES IN SCHEMA %s TO %I;',
+                  string_agg(DISTINCT relnamespace::regnamespace::text, ', '), current_user)
+    FROM sqldi_perf._sequences JOIN pg_class ON oid = relid WHERE NOT is_readable HAVING count(*) > 0;
 END;
 
 CREATE OR REPLACE FUNCTION sqldi_perf._history_status()
@@ -129,7 +134,7 @@ BEGIN ATOMIC
                             count(DISTINCT (days, hour)) FILTER (WHERE threshold IS NOT NULL),
                             max(trained_at)::date) END,
            'system_assessment',
-           'SELECT sqldi_perf.train_baselines(); -- best after a week of snapshots'
+           'SELECT sqldi_perf.train_baselines(); -- or wait: snapshots learn them after half an hour'
     FROM sqldi_perf.baselines;
 END;
 

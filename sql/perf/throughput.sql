@@ -53,9 +53,11 @@ COMMENT ON COLUMN sqldi_perf.throughput.started_at IS 'The snapshot that began t
 COMMENT ON COLUMN sqldi_perf.throughput.ended_at IS 'The snapshot that ended it';
 COMMENT ON COLUMN sqldi_perf.throughput.etr IS 'Transactions per second';
 COMMENT ON COLUMN sqldi_perf.throughput.cpu_busy_pct IS
-    'How busy the machine or container was, from the library or the argument of take_snapshot';
+    'How busy the machine or container was, from the library or the argument of take_snapshot. A '
+    'container is measured against its quota. Linux only';
 COMMENT ON COLUMN sqldi_perf.throughput.itr IS
-    'Transactions per second with the CPUs fully busy, if the work scales linearly';
+    'Transactions per second with the CPUs fully busy, if the work scales linearly. NULL below '
+    '10% busy';
 COMMENT ON COLUMN sqldi_perf.throughput.cpu_ms_per_commit IS
     'All CPU time of the machine or container, per transaction';
 COMMENT ON COLUMN sqldi_perf.throughput.getpages_per_commit IS

@@ -222,5 +222,7 @@ COMMENT ON COLUMN sqldi_perf.utility_history.status IS
 COMMENT ON COLUMN sqldi_perf.utility_history.phase IS 'What a running command is doing';
 COMMENT ON COLUMN sqldi_perf.utility_history.pct_done IS 'How far its scan or phase has come';
 COMMENT ON COLUMN sqldi_perf.utility_history.ratio_to_median IS
-    'elapsed_ms over the median for this command and relation';
-COMMENT ON COLUMN sqldi_perf.utility_history.source IS 'progress, hook, counters or samples';
+    'elapsed_ms over the median for this command and relation. NULL until there are three runs';
+COMMENT ON COLUMN sqldi_perf.utility_history.source IS
+    'progress, hook, counters or samples. The library (hook) gives each table of a command the '
+    'whole time; counters include autovacuum; samples lack the outcome';

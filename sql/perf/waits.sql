@@ -19,11 +19,13 @@ CREATE OR REPLACE FUNCTION sqldi_perf._describe_longest_locks(moment timestamptz
 LANGUAGE sql
 BEGIN ATOMIC
     UPDATE sqldi_perf._samples s
-    SET waiting_since = least(l.waitstart, moment), blocker_pid = (pg_blocking_pids(l.pid))[1],
-        resource = coalesce(l.relation, l.locktype)
+    SET waiting_since = least(l.waitstart, moment), blocker_pid = first_blocker,
+        resource = coalesce(l.relation, l.locktype), blocker = b.who, blocker_query_id = b.query_id
     FROM (SELECT DISTINCT ON (datid) * FROM sqldi_perf._ungranted_locks
           WHERE pid IN (SELECT pid FROM sqldi_perf._samples WHERE sampled_at = moment)
           ORDER BY datid, waitstart) l
+    CROSS JOIN LATERAL (SELECT (pg_blocking_pids(l.pid))[1] OFFSET 0) f (first_blocker)
+    LEFT JOIN sqldi_perf._sessions b ON b.pid = first_blocker
     WHERE s.sampled_at = moment AND s.pid = l.pid AND s.category = 'lock';
 END;
 
@@ -84,7 +86,7 @@ BEGIN
     INSERT INTO sqldi_perf._history_longest_waits
     SELECT DISTINCT ON (datid, category) (SELECT sqldi_perf._taken_before(snapshot_id)), taken_at,
            1000 * extract(epoch FROM sampled_at - waiting_since), query_id, datid, blocker_pid,
-           category, resource
+           category, resource, blocker, blocker_query_id
     FROM removed WHERE seconds > 0 AND waiting_since < sampled_at
     ORDER BY datid, category, sampled_at - waiting_since DESC;
 END
@@ -135,9 +137,10 @@ COMMENT ON VIEW sqldi_perf.wait_profile IS
 COMMENT ON COLUMN sqldi_perf.wait_profile.application_name IS 'As the sessions gave it';
 COMMENT ON COLUMN sqldi_perf.wait_profile.category IS
     'lock, page latch, log write, latch, synchronous read, work file, remote commit, other or '
-    'running';
+    'running. running is on a CPU, or waiting for one';
 COMMENT ON COLUMN sqldi_perf.wait_profile.wait_event IS
     'PostgreSQL''s name for the wait; see pg_wait_events, or on 16 the manual';
 COMMENT ON COLUMN sqldi_perf.wait_profile.seconds IS
-    'Estimated time, over all sessions and parallel workers';
+    'Estimated time, over all sessions and parallel workers. Totals under a few sampling periods '
+    'are noise';
 COMMENT ON COLUMN sqldi_perf.wait_profile.pct IS 'Share of all sampled time';

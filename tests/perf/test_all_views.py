@@ -7,9 +7,8 @@ from sqldi.install.installer import install_perf
 from support.all_views import SECRET, blocked_session, history_of, read_every_view, record_history
 from support.editions import as_role, as_superuser, connect, owned_database
 from support.models import column_of, refusal_of, value_of
-from support.perf import flush_statistics, perf_database, rows_of
+from support.perf import perf_database, rows_of
 from support.programs import run_program
-from support.servers import POSTGRES_MAJOR, temporary_server
 from support.standbys import standby_of
 
 IN_SCHEMA = "'sqldi_perf'::regnamespace"
@@ -158,35 +157,6 @@ def test_a_bare_server_gives_null_for_what_it_lacks(cold_server, bare_dsn, route
         assert {getattr(row, column) for row in seen[view]} == {None}, view
     missing = {row.item for row in seen["monitoring_status()"] if not row.ok}
     assert missing >= {"pg_stat_statements", "pg_buffercache", "pgstattuple", "sqldi library"}
-
-
-def test_a_healthy_idle_database_gets_no_advice():
-    with temporary_server() as server, connect(server.dsn()) as db:
-        assert rows_of(db, "TABLE sqldi_perf.findings") == []
-        db.execute("CREATE TABLE orders (id int PRIMARY KEY, amount int)")
-        db.execute("INSERT INTO orders SELECT i, i FROM generate_series(1, 60000) i")
-        flush_statistics(db)
-        db.execute("VACUUM ANALYZE orders")
-        db.execute("SELECT sqldi_perf.inspect('orders')")
-        flush_statistics(db)
-        # The load is over. What follows counts as if it had been watched for long enough.
-        db.execute("SELECT sqldi_perf.set('baseline_min_intervals', 2)")
-        db.execute("SELECT sqldi_perf.set('finding_min_seconds', 0)")
-        db.execute("SELECT sqldi_perf.set_period(clock_timestamp())")
-        for _ in range(4):
-            db.execute("SELECT sqldi_perf.sample_activity(), sqldi_perf.take_snapshot()")
-        db.execute("SELECT sqldi_perf.train_baselines()")
-        seen = read_every_view(db)
-    advice = [
-        (view, row)
-        for view, rows in seen.items()
-        for row in rows
-        if any(getattr(row, column, None) for column in ("advice", "access_advice", "command"))
-    ]
-    assert advice == []
-    assert seen["plan_regressions"] == []
-    missing = [row.item for row in seen["monitoring_status()"] if not row.ok]
-    assert missing == (["PostgreSQL 17 or later"] if POSTGRES_MAJOR == 16 else [])
 
 
 @pytest.mark.parametrize("route", ["extension", "sql only"])

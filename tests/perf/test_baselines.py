@@ -1,8 +1,19 @@
 """system_assessment and plan_regressions."""
 
+import json
+import re
+
 import pytest
 
-from support.activity import findings_of, only_row, snapshot, statement_row
+from support.activity import (
+    change_setting,
+    findings_of,
+    only_row,
+    sessions_of,
+    snapshot,
+    statement_row,
+)
+from support.cli import run_cli
 from support.models import refusal_of, value_of
 from support.perf import rows_of
 
@@ -97,6 +108,16 @@ def test_a_dropped_index_is_a_change_of_access_path(probed):
         snapshot(probed)
     (finding,) = findings_of(probed, "plan_regressions")
     assert (finding.severity, "AS probe" in finding.subject) == (3, True)
+    assert (
+        found.plan_change
+        == "Index Scan using public.t_pkey on public.t became Seq Scan on public.t"
+    )
+    assert "Likely cause: the index public.t_pkey was dropped" in finding.evidence
+    assert (
+        finding.command == "CREATE UNIQUE INDEX CONCURRENTLY t_pkey ON public.t USING btree (id);"
+    )
+    plans = rows_of(probed, "SELECT plan FROM statement_plans WHERE queryid = %s", [found.queryid])
+    assert plans == [(found.current_plan,), (found.good_plan,)]
 
     # The earlier intervals become three past hours, whose medians are stored.
     probed.execute(
@@ -108,6 +129,81 @@ def test_a_dropped_index_is_a_change_of_access_path(probed):
     stored = "SELECT ms FROM _statement_baselines WHERE queryid = %s"
     assert value_of(probed, stored, [found.queryid]) == found.baseline_ms
     assert only_row(probed, REGRESSIONS) == found
+
+
+def test_a_renamed_index_is_not_taken_for_dropped(probed):
+    probed.execute("ALTER INDEX t_pkey RENAME TO t_key")
+    probed.execute("SET enable_indexscan = off; SET enable_bitmapscan = off")
+    probe(probed)
+    probed.execute("RESET enable_indexscan; RESET enable_bitmapscan")
+    found = only_row(probed, REGRESSIONS)
+    assert (found.plan_changed, "dropped" in found.likely_cause) == (True, False)
+
+
+def test_stale_statistics_are_named_as_the_cause(perf):
+    def join():
+        for _ in range(10):
+            perf.execute(
+                "SELECT count(*) AS probe FROM l JOIN t USING (id) WHERE kind = 2", prepare=False
+            )
+        snapshot(perf)
+
+    perf.execute("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE l (id int, kind int)")
+    perf.execute("INSERT INTO t SELECT generate_series(1, 20000); ANALYZE t")
+    perf.execute("INSERT INTO l SELECT id, 2 FROM t; ANALYZE l")
+    snapshot(perf)
+    join()
+    # The statistics are taken while the rows are in another state, and go stale when they return.
+    perf.execute("UPDATE l SET kind = 1; ANALYZE l")
+    perf.execute("UPDATE l SET kind = 2")
+    change_setting(perf, "regression_factor", 1.2)
+    join()
+    found = only_row(perf, REGRESSIONS)
+    assert ("Hash Join" in found.good_plan, "Nested Loop" in found.current_plan) == (True, True)
+    assert (found.likely_cause[:16], found.command) == ("stale statistics", "ANALYZE public.l;")
+
+
+def test_snapshots_learn_the_baselines_unless_a_stretch_was_chosen(perf):
+    perf.execute(STORE_MINUTES, [USUAL, "2024-01-01 09:00"])
+    change_setting(perf, "retention_days", 36500)
+    ready = "SELECT median FROM baselines WHERE status = 'ready' AND metric = 'transactions_per_s'"
+    snapshot(perf)
+    assert rows_of(perf, ready + " AND intervals = 30") == [(100,)]
+    perf.execute("SELECT train_baselines('2024-01-01', '2024-01-02')")
+    perf.execute(STORE_MINUTES, [[300] * 30, "2024-01-06 09:00"])
+    snapshot(perf)
+    assert rows_of(perf, ready) == [(100,)]
+
+
+def test_a_past_period_leads_from_the_metric_to_the_blocker(perf, perf_dsn):
+    perf.execute("CREATE TABLE t AS SELECT 0 AS v")
+    change_setting(perf, "sample_seconds", 0.05)
+    change_setting(perf, "floor_lock_wait_ms_per_s", 10)
+    perf.execute(
+        "INSERT INTO _history_metrics SELECT at, at, '{\"lock_wait_ms_per_s\": 0}'"
+        " FROM generate_series(now() - interval '170 h', now() - interval '166 h', '1 min') at"
+    )
+    perf.execute("SELECT train_baselines(ended_at => now() - interval '1 day')")
+    snapshot(perf)
+    since = value_of(perf, "SELECT clock_timestamp()::text")
+    with sessions_of(perf, perf_dsn) as sessions:
+        blocker = sessions.open("BEGIN", "UPDATE t SET v = 1", application_name="billing")
+        waiting = sessions.start(sessions.open(), "UPDATE t SET v = v + 2")
+        for _ in range(2):
+            for _ in range(5):
+                perf.execute("SELECT sample_activity(), pg_sleep(0.05)")
+            snapshot(perf)
+        blocker.execute("COMMIT")
+        waiting.result(timeout=60)
+    snapshot(perf)
+    until = value_of(perf, "SELECT clock_timestamp()::text")
+
+    result = run_cli("report", "--dsn", perf_dsn, "--json", "--since", since, "--until", until)
+    evidence = {each["subject"]: each["evidence"] for each in json.loads(result.stdout)["findings"]}
+    assert set(evidence) == {"lock_wait_ms_per_s", "the longest lock wait", "where the time went"}
+    assert re.search("Wait class: lock.* Blocker: .*billing", evidence["lock_wait_ms_per_s"])
+    assert "The waiter ran: UPDATE t SET v = v +" in evidence["the longest lock wait"]
+    assert "wait classes: lock" in evidence["where the time went"]
 
 
 def test_more_rows_and_waiting_are_told_apart(probed):

@@ -201,7 +201,7 @@ def test_the_status_names_what_is_missing_and_its_fix_works(perf):
     perf.execute("DROP EXTENSION pg_stat_statements")
     perf.execute("CREATE EXTENSION pg_stat_statements VERSION '1.9'")
     perf.execute("DROP EXTENSION pg_buffercache")
-    assert column_of(perf, MISSING) == ["baselines", "pg_buffercache", "pg_stat_statements"]
+    assert column_of(perf, MISSING) == ["pg_buffercache", "pg_stat_statements"]
     snapshot(perf)
     assert {row.query for row in rows_of(perf, "TABLE statement_accounting")} == {None}
     for fix in column_of(perf, f"SELECT fix FROM monitoring_status() WHERE item IN ({MISSING})"):

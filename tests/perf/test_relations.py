@@ -74,6 +74,8 @@ def test_each_advised_command_mends_what_was_found(db):
     for each in found.values():
         db.execute(each.command)
 
+    estimated = {action: a.value for action, a in advice(db).items()}
+    assert estimated == pytest.approx({"REINDEX": 26, "VACUUM FULL": 68}, abs=6)
     db.execute("SELECT inspect(%s)", [table])
     found = advice(db)
     assert set(found) == {"REINDEX", "VACUUM FULL"}
@@ -99,6 +101,7 @@ def test_room_left_on_purpose_and_reset_counters_get_no_advice(db):
     flush_statistics(db)
     db.execute("VACUUM ANALYZE roomy")
     db.execute("SELECT pg_stat_reset()")
+    assert advice(db) == {}
     assert value_of(db, "SELECT max(free_pct) FROM inspect('roomy')") > 65
     assert advice(db) == {}
 

@@ -19,6 +19,8 @@ SELECT sqldi_perf.set(name, 1e6)
 FROM unnest('{finding_min_seconds, finding_lock_seconds, idle_transaction_seconds}'::text[]) name
 """
 TABLES = 12
+# The test server runs without fsync, full page writes and autovacuum.
+WARNINGS = TABLES + 3
 ODD_NAME = '"[bold]\x1b[2J\n%s"'
 
 
@@ -62,25 +64,26 @@ def report(dsn, *options, lines=24, columns=80):
 
 def test_one_screen_has_the_worst_findings_and_counts_the_rest(troubled):
     dsn, blocker = troubled
-    shown = report(dsn)
-    assert sum(len(line) // 80 + 1 for line in shown.splitlines()) <= 22
+    shown = report(dsn, lines=26)
+    assert sum(len(line) // 80 + 1 for line in shown.splitlines()) <= 24
     titles = re.findall(r"(?m)^(?:Urgent|Warning|Hint): .*", shown)
-    assert titles[:2] == [
+    assert titles[:3] == [
         f"Urgent: session {blocker} (lock_waits)",
+        "Warning: fsync (server_checks)",
         "Warning: public.t9 (reorg_advice)",
     ]
-    assert "on public.contested; it is idle in transaction\n" in shown
+    assert "on public.contested; role postgres; it is idle in transaction" in shown
     assert f"\n  SELECT pg_terminate_backend({blocker});" in shown
     assert "\n  never analyzed\n  ANALYZE public.t9;\n" in shown
-    assert shown.startswith(f"{TABLES + 2} findings")
-    assert f"\n{TABLES + 2 - len(titles)} more: see --all.\n" in shown
+    assert shown.startswith(f"{WARNINGS + 2} findings")
+    assert f"\n{WARNINGS + 2 - len(titles)} more: see --all.\n" in shown
     assert re.search("Monitoring lacks: .*snapshots", shown)
 
 
 def test_all_shows_every_finding_and_fix_and_no_control_character(troubled):
     shown = report(troubled[0], "--all")
     severities = re.findall(r"(?m)^(Urgent|Warning|Hint): ", shown)
-    assert severities == ["Urgent", *["Warning"] * TABLES, "Hint"]
+    assert severities == ["Urgent", *["Warning"] * WARNINGS, "Hint"]
     assert 'Warning: public."[bold]\\x1b[2J\\n%s" (reorg_advice)' in shown
     assert 'ANALYZE public.U&"[bold]\\001b[2J\\000a%s";' in shown
     assert "\x1b" not in shown
@@ -96,7 +99,7 @@ def test_json_and_dataframes_agree_and_no_command_is_run(troubled):
         assert len(database.sql("SELECT 1 FROM lock_waits WHERE blocker_pid = %s", [blocker])) == 1
     # The first finding is left out, because it holds the time that the session has waited so far.
     assert frames.findings.to_dict("records")[1:] == found["findings"][1:]
-    assert len(frames.findings) == TABLES + 2
+    assert len(frames.findings) == WARNINGS + 2
     assert dict(frames.monitoring[["item", "ok"]].to_numpy()) == {
         each["item"]: each["ok"] for each in found["monitoring"]
     }
@@ -104,22 +107,36 @@ def test_json_and_dataframes_agree_and_no_command_is_run(troubled):
 
 
 def test_sources_take_turns_within_a_severity(troubled):
-    with connect(troubled[0]) as db, db.transaction(force_rollback=True):
-        db.execute("SELECT sqldi_perf.set('idle_transaction_seconds', 0)")
+    with connect(troubled[0]) as db:
         sources = value_of(db, "SELECT array_agg(source) FROM findings WHERE severity = 2")
-    assert sources[:3] == ["client_connections", "reorg_advice", "reorg_advice"]
+    assert sources[:4] == ["server_checks", "reorg_advice", "server_checks", "reorg_advice"]
 
 
-def test_a_quiet_database_is_told_what_to_switch_on(perf, perf_dsn):
-    perf.execute("DROP EXTENSION pgstattuple")
+def test_the_exit_status_follows_the_chosen_level(troubled, perf_dsn, perf):
     perf.execute(IGNORE_OTHER_TESTS)
-    shown = report(perf_dsn)
-    assert shown.startswith("No findings in the database")
-    assert "  pgstattuple (not installed): CREATE EXTENSION pgstattuple;\n" in shown
-    with sqldi.connect(perf_dsn, quiet=True) as database:
-        frames = database.report()
-    assert frames.findings.shape == (0, 5)
-    assert "pgstattuple" in repr(frames)
+    for dsn, level, status in [
+        (troubled[0], "urgent", 1),
+        (perf_dsn, "urgent", 0),
+        (perf_dsn, "WARNING", 1),
+    ]:
+        result = run_cli("report", "--dsn", dsn, "--json", "--fail-on", level)
+        assert (result.returncode, bool(json.loads(result.stdout)["findings"])) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("period", "complaint"),
+    [
+        ({"since": "teatime"}, "cannot be 'teatime'"),
+        ({"since": "1h", "until": "2 hours ago"}, "before it ends"),
+        ({"since": "2999-01-01"}, "in the past"),
+    ],
+)
+def test_an_impossible_period_is_refused(perf_dsn, period, complaint):
+    with (
+        sqldi.connect(perf_dsn, quiet=True) as database,
+        pytest.raises(sqldi.InputError, match=complaint),
+    ):
+        database.report(**period)
 
 
 def test_a_database_without_the_views_is_told_how_to_get_them(perf, perf_dsn):

@@ -99,6 +99,19 @@ def test_a_sort_spills_until_it_gets_the_advised_memory(perf):
     assert (halved.calls, halved.temp_bytes_per_call) == (2, spill.temp_bytes_per_call / 2)
 
 
+def test_memory_advice_never_lowers_a_setting_and_names_the_right_one(perf):
+    perf.execute("CREATE TABLE t AS SELECT md5(n::text) AS word FROM generate_series(1, 100000) n")
+    snapshot(perf)
+    perf.execute("SET work_mem = '64kB'; SET maintenance_work_mem = '1MB'")
+    perf.execute("SELECT word AS sorted FROM t ORDER BY 1 OFFSET 100000")
+    perf.execute("CREATE INDEX ON t (word)")
+    perf.execute("SET work_mem = '64MB'")
+    sort = statement_row(perf, "sort_spills", "AS sorted")
+    assert (sort.command, "usual work_mem of 64MB" in sort.advice) == (None, True)
+    build = statement_row(perf, "sort_spills", "CREATE INDEX")
+    assert build.command.startswith("SET maintenance_work_mem")
+
+
 def test_throughput_counts_transactions_and_extrapolates_by_cpu(perf):
     snapshot(perf)
     for _ in range(500):

@@ -54,11 +54,47 @@ def test_a_lock_chain_names_its_root(perf, sessions, statements, locktypes):
 
     change_setting(perf, "finding_lock_seconds", 0)
     (finding,) = findings_of(perf, "lock_waits")
+    assert "role postgres; it is idle in transaction" in finding.evidence
     perf.execute(finding.command)
-    for wait in waits:
-        wait.result(timeout=60)
+    # Where the others queue behind a change of the table, cancelling that one costs least.
+    failures = [wait.exception(timeout=60) is not None for wait in waits]
+    assert failures == [statements[1] == "TRUNCATE t", False]
     assert rows_of(perf, "TABLE lock_waits") == []
-    chain[0].close()
+
+
+def test_a_dump_is_left_to_finish(perf, sessions):
+    change_setting(perf, "finding_lock_seconds", 0)
+    dump = sessions.open("BEGIN", "LOCK t IN ACCESS SHARE MODE", application_name="pg_dump")
+    change = sessions.open()
+    sessions.start(change, "ALTER TABLE t ADD note text")
+    for severity in (2, 3):
+        (finding,) = findings_of(perf, "lock_waits")
+        assert (finding.severity, "application pg_dump" in finding.evidence) == (severity, True)
+        assert finding.command.startswith(f"SELECT pg_cancel_backend({change.info.backend_pid});")
+        reading = sessions.start(sessions.open(), "TABLE t")
+    perf.execute(finding.command)
+    assert reading.result(timeout=60).rowcount == 2
+    dump.execute("COMMIT")
+
+
+@pytest.mark.parametrize(
+    ("holds", "waits"),
+    [
+        (["SELECT pg_advisory_lock(7)"], "SELECT pg_advisory_lock(7)"),
+        (
+            ["BEGIN ISOLATION LEVEL REPEATABLE READ", "TABLE t"],
+            "CREATE INDEX CONCURRENTLY ON t (v)",
+        ),
+    ],
+)
+def test_a_wait_that_is_meant_to_last_ends_no_session(perf, sessions, holds, waits):
+    change_setting(perf, "finding_lock_seconds", 0)
+    sessions.open(*holds, application_name="nightly")
+    sessions.start(sessions.open(), waits)
+    (finding,) = findings_of(perf, "lock_waits")
+    assert (finding.severity, "application nightly" in finding.evidence) == (1, True)
+    assert "_backend" not in finding.command
+    assert findings_of(perf, "index_advice") == []
 
 
 def test_a_deadlock_has_no_root(perf, sessions):

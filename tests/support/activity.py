@@ -1,9 +1,10 @@
 """Workloads for the views of time, memory, I/O and locks."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from psycopg import sql
+from psycopg.conninfo import make_conninfo
 
 from support.editions import connect
 from support.perf import flush_statistics, rows_of
@@ -30,7 +31,18 @@ def statement_row(db, view, fragment):
 
 
 def findings_of(db, source):
-    return rows_of(db, "SELECT * FROM _activity_findings WHERE source = %s", [source])
+    return rows_of(db, "SELECT * FROM findings WHERE source = %s", [source])
+
+
+def finding_about(db, subject):
+    return only_row(db, "SELECT * FROM findings WHERE subject = %s", [subject])
+
+
+def obey(db, finding):
+    """Run the command as psql would: each statement in a transaction of its own."""
+    for statement in finding.command.partition(" -- ")[0].split("; "):
+        db.execute(statement)
+    flush_statistics(db)
 
 
 def change_setting(db, name, value):
@@ -58,8 +70,8 @@ class Sessions:
         self._db, self._dsn, self._stack = db, dsn, stack
         self._pool = stack.enter_context(ThreadPoolExecutor())
 
-    def open(self, *statements):
-        session = self._stack.enter_context(connect(self._dsn))
+    def open(self, *statements, **options):
+        session = self._stack.enter_context(closing(connect(make_conninfo(self._dsn, **options))))
         for statement in statements:
             session.execute(statement)
         return session

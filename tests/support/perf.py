@@ -10,6 +10,8 @@ from support.editions import as_superuser, connect, owned_database
 # Autovacuum would move the counters, and a small pool is quick to overflow.
 SETTINGS = {"autovacuum": "off", "shared_buffers": "16MB"}
 
+SAFE_SETTINGS = {"fsync": "on", "full_page_writes": "on"}
+
 _TEMPLATE = "template_perf"
 
 
@@ -22,6 +24,10 @@ def install_template(server):
 def perf_database(server):
     with owned_database(server, _TEMPLATE) as dsn:
         yield make_conninfo(as_superuser(server, dsn), options="-c search_path=public,sqldi_perf")
+
+
+def views_dsn(server, **others):
+    return make_conninfo(server.dsn(), options="-c search_path=public,sqldi_perf", **others)
 
 
 def flush_statistics(*connections):

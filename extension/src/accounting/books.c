@@ -41,6 +41,7 @@ start_up(void)
         ledger_initialize(STATEMENT_LEDGER);
         ledger_initialize(DATABASE_LEDGER);
         ledger_initialize(AI_LEDGER);
+        outlines_initialize(books->outline_shelves);
         SpinLockInit(&books->runs_lock);
         books->runs_ever = 0;
         for (int i = 0; i < MaxBackends; i++)

@@ -1,5 +1,5 @@
 /*
- * The counters that accounting keeps in shared memory. They take about 2 MB, and last until the
+ * The counters that accounting keeps in shared memory. They take about 3 MB, and last until the
  * server stops.
  */
 #ifndef SQLDI_BOOKS_H
@@ -9,6 +9,7 @@
 
 #include "accounting/clocks.h"
 #include "accounting/ledger.h"
+#include "accounting/outlines.h"
 #include "settings.h"
 
 #define STATEMENT_PAGES 1024
@@ -59,6 +60,7 @@ typedef struct Books
     LedgerPage statement_pages[STATEMENT_PAGES];
     LedgerPage database_pages[DATABASE_PAGES];
     LedgerPage ai_pages[AI_PAGES];
+    OutlineShelf outline_shelves[OUTLINE_SHELVES];
 
     /* A ring: the newest run overwrites the oldest. */
     slock_t runs_lock;

@@ -121,6 +121,17 @@ finish(QueryDesc *query)
 }
 
 static void
+complete_with_plan(int64 query_id, const PlannedStmt *statement)
+{
+    Outline outline;
+    int64 identity = plan_identity(statement, &outline);
+
+    if (unlikely(!outline_is_kept(books->outline_shelves, identity)))
+        outline_keep(books->outline_shelves, identity, &outline);
+    meter_complete(query_id, identity);
+}
+
+static void
 end(QueryDesc *query)
 {
     const PlannedStmt *statement = query->plannedstmt;
@@ -128,7 +139,7 @@ end(QueryDesc *query)
 
     next_end(query);
     if (query_id != 0)
-        meter_complete(query_id, plan_identity(statement));
+        complete_with_plan(query_id, statement);
     else if (nesting == 0 && !IsParallelWorker())
         meter_stop();
 }

@@ -12,6 +12,8 @@ typedef struct Identity
 {
     List *range_table;
     uint64 hash;
+    Outline *outline;
+    int depth;
 } Identity;
 
 static void add_plan(Identity *identity, const Plan *plan);
@@ -30,16 +32,23 @@ add_plans(Identity *identity, const List *plans)
 }
 
 static void
-add_table(Identity *identity, const Plan *plan)
+add_relation(Identity *identity, PlanStep *step, Oid relation)
+{
+    add(identity, relation);
+    step->relation = relation;
+}
+
+static void
+add_table(Identity *identity, PlanStep *step, const Plan *plan)
 {
     Index table = ((const Scan *) plan)->scanrelid;
 
     if (table > 0)
-        add(identity, rt_fetch(table, identity->range_table)->relid);
+        add_relation(identity, step, rt_fetch(table, identity->range_table)->relid);
 }
 
 static void
-add_particulars(Identity *identity, const Plan *plan)
+add_particulars(Identity *identity, PlanStep *step, const Plan *plan)
 {
     switch (nodeTag(plan))
     {
@@ -49,23 +58,24 @@ add_particulars(Identity *identity, const Plan *plan)
         case T_TidScan:
         case T_TidRangeScan:
         case T_ForeignScan:
-            add_table(identity, plan);
+            add_table(identity, step, plan);
             break;
         case T_IndexScan:
-            add(identity, ((const IndexScan *) plan)->indexid);
+            add_relation(identity, step, ((const IndexScan *) plan)->indexid);
             break;
         case T_IndexOnlyScan:
-            add(identity, ((const IndexOnlyScan *) plan)->indexid);
+            add_relation(identity, step, ((const IndexOnlyScan *) plan)->indexid);
             break;
         case T_BitmapIndexScan:
-            add(identity, ((const BitmapIndexScan *) plan)->indexid);
+            add_relation(identity, step, ((const BitmapIndexScan *) plan)->indexid);
             break;
         case T_CustomScan:
-            add_table(identity, plan);
+            add_table(identity, step, plan);
             add_plans(identity, ((const CustomScan *) plan)->custom_plans);
             break;
         case T_Agg:
             add(identity, ((const Agg *) plan)->aggstrategy);
+            step->strategy = ((const Agg *) plan)->aggstrategy;
             break;
         case T_Append:
             add_plans(identity, ((const Append *) plan)->appendplans);
@@ -94,16 +104,25 @@ add_plan(Identity *identity, const Plan *plan)
     if (plan == NULL)
         return;
     check_stack_depth();
-    add_particulars(identity, plan);
+
+    PlanStep left_out;
+    int place = identity->outline->step_count++;
+    PlanStep *step = place < STEPS_PER_OUTLINE ? &identity->outline->steps[place] : &left_out;
+
+    *step = (PlanStep){.tag = nodeTag(plan), .depth = Min(identity->depth, PG_UINT8_MAX)};
+    identity->depth++;
+    add_particulars(identity, step, plan);
     add_plan(identity, plan->lefttree);
     add_plan(identity, plan->righttree);
+    identity->depth--;
 }
 
 int64
-plan_identity(const PlannedStmt *statement)
+plan_identity(const PlannedStmt *statement, Outline *outline)
 {
-    Identity identity = {.range_table = statement->rtable};
+    Identity identity = {.range_table = statement->rtable, .outline = outline};
 
+    outline->step_count = 0;
     add_plan(&identity, statement->planTree);
     add_plans(&identity, statement->subplans);
     return identity.hash ? (int64) identity.hash : 1;

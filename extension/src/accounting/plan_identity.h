@@ -3,7 +3,12 @@
 
 #include "nodes/plannodes.h"
 
-/* A hash of the plan's nodes, tables and indexes, but not of its constants or costs. Never 0. */
-extern int64 plan_identity(const PlannedStmt *statement);
+#include "accounting/outlines.h"
+
+/*
+ * A hash of the plan's nodes, tables and indexes, but not of its constants or costs. Never 0.
+ * The same walk fills in `outline`.
+ */
+extern int64 plan_identity(const PlannedStmt *statement, Outline *outline);
 
 #endif

@@ -122,6 +122,33 @@ sqldi_accounted_statements(PG_FUNCTION_ARGS)
     PG_RETURN_VOID();
 }
 
+PG_FUNCTION_INFO_V1(sqldi_plan_steps);
+
+/* An outline does not say whose plan it was, so it is only for those who may see all. */
+Datum
+sqldi_plan_steps(PG_FUNCTION_ARGS)
+{
+    Outline outline;
+
+    start_rows(fcinfo);
+    if (!books_are_kept() || !may_see_all() ||
+        !outline_look_up(books->outline_shelves, PG_GETARG_INT64(0), &outline))
+        PG_RETURN_VOID();
+    for (int i = 0; i < Min(outline.step_count, STEPS_PER_OUTLINE); i++)
+    {
+        PlanStep step = outline.steps[i];
+        Datum values[] = {
+            Int32GetDatum(step.depth),
+            CStringGetTextDatum(plan_step_name(step)),
+            ObjectIdGetDatum(step.relation),
+            Int32GetDatum(outline.step_count),
+        };
+
+        return_row(fcinfo, values, NULL);
+    }
+    PG_RETURN_VOID();
+}
+
 PG_FUNCTION_INFO_V1(sqldi_accounted_ai_functions);
 
 Datum

@@ -10,11 +10,12 @@ from sqldi.store.health import read_health
 _SEVERITIES = {"broken": 3, "failed": 2, "stale": 2, "missing": 1}
 
 
-def diagnose(session: Session) -> Diagnosis:
+def diagnose(session: Session, since: str | None = None, until: str | None = None) -> Diagnosis:
+    """Times are as in SQL, or as in "2h" for that long ago. A past period has only history."""
     with session.connection() as connection:
-        found = read_diagnosis(connection)
+        found = read_diagnosis(connection, since, until)
         has_models = installed_version(connection, "sqldi") == SCHEMA_VERSION
-        models = read_health(connection) if has_models else []
+        models = read_health(connection) if has_models and until is None else []
     problems = [
         Finding(
             _SEVERITIES[model.status],

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -17,22 +18,42 @@ _SEVERITIES = {3: ("Urgent", "bold red"), 2: ("Warning", "bold yellow"), 1: ("Hi
 _MOST_COMMAND_ROWS = 4
 
 
+class Level(StrEnum):
+    HINT = "hint"
+    WARNING = "warning"
+    URGENT = "urgent"
+
+
+def _time(meaning: str) -> object:
+    return typer.Option(metavar="TIME", help=f"{meaning}, as in 09:30, '2026-03-14 09:30' or 2h.")
+
+
 def report(
     everything: Annotated[
         bool, typer.Option("--all", help="Show everything, not only what fits on the screen.")
     ] = False,
+    since: Annotated[str | None, _time("The start of the time to look at")] = None,
+    until: Annotated[str | None, _time("Its end")] = None,
+    fail_on: Annotated[
+        Level | None,
+        typer.Option(
+            case_sensitive=False, help="Exit with 1 for a finding of this level or worse."
+        ),
+    ] = None,
     as_json: JsonOption = False,
     dsn: DsnOption = None,
 ) -> None:
     """Show what needs attention, worst first. It prints commands, and never runs them."""
     from sqldi.api.performance import diagnose
 
-    found = diagnose(connect(dsn))
+    found = diagnose(connect(dsn), since, until)
     if as_json:
         print(json.dumps(asdict(found), indent=2))
     else:
         for line in _in_full(found) if everything else _on_one_screen(found):
             stdout.print(line)
+    if fail_on and any(each.severity > list(Level).index(fail_on) for each in found.findings):
+        raise typer.Exit(1)
 
 
 def _in_full(found: Diagnosis) -> list[Text]:

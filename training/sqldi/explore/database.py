@@ -189,9 +189,10 @@ class Database(ShownAsCard):
         """Stop a queued or running job. Return False if it had ended."""
         return jobs.cancel_job(self._session, job_id)
 
-    def report(self) -> Report:
+    def report(self, since: object = None, until: object = None) -> Report:
         """Return what needs attention, as `sqldi report` finds it. No command is run."""
-        return Report._of(diagnose(self._session))
+        times = (None if each is None else str(each) for each in (since, until))
+        return Report._of(diagnose(self._session, *times))
 
     def sql(self, query: str, params: Params = None) -> pd.DataFrame:
         """Run and commit SQL, and return the last statement's rows.

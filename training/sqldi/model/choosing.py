@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqldi.model.columns import ColumnFacts, Family
+from sqldi.model.columns import ColumnFacts, Family, key_name
 from sqldi.model.evidence import Evidence
 from sqldi.model.kinds import KINDS
 from sqldi.model.kinds.categorical import CategoricalColumn
-from sqldi.model.kinds.key import KeyColumn, key_name
+from sqldi.model.kinds.key import KeyColumn
 from sqldi.model.naming import FRAME_INDEX, is_named_as_identifier
 
 IGNORED = "ignored"

@@ -1,5 +1,6 @@
 """What a table's definition says about a column, before any kind is chosen for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
@@ -41,3 +42,8 @@ class ColumnFacts:
     key_place: int | None = None
     # None unless it is an array.
     element_family: Family | None = None
+
+
+def key_name(parts: Sequence[str]) -> str:
+    """Name a composite key as sqldi.columns does."""
+    return f"({', '.join(parts)})"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from psycopg.rows import class_row
 
 from sqldi.errors import InputError
+from sqldi.perf.periods import Period, choose_period
 from sqldi.pg.session import Connection, installed_version, read_only, require_version
 
 _FINDINGS = "SELECT severity, source, subject, evidence, command FROM sqldi_perf.findings"
@@ -34,10 +35,13 @@ class Diagnosis:
     database: str
     findings: list[Finding]
     monitoring: list[Prerequisite]
+    period: Period | None = None
 
     @property
     def headline(self) -> str:
         count, place = len(self.findings), f'in the database "{self.database}"'
+        if self.period:
+            place += f" from {self.period.since} to {self.period.until or 'now'}"
         if count > 1:
             return f"{count:,} findings {place}, worst first"
         return f"{'1 finding' if count else 'No findings'} {place}"
@@ -47,7 +51,7 @@ class Diagnosis:
         return [each for each in self.monitoring if not each.ok]
 
 
-def read_diagnosis(connection: Connection) -> Diagnosis:
+def read_diagnosis(connection: Connection, since: str | None, until: str | None) -> Diagnosis:
     database = connection.info.dbname
     # JIT is off because compiling the views' many expressions takes longer than running them.
     settings = {"jit": "off", "search_path": "pg_catalog, pg_temp"}
@@ -60,6 +64,7 @@ def read_diagnosis(connection: Connection) -> Diagnosis:
                 "On managed PostgreSQL, run `sqldi install --sql-only`.",
             )
         require_version("sqldi_perf", version)
+        period = choose_period(connection, since, until)
         findings = connection.cursor(row_factory=class_row(Finding)).execute(_FINDINGS)
         monitoring = connection.cursor(row_factory=class_row(Prerequisite)).execute(_MONITORING)
-        return Diagnosis(database, findings.fetchall(), monitoring.fetchall())
+        return Diagnosis(database, findings.fetchall(), monitoring.fetchall(), period)

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from psycopg import errors, postgres, sql
 
 from sqldi.errors import InputError
-from sqldi.model.columns import ColumnFacts, Family, Scale
-from sqldi.model.kinds.key import key_name
+from sqldi.model.columns import ColumnFacts, Family, Scale, key_name
 from sqldi.pg.session import Connection
 
 SCALES = {

@@ -12,12 +12,12 @@ from psycopg.rows import dict_row
 
 from sqldi.errors import InputError, SqldiError
 from sqldi.model.arrays import Tokens, Vectors, as_tokens
-from sqldi.model.columns import Scale
+from sqldi.model.columns import Scale, key_name
 from sqldi.model.counts import Counted
 from sqldi.model.kinds import KINDS, Column
 from sqldi.model.kinds.bag import BagColumn
 from sqldi.model.kinds.base import TOKEN_VERSION
-from sqldi.model.kinds.key import KeyColumn, key_name
+from sqldi.model.kinds.key import KeyColumn
 from sqldi.pg.reading import reading
 from sqldi.pg.relation import RECORD_OID, SCALES, Relation, find_relation
 from sqldi.pg.session import Connection, fetch_row

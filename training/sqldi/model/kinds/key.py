@@ -1,15 +1,8 @@
 """The column that names a row or an entity."""
 
-from collections.abc import Sequence
-
 import pyarrow as pa
 
 from sqldi.model.kinds.base import Column
-
-
-def key_name(parts: Sequence[str]) -> str:
-    """Name a composite key as sqldi.columns does."""
-    return f"({', '.join(parts)})"
 
 
 class KeyColumn(Column):
