@@ -1,4 +1,8 @@
-"""Running contenders on tasks: one model for each table, and a cache of the rivals' scores."""
+"""Running contenders on tasks: one model for each table, and a cache of the rivals' scores.
+
+The cache goes by task, seed and table content. Empty it after changing a rival, a measure or the
+numeric buckets. sqldi is always trained anew.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""How a model is scored against the ground truth. Higher is always better."""
+"""How a model is scored against the ground truth. Higher is always better.
+
+Neighbours are found by exact cosine, without the query itself. Commonality is the cosine to the
+column's centroid, weighted by rows.
+"""
 
 from itertools import permutations
 
@@ -22,18 +26,21 @@ _DB2_NEIGHBORS = ("2207-OBZNX", "6304-IJFSQ", "2108-XWMPY", "1226-UDFZR", "5493-
 
 
 def label_from_neighbors(table: Labelled[Array], model: Model) -> float:
+    """The AUC of the share of positive labels among each row's nearest keys."""
     queries = _sample(len(table.truth), 3000)
     votes = table.truth[nearest(model.vectors[KEY], queries, _NEIGHBORS)].mean(axis=1)
     return float(roc_auc_score(table.truth[queries], votes))
 
 
 def agreement_with_db2(table: Labelled[pd.Index], model: Model) -> float:
+    """The share of Db2's five nearest customers that are among the model's five."""
     ids = table.truth
     (found,) = nearest(model.vectors[KEY], ids.get_indexer([_DB2_CUSTOMER]), len(_DB2_NEIGHBORS))
     return float(ids[found].isin(_DB2_NEIGHBORS).mean())
 
 
 def same_aircraft_model(table: Labelled[FlightFacts], model: Model) -> float:
+    """The share of a tail number's neighbours that are the same model of aircraft."""
     aircraft = table.truth.aircraft_models.reindex(table.source.values("tailnum"))
     known = np.flatnonzero(aircraft.notna())
     queries = _sample(len(known), 1500)
@@ -41,6 +48,7 @@ def same_aircraft_model(table: Labelled[FlightFacts], model: Model) -> float:
 
 
 def hidden_carrier_first(table: Labelled[FlightFacts], model: Model) -> float:
+    """Of tail numbers with no carrier in any row, the share whose nearest carrier is their own."""
     hidden = table.truth.hidden_carriers
     planes = model.vectors["tailnum"][table.source.values("tailnum").get_indexer(hidden.index)]
     first = cosines(planes, model.vectors["carrier"]).argmax(axis=1)
@@ -59,6 +67,7 @@ def route_analogy(table: Labelled[FlightFacts], model: Model) -> float:
 
 
 def destination_geography(table: Labelled[FlightFacts], model: Model) -> float:
+    """The overlap of each destination's neighbours with its neighbours on the globe."""
     degrees = table.truth.airport_degrees.reindex(table.source.values("dest"))
     known = np.flatnonzero(degrees.lat.notna())
     latitude, longitude = np.radians(degrees.to_numpy()[known]).T
@@ -71,6 +80,7 @@ def destination_geography(table: Labelled[FlightFacts], model: Model) -> float:
 
 
 def same_directorate(table: Labelled[pd.Series], model: Model) -> float:
+    """The share of each cost centre's neighbours that are in its directorate."""
     directorates = table.truth[table.source.values("cost_centre_code")]
     return _precision(model.vectors["cost_centre_code"], directorates, np.arange(len(directorates)))
 
@@ -83,16 +93,19 @@ def established_neighbors(table: Labelled[pd.Series], model: Model) -> float:
 
 
 def commonality_follows_rows(table: Labelled[pd.Series], model: Model) -> float:
+    """Spearman's correlation of a vendor's commonality with its number of rows."""
     rows = table.source.row_counts("vendor")
     return float(spearmanr(commonality(model.vectors["vendor"], rows), rows).statistic)
 
 
 def match_is_nearest(table: Labelled[Array], model: Model) -> float:
+    """The share of matched rows whose match is the nearest of all other rows."""
     found = nearest(model.vectors[KEY], table.truth.ravel(), 1)
     return float(np.mean(found.ravel() == table.truth[:, ::-1].ravel()))
 
 
 def outlying_rows(table: Labelled[Array], model: Model) -> float:
+    """The AUC of low commonality of the key."""
     scores = model.row_commonality
     if scores is None:
         scores = commonality(model.vectors[KEY], table.source.row_counts(KEY))

@@ -1,4 +1,8 @@
-"""Predictions and wrong cells, by the real command and the native functions, beside rivals."""
+"""Predictions and wrong cells, by the real command and the native functions, beside rivals.
+
+Labels get the mean of five folds, and numbers one held-out fifth. Swapped categories and amounts
+times 100 are planted in Birmingham's 2018, which is scored by a model of 2017.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The benchmark's tables and their ground truth. No sample depends on the training seed."""
+"""The benchmark's tables and their ground truth. No sample depends on the training seed.
+
+Each file is NAME.csv.gz: UTF-8 with a header, and an empty field for NULL.
+"""
 
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -100,6 +103,7 @@ def few_poisonous_mushrooms(data: Path) -> Labelled[Array]:
 
 
 def few_malignant_tumours(_data: Path) -> Labelled[Array]:
+    """Only 22 outliers, so seeds differ by 0.02. With only numbers, one-hot's score is noise."""
     rows, benign = load_breast_cancer(return_X_y=True, as_frame=True)
     return _thinned("tumours", rows, np.asarray(benign == 0), kept_share=0.1)
 

@@ -1,4 +1,7 @@
-"""What an expert would write by hand on a model's vector table, with no sqldi function."""
+"""What an expert would write by hand on a model's vector table, with no sqldi function.
+
+The top-10 queries rank the vocabulary in pgvector, and then test with EXISTS or a semi-join.
+"""
 
 from psycopg import sql
 

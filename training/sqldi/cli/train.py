@@ -29,7 +29,7 @@ MemoryOption = Annotated[
     str | None,
     typer.Option(
         metavar="SIZE",
-        help="The most memory to use, such as 800MB. Default: 2GB, or for a refresh what its "
+        help="The most memory to use, at least 512MB. Default: 2GB, or for a refresh what its "
         "training had.",
         show_default=False,
     ),
@@ -75,7 +75,11 @@ def train(
     ignore: Annotated[list[str] | None, _columns_option("Columns to leave out.")] = None,
     null_values: Annotated[
         list[str] | None,
-        _columns_option("Values that count as NULL, in all columns or in one.", "[COL=]X,Y"),
+        _columns_option(
+            "Values that count as NULL, in all columns or in one. They are compared as the "
+            "column's type. Start with = if a value contains one; a comma needs --config.",
+            "[COL=]X,Y",
+        ),
     ] = None,
     predict: Annotated[
         list[str] | None,
@@ -83,11 +87,11 @@ def train(
     ] = None,
     weight: Annotated[
         list[str] | None,
-        _columns_option("How much a column counts in its rows. Default: 1.", "COL=W"),
+        _columns_option("How much a column counts in its rows, 0 to 100. Default: 1.", "COL=W"),
     ] = None,
     buckets: Annotated[
         list[str] | None,
-        _columns_option("About how many ranges a numeric column gets. Default: 20.", "COL=N"),
+        _columns_option("About how many ranges a column gets, 2 to 1000. Default: 20.", "COL=N"),
     ] = None,
     follow: Annotated[
         bool | None,
@@ -118,11 +122,11 @@ def train(
         ),
     ] = False,
     dimensions: Annotated[
-        int | None, _number_option("The length of each vector.", _DEFAULTS.dimensions)
+        int | None, _number_option("The length of each vector, 2 to 2000.", _DEFAULTS.dimensions)
     ] = None,
     epochs: Annotated[
         int | None,
-        _number_option("Skip-gram passes. 0 is much faster, and a bit worse.", _DEFAULTS.epochs),
+        _number_option("Skip-gram passes. 0 is faster, and a bit worse.", _DEFAULTS.epochs),
     ] = None,
     seed: Annotated[
         int | None,

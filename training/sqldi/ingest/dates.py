@@ -1,4 +1,8 @@
-"""Dates and timestamps as people write them."""
+"""Dates and timestamps as people write them.
+
+A two-digit year lies in the last 100 years under a header such as birth_date, and otherwise in 1969
+to 2068. One that is over 10 years ahead is refused, except under a header such as maturity.
+"""
 
 from datetime import date
 

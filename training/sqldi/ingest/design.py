@@ -133,7 +133,10 @@ def _rule(name: str, modifier: int) -> exact.Rule | None:
 def match_columns(
     design: Sequence[TableColumn], headers: Sequence[str], names: Sequence[str]
 ) -> dict[int, TableColumn]:
-    """Return the table's column for each position in the source that has one."""
+    """Return the table's column for each position in the source that has one.
+
+    Without headers they go by position, and only the generated columns may be absent.
+    """
     tests: list[Callable[[int, str], bool]] = [
         lambda position, name: headers[position] == name,
         lambda position, name: names[position] == name,

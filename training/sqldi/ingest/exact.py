@@ -1,6 +1,9 @@
 """Rules that catch what PostgreSQL would silently round or cut off to fit a type.
 
 What PostgreSQL refuses by itself, such as an overflow or a malformed uuid, is left to it.
+
+An extension's type applies its own rules, so `vector` rounds to 4-byte floats. A composite value
+must be spelled as PostgreSQL prints it.
 """
 
 import json

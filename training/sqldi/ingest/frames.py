@@ -18,7 +18,10 @@ _JSON = {b"json": b""}
 
 
 def as_arrow(frame: Any) -> pa.Table:
-    """A pandas index becomes columns, unless it is unnamed and only numbers the rows."""
+    """A pandas index becomes columns, unless it is unnamed and only numbers the rows.
+
+    An unnamed one is called `index`, and is left out when it replaces a table without that column.
+    """
     if isinstance(frame, pd.DataFrame):
         return _from_pandas(frame)
     if not hasattr(frame, "__arrow_c_stream__") or not hasattr(frame, "schema"):

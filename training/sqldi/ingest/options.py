@@ -18,7 +18,11 @@ TYPES = ("text", *NUMBER_TYPES, "boolean", *DATE_TYPES, "time", "interval")
 
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions:
-    """The options of `sqldi load`. What is left as None is worked out from the file."""
+    """The options of `sqldi load`. What is left as None is worked out from the file.
+
+    Lines of a workbook are its sheet's row numbers. Blank cells are NULL whatever `null_values`
+    says.
+    """
 
     replace: bool = False
     # With `replace`: add, drop and retype the table's columns to fit the data.

@@ -1,4 +1,7 @@
-"""Excel workbooks. A column's cells may differ in type, so they are read as text."""
+"""Excel workbooks. A column's cells may differ in type, so they are read as text.
+
+A number with a format such as 00000 keeps its zeros.
+"""
 
 import re
 from collections import defaultdict

@@ -69,7 +69,10 @@ def _rarity(rows: Integers | int, source_rows: int) -> Doubles:
 def _novelty(
     entry: ColumnVocabulary, learned: Working, row_length: float, source_rows: int
 ) -> float:
-    """A new value is like the rarest. Where it is a surprise, it also outweighs a usual row."""
+    """A new value is like the rarest. Where it is a surprise, it also outweighs a usual row.
+
+    The novel vector shrinks as a refresh finds the value in more rows.
+    """
     scales = np.linalg.norm(learned.vectors, axis=1) / _rarity(
         entry.rows[learned.numbers], source_rows
     )

@@ -2,6 +2,9 @@
 
 The connection string reaches the executors inside their tasks, and never through Spark's
 configuration, which its UI and its logs show. It holds the password only if they are encrypted.
+
+With no epochs, and a table too small to be sampled, its scores agree with the local engine's to
+1e-4.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

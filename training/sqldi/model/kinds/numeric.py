@@ -1,6 +1,9 @@
 """A column of numbers, dates or times: each bucket of neighbouring values is a token.
 
 A cell may have further tokens: a timestamp's hour and weekday, and a mark for lying far out.
+
+Further tokens are values in sqldi.embeddings and most_similar, but not buckets. A column whose
+values differ only in digits that a double would lose has its least value subtracted, as its origin.
 """
 
 import math
