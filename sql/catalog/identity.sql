@@ -34,6 +34,9 @@ END;
 -- dropped up to there, and the place tells. Otherwise the name does, if its column has moved up
 -- together with the next one, or has passed neither neighbor. A restore may reorder the columns of
 -- an inheritance child, which therefore goes by name alone.
+--
+-- So if DDL was not followed before the dump, a renamed column says to retrain if it was the last, a
+-- child's, or also moved up by a drop. Last columns that were dropped and added again go by name.
 CREATE OR REPLACE FUNCTION sqldi._column_number(object regclass, column_name name, neighbors name[])
 RETURNS smallint
 LANGUAGE sql IMMUTABLE

@@ -4,6 +4,8 @@
 -- In sqldi._columns, `labels` holds the members of the enum `label_type` as they were last followed,
 -- `label_ids` their OIDs, and `label_tokens` the token that each was stored under. That is NULL for a
 -- new member that took an old one's name. The labels stay when the column becomes text.
+--
+-- A label that the options give as a null value needs its new name at the next training.
 
 -- The stored tokens that now have another name, and those names. Both are NULL if there are none.
 -- A token whose name has passed to another member, while its own is gone, is marked as dropped.

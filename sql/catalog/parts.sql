@@ -30,7 +30,7 @@ VALUES (
       working   @extschema:vector@.vector(%2$s) NOT NULL$$,
     '{column_id, digest, working}', 'column_id', 'column_id', true
 ), (
-    -- A row for each predicted column that has values. docs/versions.md describes these three parts.
+    -- A row for each predicted column that has values. store/model_file.py describes these parts.
     'predictors', '_predictors',
     $$column_id  smallint NOT NULL,
       definition jsonb NOT NULL,

@@ -1,5 +1,8 @@
 -- A dropped table or view leaves its model to its heir: the relation that has the name it was last
 -- trained under, the same owner and the trained columns.
+-- It must have no model of its own. The columns go by name, in any order, and may have changed type
+-- without loss. Between a swap of names and the drop, the new relation has no model.
+-- Without an heir the model is deleted: by the extension at the commit, with a NOTICE that says why.
 
 -- Whether the relation has a column of this name whose values the model can go on scoring.
 CREATE OR REPLACE FUNCTION sqldi._has_column(heir regclass, trained sqldi._columns) RETURNS boolean

@@ -1,4 +1,5 @@
 -- The changes of a column's type that a model survives.
+-- It goes by the types alone, so it cannot tell that a USING has changed the values.
 
 -- Whether a column that was trained as this kind and type still means the same. `labels` shows that
 -- the trained type was an enum, which may have been dropped since.
@@ -37,6 +38,7 @@ $$;
 
 -- The type that values are read as, after a lossless change. A real has another token once it is a
 -- double, so such a column goes on being read as a real.
+-- After a refresh, a key or categorical column knows the real 0.1 only as 0.10000000149011612.
 CREATE OR REPLACE FUNCTION sqldi._reading_type(kind text, trained_type regtype, present_type regtype)
 RETURNS regtype
 LANGUAGE sql STABLE PARALLEL SAFE

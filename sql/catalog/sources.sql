@@ -183,6 +183,7 @@ END;
 
 -- Why a role with SELECT on the object might not see all that a model with these sources holds.
 -- NULL if it would. An object's owner can write `sources`, so nothing in it may raise an error.
+-- A parent that is restored without one of its partitions takes ownership or a share until a refresh.
 CREATE OR REPLACE FUNCTION sqldi._hidden_from_reader(object regclass, sources jsonb) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off

@@ -6,6 +6,7 @@
 
 -- Lets a role create in sqldi_models from when it has a model until it has nothing there. Any role can
 -- hold up a grant on a schema with an uncommitted one, so the extension trains without: see creation.sql.
+-- In the portable edition, a role's first training fails after waiting 5 seconds for such a grant.
 CREATE OR REPLACE FUNCTION sqldi._update_right_to_store(role regrole) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$

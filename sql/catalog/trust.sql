@@ -1,5 +1,9 @@
 -- Keeping a role's code from running with the rights of a more powerful role that trains its table.
 -- SET ROLE would not do, because a function can undo it. So such a source is refused.
+--
+-- Code can come from a view, an index, a statistic, a partition key, a cast, a range type, a domain
+-- within an array or a composite, a foreign table, a row policy, or a trigger or rule on a new part.
+-- A superuser's run also keeps the schema from being renamed, for which it holds a transaction id.
 
 -- Whether the role that logged in can do all that this one can, and more.
 CREATE OR REPLACE FUNCTION sqldi._is_junior(role oid) RETURNS boolean

@@ -45,7 +45,12 @@ def install(
     ] = False,
     dsn: DsnOption = None,
 ) -> None:
-    """Build and install the extension, or with --sql-only set up a managed database."""
+    """Build and install the extension, or with --sql-only set up a managed database.
+
+    Running --sql-only again adds only what is missing.
+
+    To try it on the embedded server, create a second database there.
+    """
     if sql_only + to_native + bool(pg_config) > 1:
         raise InputError(
             "--pg-config, --sql-only and --to-native are separate steps.", "Give one of them."

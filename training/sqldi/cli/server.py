@@ -28,7 +28,12 @@ def start(
     ] = None,
     no_port: Annotated[bool, typer.Option("--no-port", help="Close that port again.")] = False,
 ) -> None:
-    """Start the server and its worker, creating it first if need be."""
+    """Start the server and its worker, creating it first if need be.
+
+    If the remembered port is taken, the server says so and runs without it until its next restart.
+
+    For a new password, delete the password file and give --port again.
+    """
     if port and no_port:
         raise InputError("--port and --no-port contradict each other.", "Give one of them.")
     server = embedded_server(report_progress)

@@ -1,4 +1,14 @@
-"""Where the embedded server keeps its files, and who may reach them."""
+"""Where the embedded server keeps its files, and who may reach them.
+
+In the home's pg18/:
+    software/       PostgreSQL, pgvector and the extension
+    data/           the databases, server.log, and sqldi's own settings in sqldi.conf
+    socket/         the socket, unless that path would not do: see `socket_dir`
+    worker.log      the worker's log
+    port, password  the remembered TCP port, and the password of postgres
+    release         the release that the databases have been upgraded to
+    builds/         the last few builds of the extension
+"""
 
 import hashlib
 import os

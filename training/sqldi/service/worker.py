@@ -1,4 +1,8 @@
-"""The worker's loop: wait for a job, watch its attempt, and reconnect after a server restart."""
+"""The worker's loop: wait for a job, watch its attempt, and reconnect after a server restart.
+
+A notification wakes it, or behind a pooler it polls. A job whose trainer is killed, whose disk is
+full or whose server restarts is tried again after 1 and then 16 seconds.
+"""
 
 import logging
 import time

@@ -1,4 +1,7 @@
-"""The life of a model version in the catalog: staged, filled, sealed and deployed."""
+"""The life of a model version in the catalog: staged, filled, sealed and deployed.
+
+An object has one run at a time: a second command is refused, and a queued job waits.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress

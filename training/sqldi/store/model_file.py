@@ -1,4 +1,66 @@
-"""The file that holds one model version. Its format is a promise: see docs/versions.md."""
+"""The file that holds one model version. Its format is a promise.
+
+docs/versions.md defines the archive, the manifest and the vectors. This is the rest of format 1.
+
+Each of the manifest's `columns` has these fields:
+
+id, name, kind
+    Its number in the vectors; its name; key, categorical, numeric, text or set.
+type
+    pg_type.typname of its base type, such as int4. The importing table may have a wider one.
+is_enum
+    Optional: true if the type is or was an enum.
+key_parts
+    Only for a composite key, whose type is record: each part's name, type and is_enum, in order.
+path
+    Only for a related table's column: the way to it, as sql/catalog/related.sql describes.
+tokens, rows
+    The number of its vectors, and the sum of their rows.
+centroid
+    `dimensions` numbers, or null if it has no tokens.
+novelty, fill_share
+    Optional: the scale of its novel vectors, and the share of row_constant that a cell adds.
+origin
+    A decimal string that is subtracted from a number to give its position, or null. A date's or
+    time's position is its seconds since 1970 or midnight.
+cuts
+    Bucket i holds cuts[i - 1] <= position < cuts[i]. Null unless the column is numeric, as are
+    the next.
+bucket_tokens, bucket_lows, bucket_highs, bucket_rows
+    Each bucket's token, lowest and highest position (null if it is empty), and rows.
+day_start
+    Optional, for a time of day: positions are put into the 24 hours from this one.
+near_bounds
+    Optional: starts and ends of ranges. A position before the Nth range, and in none, also has
+    the token `outlying range N`.
+week_tokens
+    Optional: one or two runs of 168 further tokens, by hour of the week from Thursday 00:00.
+null_positions, null_tokens
+    The configured null values, or null.
+
+Each other part has the members NAME/1.pgcopy and so on, in the same binary COPY format as the
+vectors. These are their fields, in order. One without a type has that of its namesake before it,
+or in the vectors.
+
+dormant: column_id, digest uuid, working
+    The working vectors of values that a refresh did not find, by the first half of the token's
+    SHA-256. Only the owner exports it.
+predictors: column_id, definition jsonb, evaluation jsonb
+    For each predicted column, its sources, weights and regression, as predictors.py writes them.
+codes: column_id, rows, token, code integer
+    The number of each token that a predictor reads, from 1. 0 is an empty cell.
+votes: column_id, source smallint, code bigint, rows, outcomes integer[], outcome_rows integer[],
+        effects float8[]
+    For a predicted column and a code of one of its sources, the rows with each outcome, and the
+    regression's effect in each of eight folds.
+items: column_id, partner smallint, code integer, holders integer, token
+    The items that a recommender offers to the values of the column `partner`, numbered from the
+    most popular.
+holdings: column_id, partner, token, codes integer[]
+    The partner's items that share a row with a token, ascending.
+neighbors: column_id, partner, code, codes, weights integer[]
+    What holding an item adds to other items' scores, in millionths.
+"""
 
 import json
 import struct
