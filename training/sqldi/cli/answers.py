@@ -40,7 +40,11 @@ def similar(
     as_json: JsonOption = False,
     dsn: DsnOption = None,
 ) -> None:
-    """List the rows or values that are most like one, and what they have in common."""
+    """List the rows or values that are most like one, and what they have in common.
+
+    In a reason, a value's own shares are of its current rows, and the others
+    are as trained. If --out fails, the old file stays and the lines are printed.
+    """
     with _asking(dsn, table, column, where) as values:
         answer = values.most_similar(value, top, among)
     hand_over(answer, _show, out, as_json=as_json)

@@ -32,7 +32,21 @@ def evaluate(
     as_json: JsonOption = False,
     dsn: DsnOption = None,
 ) -> None:
-    """Say how good a model's embeddings and predictions are, and what the predictions rest on."""
+    """Say how good a model's embeddings and predictions are, and what the predictions rest on.
+
+    Embeddings: in up to 2,000 rows, the same for every version, each of
+    the first 50 columns is hidden in turn. The ten most similar rows vote
+    on its value, or on a number's fifth. Mostly unique labels are skipped.
+
+    Lift: how many times commoner hits are in the tenth with the highest
+    predictions. A hit is the rarer of two labels, a right guess among more,
+    or a number in the highest tenth.
+
+    Calibration: how often the chances came true, in ten bins. The error is
+    the mean gap.
+
+    A column gives the answer away if it alone removes 80% of the uncertainty.
+    """
     from sqldi.api import evaluation
 
     found = evaluation.evaluate(connect(dsn), table, version)

@@ -20,7 +20,7 @@ def match(
         str | None, typer.Argument(metavar="[OTHER]", help="A second list. Default: TABLE itself.")
     ] = None,
     column: Annotated[
-        str | None, typer.Option(metavar="COL", help="Match the spellings of this column.")
+        str | None, typer.Option(metavar="COL", help="Match this column's spellings. Needs no key.")
     ] = None,
     columns: Annotated[
         list[str] | None,
@@ -34,7 +34,16 @@ def match(
     ] = False,
     dsn: DsnOption = None,
 ) -> None:
-    """Find the rows that are the same thing, in one table or in two. No training is needed."""
+    """Find the rows that are the same thing, in one table or in two. No training is needed.
+
+    A row's key is the model's, else the primary key, else a unique identifier.
+    Keys, other surrogate ids and structured columns such as JSON are not
+    compared. Two tables' columns are paired by name, or else by type and
+    shared words, so first_name and last_name can meet full_name.
+
+    The result gives composite keys, and keys of different types, as text.
+    Decisions on keys that are gone, or within one of two lists, are skipped.
+    """
     from sqldi.api import matching, tables
 
     session = connect(dsn)

@@ -45,6 +45,10 @@ class Database(ShownAsCard):
     """Made by `sqldi.connect`. It connects again by itself after a server restart.
 
     Tables are named as in SQL. A column is found by its name in any letter case, or its header.
+
+    Connecting again forgets any `SET` and temporary tables, and a statement is never retried.
+    Loading, profiling, training, exporting and changes to a model or a job use connections of their
+    own, as the role that connected, so a `SET ROLE` in `sql` does not apply to them.
     """
 
     def __init__(self, session: PythonSession) -> None:
@@ -63,6 +67,8 @@ class Database(ShownAsCard):
         `table` defaults to the file's name. `replace` refills a table and keeps its design, unless
         `alter=True` lets its columns change. The other `options` are those of `sqldi load`, such as
         `date_order="dmy"`, `sheet="2024"` or `types={"zip": "text"}`.
+
+        The result has the `table`, its `rows`, and its `columns` with their headers.
         """
         given = Path(source) if isinstance(source, PathLike) else source
         chosen = as_options(_load_options, {"replace": replace, **options})
@@ -182,7 +188,11 @@ class Database(ShownAsCard):
             self._session.show(Card(f"Warning: {warning}"))
 
     def jobs(self, table: str | None = None) -> pd.DataFrame:
-        """Return the trainings and refreshes of a table, or of all that you own, oldest first."""
+        """Return the jobs of a table, or of all that you own, oldest first.
+
+        A job is a training, a refresh or a queued match. Each has its `job_id`, `state`, `phase`,
+        `percent`, `error` and times.
+        """
         return to_frame(jobs.list_jobs(self._session, table))
 
     def cancel_job(self, job_id: int) -> bool:
@@ -190,7 +200,10 @@ class Database(ShownAsCard):
         return jobs.cancel_job(self._session, job_id)
 
     def report(self, since: object = None, until: object = None) -> Report:
-        """Return what needs attention, as `sqldi report` finds it. No command is run."""
+        """Return what needs attention, as `sqldi report` finds it. No command is run.
+
+        The result has the DataFrames `findings` and `monitoring`.
+        """
         times = (None if each is None else str(each) for each in (since, until))
         return Report._of(diagnose(self._session, *times))
 

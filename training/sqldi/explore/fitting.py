@@ -33,6 +33,13 @@ def fit(
 
     Options and answers use the frame's own column names, and answers about rows carry its index.
     The rows go into a table that is dropped with the model, unless `table` names one to keep.
+    `replace` refills that. The table has an added column, `row_position`.
+
+    Rows are named by the key, if one is given or found, and by the index if there is none or the
+    index is named and unique. For polars and Arrow, the index is the position.
+
+    Text that holds numbers or dates is read as in a file, with a note. Whole numbers without a gap
+    stay text, as does a column that you give another kind. A categorical stays one.
     """
     labels, index, columns = _taken_apart(frame)
     data = fitting.as_arrow(columns)

@@ -35,12 +35,19 @@ if TYPE_CHECKING:
 class Model(ShownAsCard):
     """A table's model, from `sqldi.fit`, `Database.train` or `Database.model`.
 
+    The deployed version answers, and each call sees one snapshot of the model and the rows.
+
     `column` defaults to the key. `where` is an SQL condition on the table's rows, with `params`
     for its `%s` or `%(name)s`; it applies before the best are chosen.
 
     An answer has a row per value: the value, its `score`, its number of `rows`, and the table's
     other columns. Where a value has several rows, these hold the median of a numeric column and
-    the commonest value of any other. `reasons=True` adds a `reason` in words.
+    the commonest value of any other. `reasons=True` adds a `reason` in words. A column whose name
+    the answer needs gets the prefix `source_`. The values of a numeric column are its buckets, and
+    those of a text column are its words. A composite key's parts come as columns too.
+
+    Integers with NULLs are `Int64`. `numeric` becomes `float64`, unless a value is beyond 2^53.
+    A date that Python cannot hold, such as `infinity`, comes as text.
 
     In `most_similar`, `cluster`, `analogy` and `explain`, a new row may stand for a value. It is a
     dict or a Series, labelled by the table's columns.
@@ -189,9 +196,10 @@ class Model(ShownAsCard):
     ) -> pd.DataFrame:
         """Return every pair of values that scores at least `min_score`, exactly, best first.
 
-        `same` names columns in which the two must also be exactly equal. Each column comes twice,
-        ending in `_a` and `_b`. An answer of more than `max_pairs` is refused, never cut short.
-        Nearly empty rows are left out, unless `min_score` is -1. Needs faiss.
+        `same` names columns in which the two must also be exactly equal, or both NULL. Each column
+        comes twice, ending in `_a` and `_b`. An answer of more than `max_pairs` is refused, never
+        cut short, as is one of over both 100 MB and 2 kB times `max_pairs`. Rows that fill under
+        half as many columns as the average are left out, unless `min_score` is -1. Needs faiss.
         """
         with needing("faiss"):
             from sqldi.api.duplicates import duplicates
@@ -296,7 +304,7 @@ class Model(ShownAsCard):
 
         Each `item` has a `score`, and `because` names the held item that counted most, or is
         "(popular)". `only` lists the items that may be offered. A list of values gets k each, and
-        a first column `value`.
+        a first column `value`. `where` cannot choose among a related table's items.
         """
         is_many = pd.api.types.is_list_like(value) and not isinstance(value, tuple | pd.DataFrame)
         given = list(value) if is_many and isinstance(value, Iterable) else [value]

@@ -1,4 +1,8 @@
-"""Whether two values of one column are spellings of one name. No other column can tell."""
+"""Whether two values of one column are spellings of one name. No other column can tell.
+
+So it goes by rules: a slip is allowed, a long name may be cut short, and different digits speak
+against a pair. A model can join a name to one with added words, if both are used alike.
+"""
 
 import numpy as np
 import pyarrow.compute as pc
