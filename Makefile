@@ -11,6 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 bin := $(VENV)/bin
 pip_install := $(bin)/python -m pip install --quiet --disable-pip-version-check --use-pep517
 conda_install := $(bin)/python -P training/sqldi/server/download.py
+biome := build/biome/bin/biome
 postgres_majors := 16 17 18
 c_files := $(shell find extension/src extension/test extension/compat benchmarks -name '*.[ch]')
 sanitized_tests := tests/scoring tests/prediction/test_native.py tests/recommendation \
@@ -31,7 +32,7 @@ tooling_tests := tests/benchmarks tests/docker tests/server/test_wheel.py
 pytest_in_parallel = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest \
 	--numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: help demo lint lint-python lint-c format clean
+.PHONY: help demo lint lint-python lint-web lint-c format clean
 .PHONY: test test-neon test-spark test-sanitizers test-kernel-sanitizers soak
 .PHONY: test-tooling test-dbt test-older-postgres test-lowest test-newest-python
 .PHONY: bench-monitoring bench-views
@@ -58,7 +59,7 @@ help:
 	@echo 'make bench-views    time the performance views among 5,000 tables'
 	@echo 'make bench-quality  score the answers against rival methods'
 	@echo 'make lint       check style, types and compiler warnings'
-	@echo 'make format     format the Python and the C'
+	@echo 'make format     format the Python, the C and the web pages'
 	@echo 'make clean      remove build products'
 
 demo: $(VENV)/.runtime-installed
@@ -130,12 +131,15 @@ bench-cost: $(VENV)/.spark-installed
 bench-quality: $(VENV)/.bench-quality-installed
 	$(bin)/python -m benchmarks.quality $(BENCH_ARGS)
 
-lint: lint-python lint-c
+lint: lint-python lint-web lint-c
 
 lint-python: $(VENV)/.dev-installed
 	$(bin)/ruff check .
 	$(bin)/ruff format --check .
 	$(bin)/mypy
+
+lint-web: build/biome/.installed
+	$(biome) ci --error-on-warnings
 
 lint-c: $(VENV)/.dev-installed $(postgres_majors:%=compile-strictly-%)
 	@echo clang-format --dry-run
@@ -146,7 +150,8 @@ compile-strictly-%: build/postgres-%/.installed
 	$(MAKE) --silent -C build/lint-$* -f ../../extension/Makefile WERROR=1 \
 		PG_CONFIG=../postgres-$*/bin/pg_config
 
-format: $(VENV)/.dev-installed
+format: $(VENV)/.dev-installed build/biome/.installed
+	$(biome) check --write
 	$(bin)/ruff check --select I --fix .
 	$(bin)/ruff format .
 	@$(bin)/clang-format -i $(c_files)
@@ -164,6 +169,11 @@ build/postgres-%/.installed: | $(VENV)/.dev-installed
 build/python-%/.installed: | $(VENV)/.dev-installed
 	rm -rf $(@D)
 	$(conda_install) '$(CURDIR)/$(@D)' 'python $*.*' python-gil
+	@touch $@
+
+build/biome/.installed: | $(VENV)/.dev-installed
+	rm -rf $(@D)
+	$(conda_install) '$(CURDIR)/$(@D)' 'biome 2.4.*'
 	@touch $@
 
 # dbt pins its own dependencies. A newer dbt-core can need a download from outside the package index.

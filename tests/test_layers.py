@@ -9,11 +9,12 @@ from pathlib import Path
 import sqldi
 
 ROOT = Path(sqldi.__file__).parent
-FRONT_ENDS = {"cli", "explore"}
+FRONT_ENDS = {"cli", "web", "explore"}
 # A package may import only from later lines.
 LAYERS = [
     {"__init__", "__main__"},
-    FRONT_ENDS,
+    {"cli"},
+    {"web", "explore"},
     {"api"},
     {"service", "server"},
     {"engines", "install"},
@@ -62,7 +63,8 @@ def test_front_ends_take_only_value_types_and_constants_from_below_the_api():
         (place, name)
         for package, place, name in imports()
         if package in FRONT_ENDS and name[0] == "sqldi"
-        if name[1] not in (package, "api", "errors", "spelling", "printable") and not is_plain(name)
+        if name[1] not in (package, "web", "api", "errors", "spelling", "printable")
+        and not is_plain(name)
     ]
 
 
@@ -70,7 +72,8 @@ def test_only_front_ends_import_their_libraries():
     assert not [
         (place, name)
         for package, place, name in imports()
-        if package not in FRONT_ENDS and name[0] in ("typer", "rich", "matplotlib", "IPython")
+        if package not in FRONT_ENDS
+        and name[0] in ("typer", "rich", "matplotlib", "IPython", "fastapi")
     ]
 
 

@@ -57,10 +57,11 @@ $$;
 -- shares of these rows, their shares of all trained rows, and their parts of the product.
 --
 -- `asked_places` numbers the value that each token is of; without it, all are of one. Without
--- `probes`, each token is a value, whose probe is its own vector.
+-- `probes`, each token is a value, whose probe is its own vector. Of a token with more than
+-- `most_rows` rows, a sample of about that many is read.
 CREATE OR REPLACE FUNCTION sqldi._column_parts(
     object regclass, column_name text, asked_tokens text[], probes @extschema:vector@.vector[],
-    asked_places bigint[] DEFAULT NULL, most_tokens integer DEFAULT 0)
+    asked_places bigint[] DEFAULT NULL, most_tokens integer DEFAULT 0, most_rows integer DEFAULT NULL)
 RETURNS TABLE (place bigint, source_column text, product double precision, held text, rows bigint,
                only_value text, tokens text[], shares float8[], usual_shares float8[], products float8[])
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off
@@ -71,6 +72,7 @@ DECLARE
     own_cell text := sqldi._cell_sql(model, column_name);
     indexed_types CONSTANT regtype[] := '{text, varchar, bpchar, int2, int4, int8, numeric, uuid, date}';
     shortcut text := 'true';
+    source text := object;
     cells text;
     models sqldi._model_column[];
     followed record;
@@ -108,6 +110,15 @@ BEGIN
         WHERE type = ANY (indexed_types);
     END IF;
 
+    IF most_rows IS NOT NULL THEN
+        SELECT format('(SELECT %s, row_number() OVER () AS "sqldi row" FROM %s AS source WHERE %s)',
+                      string_agg(quote_ident(attname), ', '), object, shortcut),
+               'hashint8("sqldi row") % wanted.step = 0'
+        INTO source, shortcut FROM pg_attribute
+        WHERE attrelid = object AND attnum > 0 AND NOT attisdropped
+          AND has_column_privilege(object, attnum, 'SELECT');
+    END IF;
+
     IF probes IS NULL THEN
         EXECUTE format($query$
             SELECT ARRAY(SELECT (SELECT sqldi._without_constant(embedding) FROM %s
@@ -119,7 +130,7 @@ BEGIN
 
     RETURN QUERY EXECUTE format($query$
         WITH wanted AS MATERIALIZED (
-            SELECT coalesce(place, 1) AS place, token,
+            SELECT coalesce(place, 1) AS place, token, greatest(rows / $9, 1) AS step,
                    CASE WHEN $4 OR count(*) OVER (PARTITION BY place) > 1
                         THEN ln(1 + $5 / greatest(rows, 1)) / @extschema:vector@.vector_norm(embedding)
                         ELSE 1 END AS weight
@@ -174,12 +185,13 @@ BEGIN
                array_agg(coalesce(product, 0)) FILTER (WHERE is_telling)
         FROM listed
         GROUP BY place, name, only_value$query$,
-        sqldi._vectors_sql(model), object,
+        sqldi._vectors_sql(model), source,
         sqldi._cell_tokens_sql(model, own_cell),
         coalesce(cells, '(0, NULL::text, NULL::text, NULL::text[], false)'),
         CASE WHEN cells IS NULL THEN 'false' ELSE shortcut END, followed.joins)
     USING model.column_id, asked_tokens, probes, kind.has_many_tokens,
-          greatest(model.source_rows, 1)::float8, models || followed.models, asked_places, most_tokens;
+          greatest(model.source_rows, 1)::float8, models || followed.models, asked_places, most_tokens,
+          most_rows;
 END
 $$;
 

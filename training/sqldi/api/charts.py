@@ -1,6 +1,7 @@
 """The figures behind a model's charts. The front ends draw them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from sklearn.manifold import TSNE
@@ -38,9 +39,7 @@ def value_map(values: Values, max_points: int, seed: int) -> ValueMap:
     """Lay the values out in two dimensions by t-SNE. Past `max_points`, take a sample."""
     max_points, seed = whole_number("max_points", max_points), whole_number("seed", seed, least=0)
     model, column = values.model, values.column
-    tokens, vectors = describing.read_vectors(model, column, values.condition)
-    if not tokens:
-        raise InputError(f"There are no values of {column.name} to draw.", "Check the condition.")
+    tokens, vectors = _drawable(values)
     title = f"{len(tokens):,} values of {column.name}; similar ones lie close together"
     if len(tokens) > max_points:
         chosen = np.random.default_rng(seed).choice(len(tokens), max_points, replace=False)
@@ -48,6 +47,27 @@ def value_map(values: Values, max_points: int, seed: int) -> ValueMap:
         title = f"{max_points:,} of {title}"
     categorical = [c.name for c in model.usable_columns if c.kind.has_labels and not c.kind.is_key]
     return ValueMap(title, _flattened(vectors, seed), values.describe(tokens)[1], categorical)
+
+
+def value_places(values: Values) -> Table:
+    """Return each value's place on the map, and nothing that takes reading its rows."""
+    tokens, vectors = _drawable(values)
+    points = _remembered_layout(vectors.tobytes(), len(tokens))
+    typed = describing.typed_values(values.model, values.column, tokens)
+    return Table([values.column.name], [typed]).with_figures({"x": points[:, 0], "y": points[:, 1]})
+
+
+def _drawable(values: Values) -> tuple[list[str], Vectors]:
+    tokens, vectors = values.vectors()
+    if not tokens:
+        name = values.column.name
+        raise InputError(f"There are no values of {name} to draw.", "Check the condition.")
+    return tokens, vectors
+
+
+@lru_cache(maxsize=8)
+def _remembered_layout(vectors: bytes, count: int) -> Doubles:
+    return _flattened(np.frombuffer(vectors, np.float32).reshape(count, -1), 1)
 
 
 def bucket_histogram(values: Values) -> BucketHistogram:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from sqldi.api.session import Session
-from sqldi.perf.findings import Diagnosis, Finding, read_diagnosis
+from sqldi.api.values import Table
+from sqldi.perf.findings import Diagnosis, Finding, read_diagnosis, read_metrics
 from sqldi.pg.session import SCHEMA_VERSION, installed_version
 from sqldi.store.health import read_health
 
@@ -29,3 +30,11 @@ def diagnose(session: Session, since: str | None = None, until: str | None = Non
     ]
     findings = sorted([*problems, *found.findings], key=lambda finding: -finding.severity)
     return replace(found, findings=findings)
+
+
+def history(session: Session, since: str, until: str | None, points: int) -> Table:
+    """Return the mean of each metric in at most `points` equal stretches of the period."""
+    with session.connection() as connection:
+        return Table.of_rows(
+            ("metric", "at", "value"), read_metrics(connection, since, until, points)
+        )

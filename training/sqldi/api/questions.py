@@ -15,7 +15,7 @@ from sqldi.api.reasons import Wording
 from sqldi.api.session import Session
 from sqldi.api.values import Params, Table, whole_number
 from sqldi.errors import InputError
-from sqldi.model.arrays import Doubles
+from sqldi.model.arrays import Doubles, Vectors
 from sqldi.names import find_column
 from sqldi.pg.relation import Relation
 from sqldi.pg.session import Connection, read_only, require_catalog
@@ -46,6 +46,10 @@ class ModelSummary:
     columns: Table
 
 
+# Where someone waits for reasons, they rest on about this many rows in all.
+ROWS_FOR_REASONS = 8000
+
+
 @dataclass(frozen=True)
 class Values:
     """The values of one column that have a row which passes a condition. `values_of` makes it.
@@ -60,9 +64,22 @@ class Values:
     condition: sql.Composable | None
     # Whether an answer also has a `reason` in words.
     with_reasons: bool = False
+    # The tokens that `vectors` keeps to, if not all.
+    sample: Sequence[str] | None = None
+    # If set, reasons rest on a sample of about this many rows of each value that has more.
+    most_rows: int | None = None
 
     def giving_reasons(self, wanted: bool) -> "Values":
         return replace(self, with_reasons=bool(wanted))
+
+    def sampled(self, count: int, including: Sequence[str]) -> "Values":
+        wanted = [t for known in look_up(self.model, self.column, including) for t in known.tokens]
+        chosen = describing.sampled_tokens(self.model, self.column, self.condition, count)
+        most_rows = max(ROWS_FOR_REASONS // max(len(chosen), 1), 5)
+        return replace(self, sample=[*chosen, *wanted], most_rows=most_rows)
+
+    def vectors(self) -> tuple[list[str], Vectors]:
+        return describing.read_vectors(self.model, self.column, self.condition, only=self.sample)
 
     @cached_property
     def may_explain(self) -> bool:
@@ -93,6 +110,11 @@ class Values:
             if (answer := candidates._answer(best, question))["rows"].all():
                 return answer
         return candidates._best(question, k)
+
+    def least_similar(self, given: Given, k: int, among: str | None = None) -> Table:
+        candidates = self._among(among)
+        question = ranking.similarity(self._known([given])[0], candidates.column)
+        return candidates._best(replace(question, lowest_first=True), k)
 
     def cluster(self, given: Sequence[Given], k: int) -> Table:
         if not given:
@@ -130,7 +152,7 @@ class Values:
         return Table.of_rows(names, [(*row, facts.get(row[0])) for row in rows]), score
 
     def embeddings(self) -> Table:
-        tokens, vectors = describing.read_vectors(self.model, self.column, self.condition)
+        tokens, vectors = self.vectors()
         rows, cells = self.describe(tokens)
         return cells.with_figures({"embedding": list(vectors), "rows": rows})
 
@@ -179,9 +201,11 @@ class Values:
         return cells.with_figures(figures | {"rows": np.array(rows, np.int64)})
 
     def _reasons(self, tokens: Sequence[str], question: ranking.Question) -> list[str]:
-        wording, given = Wording(self.model), question.given
-        if question.lowest_first:
+        wording, given = Wording(self.model, self.most_rows), question.given
+        if not given:
             return wording.oddities(self.column, tokens)
+        if question.lowest_first:
+            return wording.likenesses(self.column, tokens, -question.direction, None)
         alone = given[0] if len(given) == 1 else None
         return wording.likenesses(self.column, tokens, question.direction, alone)
 

@@ -1,6 +1,7 @@
 """Putting into plain words what drives a score."""
 
 from collections.abc import Sequence
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -29,12 +30,14 @@ def percent(share: float) -> str:
 
 
 class Wording:
-    def __init__(self, model: Deployed) -> None:
+    def __init__(self, model: Deployed, most_rows: int | None = None) -> None:
+        """With `most_rows`, shares are estimated from about that many rows of each value."""
         self._model, self._ranks = model, bucket_ranks(model)
+        self._holdings = partial(holdings, model, most_rows=most_rows)
 
     def oddities(self, column: TrainedColumn, tokens: Sequence[str]) -> list[str]:
         """Name the columns that set each value further apart than they do others."""
-        found = holdings(self._model, column, [[t] for t in tokens], None, _TELLING_TOKENS)
+        found = self._holdings(column, [[t] for t in tokens], None, _TELLING_TOKENS)
         usual = usual_shares(self._model, column)
         return [_joined([*map(self._trait, _odd_parts(parts, usual, column))]) for parts in found]
 
@@ -44,9 +47,9 @@ class Wording:
         """Say what each value shares with `given`, or else what of it speaks for its score."""
         own = None
         if given is not None and given.text is not None:
-            (own,) = holdings(self._model, given.column, [given.tokens], probe, ALL_TOKENS)
+            (own,) = self._holdings(given.column, [given.tokens], probe, ALL_TOKENS)
         reasons = []
-        for parts in holdings(self._model, column, [[t] for t in tokens], probe, _TELLING_TOKENS):
+        for parts in self._holdings(column, [[t] for t in tokens], probe, _TELLING_TOKENS):
             speaking = [
                 p for p in parts.values() if p.product > 0 and p.tokens and p.column != column.name
             ]
@@ -62,9 +65,7 @@ class Wording:
 
     def traits(self, value: Known) -> dict[str, str]:
         """Return a fact about each column of one value."""
-        (parts,) = holdings(
-            self._model, value.column, [value.tokens], value.vector, _TELLING_TOKENS
-        )
+        (parts,) = self._holdings(value.column, [value.tokens], value.vector, _TELLING_TOKENS)
         return {name: self.holds(part) for name, part in parts.items()}
 
     def _trait(self, part: Holding) -> str:

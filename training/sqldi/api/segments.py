@@ -9,7 +9,7 @@ from sqldi.api.reasons import percent
 from sqldi.api.values import Table, whole_number
 from sqldi.errors import InputError
 from sqldi.model.segments import k_means
-from sqldi.query.describing import Trait, read_vectors, segment_traits
+from sqldi.query.describing import Trait, segment_traits
 
 _TRAITS_SHOWN = 4
 
@@ -18,7 +18,7 @@ def segments(values: Values, k: int, seed: int) -> Table:
     """Return the values by segment, the largest first, and within it the most central first."""
     count, seed = whole_number("k", k), whole_number("seed", seed, least=0)
     model, column, condition = values.model, values.column, values.condition
-    tokens, vectors = read_vectors(model, column, condition)
+    tokens, vectors = values.vectors()
     if len(tokens) < count:
         raise InputError(
             f"{len(tokens):,} values of {column.name} cannot form {count:,} segments.",
@@ -28,7 +28,8 @@ def segments(values: Values, k: int, seed: int) -> Table:
     order = np.lexsort((-scores, numbers))
     tokens, numbers, scores = [tokens[place] for place in order], numbers[order], scores[order]
     rows, cells = values.describe(tokens)
-    members = (tokens, numbers.tolist(), [1 / max(each, 1) for each in rows])
+    steps = [max(each // (values.most_rows or each or 1), 1) for each in rows]
+    members = (tokens, numbers.tolist(), steps)
     traits: dict[int, list[Trait]] = {number: [] for number in range(1, count + 1)}
     for trait in segment_traits(model, column, condition, members):
         traits[trait.segment].append(trait)

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
+from typing import Self
 
 import psycopg
 from psycopg.pq import TransactionStatus
@@ -29,11 +31,19 @@ class Session:
         """
         self._spelling = spelling
         self._stays_open = stays_open
+        self._settings: dict[str, str] = {}
         self._lock = threading.RLock()
         self._connection: Connection | None = None
         with spelled(spelling), own_errors():
             self.target = resolve_target(dsn, on_progress)
         self._require_answer()
+
+    def limited(self, seconds: int) -> Self:
+        """Return a twin for one thread, whose questions may each take this long."""
+        twin = copy(self)
+        twin._lock, twin._connection = threading.RLock(), None
+        twin._settings = {"statement_timeout": f"{seconds}s"}
+        return twin
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -74,9 +84,9 @@ class Session:
             else:
                 return self._connection
         try:
-            return open_for_answers(self.target.dsn)
+            return open_for_answers(self.target.dsn, self._settings)
         except ConnectError:
             if self.target.embedded is None:
                 raise
         self.target.embedded.start(with_worker=True)
-        return open_for_answers(self.target.dsn)
+        return open_for_answers(self.target.dsn, self._settings)

@@ -42,7 +42,17 @@ def write_table(table: Table, path: Path) -> None:
         _WRITERS[path.suffix.lower()](table, file)
 
 
+def file_bytes(table: Table, suffix: str) -> bytes:
+    file = io.BytesIO()
+    _WRITERS[suffix](table, file)
+    return file.getvalue()
+
+
 def as_records(table: Table) -> list[dict[str, Any]]:
+    return [dict(zip(table.names, row, strict=True)) for row in json_rows(table)]
+
+
+def json_rows(table: Table) -> list[list[Any]]:
     """Return the rows as values that JSON has."""
 
     def as_json(cell: Any) -> Any:
@@ -53,7 +63,7 @@ def as_records(table: Table) -> list[dict[str, Any]]:
             return None if math.isnan(cell) else str(cell)
         return cell if isinstance(cell, str | int | float | None) else str(cell)
 
-    return [dict(zip(table.names, map(as_json, row), strict=True)) for row in _plain_rows(table)]
+    return [list(map(as_json, row)) for row in _plain_rows(table)]
 
 
 def _plain_rows(table: Table) -> list[list[Any]]:

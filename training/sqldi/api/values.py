@@ -48,6 +48,15 @@ class Table:
         return Table([first, *figures, *others], columns)
 
 
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    table: Table
+    # SQL that gives the same, if there is any.
+    sql: str | None = None
+    notes: Sequence[str] = ()
+
+
 def whole_number(name: str, value: object, least: int = 1, most: int = LARGEST_INTEGER) -> int:
     """Check an argument. One above `most` is cut to it, so that SQL's type can hold it."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -24,6 +24,7 @@ from sqldi.cli.psql import PASS_ARGUMENTS_THROUGH, psql
 from sqldi.cli.report import report
 from sqldi.cli.train import erase, refresh, train
 from sqldi.cli.translate import translate
+from sqldi.cli.ui import ui
 from sqldi.cli.worker import worker
 from sqldi.errors import SqldiError, file_errors
 
@@ -31,6 +32,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
+app.command()(ui)
 app.command()(load)
 app.command()(analyze)
 app.command()(train)

@@ -98,12 +98,12 @@ def second_connection(first: Connection) -> Iterator[Connection]:
         yield connection
 
 
-def open_for_answers(dsn: str) -> Connection:
+def open_for_answers(dsn: str, settings: Mapping[str, str]) -> Connection:
     """Open an autocommit connection that can return any of a user's values to Python."""
     connection = open_connection(dsn)
     for type_name, loader in _DATE_LOADERS.items():
         connection.adapters.register_loader(type_name, _or_text(loader))
-    connection.set_up(_ANSWER_SETTINGS)
+    connection.set_up({**_ANSWER_SETTINGS, **settings})
     return connection
 
 
@@ -159,6 +159,15 @@ def fetch_row(
     """Run a query that returns exactly one row."""
     (row,) = connection.execute(query, params).fetchall()
     return row
+
+
+def raw_query(
+    connection: Connection, query: str | sql.Composed, *params: object
+) -> list[tuple[Any, ...]]:
+    """Run this in a transaction. With $1 for parameters, a % in a name needs no escape."""
+    with psycopg.RawCursor(connection) as cursor:
+        cursor.execute(query, params)
+        return [] if cursor.description is None else cursor.fetchall()
 
 
 def as_json(value: object) -> Jsonb:

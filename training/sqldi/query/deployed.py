@@ -7,14 +7,13 @@ from difflib import get_close_matches
 from itertools import chain
 from typing import Any
 
-import psycopg
 from psycopg import sql
 
 from sqldi.errors import InputError
 from sqldi.model.kinds import KINDS, Column
 from sqldi.names import find_column
 from sqldi.pg.relation import Relation, SourceColumn, describe_columns, find_relation
-from sqldi.pg.session import Connection, fetch_row
+from sqldi.pg.session import Connection, fetch_row, raw_query
 from sqldi.spelling import command, option
 
 _VERSION = """
@@ -91,7 +90,7 @@ class Deployed:
     source_columns: dict[str, SourceColumn]
 
     def query(self, query: str | sql.Composed, *params: object) -> list[tuple[Any, ...]]:
-        return _query(self.connection, query, *params)
+        return raw_query(self.connection, query, *params)
 
     @property
     def usable_columns(self) -> list[TrainedColumn]:
@@ -203,7 +202,9 @@ class Deployed:
             listed=sql.SQL("own.token = ANY ($1::text[])" if only_listed else "true"),
         )
 
-    def passing_sql(self, column: TrainedColumn, condition: sql.Composable | None) -> sql.Composed:
+    def passing_sql(
+        self, column: TrainedColumn, condition: sql.Composable | None, *, only_listed: bool = False
+    ) -> sql.Composed:
         """Write the test that the token `value` has a row that passes the condition.
 
         Without a condition, every token passes for a caller who may not read the column.
@@ -211,7 +212,7 @@ class Deployed:
         if condition is None and not self.may_read(column):
             return sql.Composed([sql.SQL("true")])
         return sql.SQL('value COLLATE "C" IN (SELECT own.token FROM {})').format(
-            self.rows_sql(column, condition)
+            self.rows_sql(column, condition, only_listed=only_listed)
         )
 
 
@@ -230,25 +231,17 @@ def find_deployed(connection: Connection, table: str) -> Deployed:
         )
     columns = {
         name: TrainedColumn(name, KINDS[kind], *rest)
-        for name, kind, *rest in _query(connection, _COLUMNS, oid)
+        for name, kind, *rest in raw_query(connection, _COLUMNS, oid)
     }
     if not columns:
-        _query(connection, "SELECT sqldi._refuse_access($1::oid)", oid)
+        raw_query(connection, "SELECT sqldi._refuse_access($1::oid)", oid)
     described = describe_columns(connection, relation)
     readable = {
-        name: described[name] for (name,) in _query(connection, _READABLE, oid, [*described])
+        name: described[name] for (name,) in raw_query(connection, _READABLE, oid, [*described])
     }
-    ((version, trained_at, source_rows),) = _query(connection, _VERSION, oid)
+    ((version, trained_at, source_rows),) = raw_query(connection, _VERSION, oid)
     return Deployed(connection, relation, version, trained_at, source_rows, columns, readable)
 
 
 def joined(parts: Sequence[sql.Composable]) -> sql.Composed:
     return sql.SQL(", ").join(parts)
-
-
-def _query(
-    connection: Connection, query: str | sql.Composed, *params: object
-) -> list[tuple[Any, ...]]:
-    # With $1 for parameters, a % in a name or a condition needs no escape.
-    with psycopg.RawCursor(connection) as cursor:
-        return cursor.execute(query, params).fetchall()

@@ -16,26 +16,55 @@ Rows: TypeAlias = list[tuple[Any, ...]]
 
 _FEW_LABELS, _MANY_LABELS = 20, 1000
 
+# Up to this many tokens, looking for their rows is quicker than reading all.
+_FEW_TOKENS = 5000
+
+# Unlike sqldi.embeddings, this reads only the vectors that a query goes on to use.
+_STORED = """
+SELECT format('(SELECT token AS value, rows, embedding FROM %s WHERE column_id = %s) AS stored',
+              sqldi._vectors_sql(model), model.column_id)
+FROM sqldi._resolve($1::oid, $2) AS model
+"""
 _VECTORS = sql.SQL("""
-SELECT value, embedding FROM sqldi.embeddings($1::oid, $2) WHERE rows >= $3 AND {passing}
+SELECT value, embedding FROM {stored}
+WHERE rows >= $2 AND ($1::text[] IS NULL OR value = ANY ($1)) AND {passing}
 ORDER BY value COLLATE "C"
+""")
+_SAMPLE = sql.SQL("""
+SELECT value FROM {stored} WHERE {passing} ORDER BY hashtext(value), value COLLATE "C" LIMIT $1
+""")
+_MATCHING = sql.SQL("""
+SELECT value FROM (
+    SELECT value, rows FROM {values} WHERE strpos(lower(value COLLATE "default"), lower($1)) > 0
+    LIMIT $2) AS some_values
+GROUP BY value
+ORDER BY lower(value) <> lower($1), NOT starts_with(lower(value), lower($1)), sum(rows) DESC,
+         length(value), value
+LIMIT $3
 """)
 
 # Each value counts once, so each of its n rows weighs 1/n. Traits rank by `excess`,
 # which is high for a token that is both frequent in the segment and rarer outside it.
 _TRAITS = sql.SQL("""
 WITH member AS (
-    SELECT * FROM unnest($1::text[], $2::integer[], $3::float8[]) AS m (token, segment, weight)
+    SELECT * FROM unnest($1::text[], $2::integer[], $3::integer[])
+        AS m ("sqldi token", "sqldi segment", "sqldi step")
+), kept AS (
+    SELECT *, 1::float8 / count(*) OVER (PARTITION BY "sqldi token") AS "sqldi weight"
+    FROM (SELECT source.*, own.token AS "sqldi token", row_number() OVER () AS "sqldi row"
+          FROM {rows}) AS numbered JOIN member USING ("sqldi token")
+    WHERE hashint8("sqldi row") % "sqldi step" = 0
 ), held AS (
-    SELECT member.segment, cell.name, trait.token, sum(member.weight) AS members
-    FROM {rows} JOIN member ON member.token = own.token,
+    SELECT "sqldi segment" AS segment, cell.name, trait.token, sum("sqldi weight") AS members
+    FROM kept AS source,
          LATERAL (VALUES {cells}) AS cell (name, tokens), unnest(cell.tokens) AS trait (token)
     WHERE trait.token IS NOT NULL GROUP BY 1, 2, 3
 ), shares AS (
     SELECT segment, name, token, members / size AS share,
-           sum(members) OVER (PARTITION BY name, token) / cardinality($2::integer[]) AS usual
-    FROM held
-    JOIN (SELECT segment, count(*) AS size FROM member GROUP BY 1) AS sizes USING (segment)
+           sum(members) OVER (PARTITION BY name, token) / total AS usual
+    FROM held JOIN (
+        SELECT "sqldi segment", sum("sqldi weight"), sum(sum("sqldi weight")) OVER ()
+        FROM kept GROUP BY 1) AS sizes (segment, size, total) USING (segment)
 ), best AS (
     SELECT DISTINCT ON (segment, name) *, share * ln(share / usual) AS excess
     FROM shares WHERE share > 1.01 * usual ORDER BY segment, name, excess DESC, token
@@ -60,12 +89,44 @@ class Trait(NamedTuple):
     usual_share: float
 
 
+def _stored(model: Deployed, column: TrainedColumn) -> sql.SQL:
+    return sql.SQL(model.query(_STORED, model.relation.oid, column.name)[0][0])
+
+
+def sampled_tokens(
+    model: Deployed, column: TrainedColumn, condition: sql.Composable | None, count: int
+) -> list[str]:
+    """The same tokens each time. Without a condition, some may have lost their rows."""
+    passing = sql.SQL("true") if condition is None else model.passing_sql(column, condition)
+    query = _SAMPLE.format(stored=_stored(model, column), passing=passing)
+    return [token for (token,) in model.query(query, count)]
+
+
+def matching_values(model: Deployed, column: TrainedColumn, text: str, k: int) -> list[str]:
+    """Return values that hold the text, the likeliest to be meant first."""
+    source = model.source_columns.get(column.name)
+    if column.kind.has_buckets and source is None:
+        return []
+    values: sql.Composable = _stored(model, column)
+    if column.kind.has_buckets and source:  # A bucket's name is no value.
+        values = sql.SQL("(SELECT {}::text AS value, 1 AS rows FROM {}) AS source").format(
+            source.cell, model.relation.identifier
+        )
+    found = model.query(_MATCHING.format(values=values), text, _FEW_TOKENS, k)
+    return [value for (value,) in found]
+
+
 def read_vectors(
-    model: Deployed, column: TrainedColumn, condition: sql.Composable | None, min_rows: int = 1
+    model: Deployed,
+    column: TrainedColumn,
+    condition: sql.Composable | None,
+    min_rows: int = 1,
+    only: Sequence[str] | None = None,
 ) -> tuple[list[str], Vectors]:
-    query = _VECTORS.format(passing=model.passing_sql(column, condition))
+    passing = model.passing_sql(column, condition, only_listed=only is not None)
+    query = _VECTORS.format(stored=_stored(model, column), passing=passing)
     with psycopg.RawCursor(model.connection) as cursor:
-        params = [model.relation.oid, column.name, min_rows]
+        params = [None if only is None else list(only), min_rows]
         rows = cursor.execute(query, params, binary=True).fetchall()
     if not rows:
         return [], np.empty((0, 1), np.float32)
@@ -156,11 +217,11 @@ def segment_traits(
     model: Deployed,
     column: TrainedColumn,
     condition: sql.Composable | None,
-    members: tuple[list[str], list[int], list[float]],
+    members: tuple[list[str], list[int], list[int]],
 ) -> list[Trait]:
     """Return each column's most over-represented token in each segment, the strongest first.
 
-    `members` holds the tokens, their segments, and one over their numbers of rows.
+    `members` holds the tokens, their segments, and of how many of their rows to read one.
     """
     cells = [
         sql.SQL("({}, {})").format(other.name, model.tokens_sql(other))
@@ -169,7 +230,8 @@ def segment_traits(
     ]
     if not cells or not model.may_read(column):
         return []
-    query = _TRAITS.format(rows=model.rows_sql(column, condition), cells=joined(cells))
+    rows = model.rows_sql(column, condition, only_listed=len(members[0]) <= _FEW_TOKENS)
+    query = _TRAITS.format(rows=rows, cells=joined(cells))
     return [Trait(*row) for row in model.query(query, *members)]
 
 

@@ -9,7 +9,7 @@ from sqldi.query.deployed import Deployed, TrainedColumn
 
 _PARTS = """
 SELECT place - 1, source_column, product, rows, only_value, tokens, shares, usual_shares, products
-FROM sqldi._column_parts($1::oid, $2, $3::text[], $4, $5::bigint[], $6::integer)
+FROM sqldi._column_parts($1::oid, $2, $3::text[], $4, $5::bigint[], $6::integer, $7::integer)
 """
 _USUAL = """
 SELECT * FROM sqldi._usual_shares($1::oid, sqldi._resolve($1::oid, $2))
@@ -22,6 +22,8 @@ FROM (SELECT *, nullif(sum(rows) OVER (PARTITION BY column_name), 0) AS total
       FROM sqldi.buckets WHERE object = $1::oid AND deployed) AS bucket
 WHERE total IS NOT NULL WINDOW upwards AS (PARTITION BY column_name ORDER BY bucket)
 """
+# A token that a sample shows less often than this is noise.
+_LEAST_IN_A_SAMPLE = 5
 
 
 class Held(NamedTuple):
@@ -52,15 +54,18 @@ def holdings(
     values: Sequence[Sequence[str]],
     probe: Doubles | None,
     most_tokens: int,
+    most_rows: int | None = None,
 ) -> list[dict[str, Holding]]:
     """Each value is given as its tokens. Without a probe, it has one, and is its own probe."""
     tokens = [token for value in values for token in value]
     places = [place for place, value in enumerate(values, 1) for _ in value]
     probes = None if probe is None else f'{{"{probe[:-1].tolist()}"}}'
     found: list[dict[str, Holding]] = [{} for _ in values]
-    params = [model.relation.oid, column.name, tokens, probes, places, most_tokens]
+    params = [model.relation.oid, column.name, tokens, probes, places, most_tokens, most_rows]
     for place, name, product, rows, value, *lists in model.query(_PARTS, *params):
-        held = map(Held, *(each or () for each in lists))
+        held = list(map(Held, *(each or () for each in lists)))
+        if most_rows and rows > most_rows / 2:
+            held = [each for each in held if each.share * rows >= _LEAST_IN_A_SAMPLE]
         found[place][name] = Holding(name, product, rows, value, {h.token: h for h in held})
     return found
 

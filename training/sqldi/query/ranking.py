@@ -144,10 +144,13 @@ def rank(
     column = question.column
     own = {token for value in question.given if value.column == column for token in value.tokens}
     shared = {"k": k + len(own), "order": sql.SQL("ASC" if question.lowest_first else "DESC")}
-    source = model.source_columns.get(column.name)
-    is_plain = column.kind.has_labels and source and source.facts.family is not Family.STRUCTURED
     has_row = any(value.text is None for value in question.given)
-    if is_plain and not has_row and min_rows == 1 and (schema := _native_schema(model, column)):
+    if (
+        is_plain(model, column)
+        and not has_row
+        and min_rows == 1
+        and (schema := native_schema(model, column))
+    ):
         name = sql.Identifier(column.name)
         query = _OVER_ROWS.format(
             token=model.reading_sql(column),
@@ -175,7 +178,13 @@ def rank(
     return sorted(found, key=lambda each: (sign * each.score, each.token))[:k]
 
 
-def _native_schema(model: Deployed, column: TrainedColumn) -> sql.SQL | None:
+def is_plain(model: Deployed, column: TrainedColumn) -> bool:
+    """Tell whether the column's values are its cells, and the caller may read them."""
+    source = model.source_columns.get(column.name)
+    return bool(column.kind.has_labels and source and source.facts.family is not Family.STRUCTURED)
+
+
+def native_schema(model: Deployed, column: TrainedColumn) -> sql.SQL | None:
     if not (found := model.query(_NATIVE_SCHEMA)):
         return None
     # This call loads the library if it is not preloaded, since the next query needs its hooks.

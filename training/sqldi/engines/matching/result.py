@@ -15,8 +15,8 @@ from sqldi.source.records import key_sql
 from sqldi.spelling import option
 
 # A result's comment starts with this, which is how a later run knows that it may replace it.
-_MARK = "Made by sqldi match."
-_SUFFIX = "_decisions"
+MARK = "Made by sqldi match."
+SUFFIX = "_decisions"
 _DECISION_COLUMNS = ("source", "key", "other_source", "other_key", "same")
 
 _SCHEMA = """
@@ -50,6 +50,11 @@ class Decision:
     same: bool
 
 
+def key_note(table: str, key: str) -> str:
+    """This goes into the result's comment, from which a review learns the key."""
+    return f"The key of {table} is {key}."
+
+
 class ResultTable:
     def __init__(self, connection: Connection, name: str, sources: Sequence[Relation]) -> None:
         """Refuse a name that cannot be written to. Nothing is changed."""
@@ -59,7 +64,7 @@ class ResultTable:
             (parts,) = fetch_row(connection, "SELECT parse_ident(%s)", [name])
         except errors.DataError:
             parts = []
-        longest = MAX_NAME_BYTES - len(_SUFFIX)
+        longest = MAX_NAME_BYTES - len(SUFFIX)
         if len(parts) not in (1, 2) or len(parts[-1].encode()) > longest:
             raise InputError(
                 f"{name!r} is not a valid name for the result.",
@@ -73,9 +78,9 @@ class ResultTable:
             )
         schema, may_create, role = found
         self._table = sql.Identifier(schema, parts[-1])
-        self._decisions = sql.Identifier(schema, parts[-1] + _SUFFIX)
+        self._decisions = sql.Identifier(schema, parts[-1] + SUFFIX)
         quoted = "SELECT string_agg(quote_ident(part), '.') FROM unnest(%s::text[]) AS part"
-        (self.decisions_name,) = fetch_row(connection, quoted, [[*parts[:-1], parts[-1] + _SUFFIX]])
+        (self.decisions_name,) = fetch_row(connection, quoted, [[*parts[:-1], parts[-1] + SUFFIX]])
         oid, has_decisions = self._result_oid(), self._decisions_oid() is not None
         if not may_create and not (oid and has_decisions):
             raise InputError(
@@ -104,6 +109,11 @@ class ResultTable:
         )
         return [Decision(*row) for row in self._connection.execute(query)]
 
+    @property
+    def identifiers(self) -> tuple[sql.Identifier, sql.Identifier]:
+        """The result, and its decisions."""
+        return self._table, self._decisions
+
     def rehearse(self, keys: Sequence[SourceColumn], *, has_usual: bool) -> None:
         """Raise now what `replace` would raise after the long work."""
         # The inner one is a savepoint, which can be undone through a pooler too.
@@ -128,7 +138,7 @@ class ResultTable:
             csv.write_csv(batch, lines, csv.WriteOptions(include_header=False))
             with self._connection.cursor() as cursor, cursor.copy(statement) as copy:
                 copy.write(memoryview(lines.getvalue()))
-        self._run("COMMENT ON TABLE {} IS {}", self._table, sql.Literal(f"{_MARK} {remark}"))
+        self._run("COMMENT ON TABLE {} IS {}", self._table, sql.Literal(f"{MARK} {remark}"))
         self._run("ANALYZE {}", self._table)
 
     def _prepare(self, keys: Sequence[SourceColumn], has_usual: bool) -> list[str]:
@@ -176,7 +186,7 @@ class ResultTable:
         return str(fetch_row(self._connection, "SELECT format_type(%s::oid, -1)", [*oids])[0])
 
     def _result_oid(self) -> int | None:
-        return self._own_table(self._table, self.name, _MARK)
+        return self._own_table(self._table, self.name, MARK)
 
     def _decisions_oid(self) -> int | None:
         return self._own_table(self._decisions, self.decisions_name, "")

@@ -14,7 +14,7 @@ from sqldi.engines.matching.decisions import decided_pairs
 from sqldi.engines.matching.lines import result_lines
 from sqldi.engines.matching.lists import Listed, read_rows, read_spellings
 from sqldi.engines.matching.request import MatchRequest
-from sqldi.engines.matching.result import ResultTable
+from sqldi.engines.matching.result import ResultTable, key_note
 from sqldi.engines.plan import require_columns
 from sqldi.errors import InputError
 from sqldi.model.matching.comparing import Field
@@ -171,7 +171,7 @@ def _read(
         used |= {key.facts.name for key in (each.key, *each.key.parts)}
         left = [n for n, c in source.columns.items() if n not in used and not c.parts]
         if request.column is None:
-            notes.append(f"The key of {each.relation.name} is {each.key.facts.name}.")
+            notes.append(key_note(each.relation.name, each.key.facts.name))
             if left := [name for name in left if not named or name in named]:
                 notes.append(f"Left out of {each.relation.name}: {', '.join(left)}.")
     if embeddings is not None:

@@ -1,0 +1,65 @@
+"""What the routes are given, and the parameters that several of them share."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated, TypeAlias
+
+from fastapi import Depends, Path, Query, Request
+from pydantic import BaseModel, ConfigDict
+
+from sqldi.api import sql_box
+from sqldi.api.session import Session
+from sqldi.spelling import spelled
+from sqldi.web import limits
+from sqldi.web.refusals import WebSpelling
+from sqldi.web.tasks import Tasks
+from sqldi.web.uploads import Uploads
+
+
+class Site:
+    """What lasts as long as the server."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.tasks = Tasks(session.target.dsn)
+        self.uploads = Uploads()
+        self.connections = asyncio.Semaphore(limits.CONNECTIONS)
+
+    def close(self) -> None:
+        self.tasks.close()
+        self.uploads.folder.cleanup()
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+TheSite: TypeAlias = Annotated[Site, Depends(_site)]
+
+
+async def _session(site: TheSite) -> AsyncIterator[Session]:
+    async with site.connections:
+        with spelled(WebSpelling()):
+            yield site.session.limited(limits.SECONDS)
+
+
+TheSession: TypeAlias = Annotated[Session, Depends(_session)]
+
+
+def _where(
+    session: TheSession,
+    where: Annotated[str | None, Query(description="Only the rows that pass this SQL.")] = None,
+) -> str | None:
+    return sql_box.harmless(session, where)
+
+
+Where: TypeAlias = Annotated[str | None, Depends(_where)]
+TableName: TypeAlias = Annotated[str, Path(description="A table or view, written as in SQL.")]
+ColumnName: TypeAlias = Annotated[str | None, Query(description="Default: the key.")]
+Count: TypeAlias = Annotated[int, Query(ge=1, le=limits.ROWS_SHOWN)]
+Offset: TypeAlias = Annotated[int, Query(ge=0, lt=2**31)]
