@@ -20,14 +20,15 @@ sanitized_tests := tests/scoring tests/prediction/test_native.py tests/recommend
 quick_tests := tests/test_decoding.py tests/ingest tests/db2/test_command.py tests/db2/test_text.py \
 	tests/training/test_bad_input.py tests/training/test_command.py tests/training/test_options.py \
 	tests/training/test_without_gensim.py tests/server/test_server_commands.py \
-	tests/server/test_worker_process.py tests/explore/test_answers.py tests/explore/test_display.py
+	tests/server/test_worker_process.py tests/explore/test_answers.py tests/explore/test_display.py \
+	tests/web/test_guard.py
 # These depend most on the server's version.
 version_tests := tests/perf tests/operations/test_clusters.py tests/server/test_install.py \
 	tests/training/test_text.py
 # 16 runs all of tests/scoring, and so all stand-ins for what 18 has.
 scoring_on_17 := $(patsubst %,tests/scoring/test_%.py,binding cache native_rows ranked_scan scores)
 # These test what surrounds the product, and are slow.
-tooling_tests := tests/benchmarks tests/docker tests/server/test_wheel.py
+tooling_tests := tests/benchmarks tests/docker tests/server/test_wheel.py tests/web/test_browser.py
 # BLAS's idle threads would spin on the cores of the other processes.
 pytest_in_parallel = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest \
 	--numprocesses=auto --maxprocesses=4 --dist=loadfile
@@ -41,7 +42,7 @@ pytest_in_parallel = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest \
 help:
 	@echo 'make demo       load a year of flights, train a model and query it'
 	@echo 'make test       run the tests against a real PostgreSQL'
-	@echo 'make test-tooling  test the wheel, the Docker scripts and the benchmarks'
+	@echo 'make test-tooling  test the pages in Chromium, the wheel, Docker and the benchmarks'
 	@echo 'make test-neon  run the kernels on emulated Arm and older x86 CPUs'
 	@echo 'make test-spark run the Spark engine on a cluster of two executors'
 	@echo 'make test-dbt   rebuild trained tables and views with dbt-postgres'

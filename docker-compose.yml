@@ -1,5 +1,5 @@
-# PostgreSQL with sqldi and sqldi_perf, and a worker that trains and keeps the history.
-# See docs/docker.md.
+# PostgreSQL with sqldi and sqldi_perf, a worker that trains and keeps the history, and the web
+# interface. See docs/docker.md.
 
 name: sqldi
 
@@ -28,21 +28,46 @@ services:
     restart: unless-stopped
 
   worker:
-    build:
+    build: &python
       context: .
       dockerfile: docker/worker.Dockerfile
-    environment:
+    environment: &login
       PGHOST: database
       PGDATABASE: *database
       PGUSER: *user
       PGPASSWORD: *password
-    depends_on:
+    depends_on: &after_database
       database:
         condition: service_healthy
     healthcheck:
       test: [CMD, sqldi, worker, --check]
       interval: 30s
       timeout: 20s
+      start_period: 30s
+    init: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    stop_grace_period: 30s
+    restart: unless-stopped
+
+  ui:
+    build: *python
+    # The port is the same inside and out, so that the address in the log is right.
+    command: [sqldi, ui, --no-browser, --host, 0.0.0.0, --port, "${SQLDI_UI_PORT:-8713}"]
+    environment: *login
+    ports:
+      - 127.0.0.1:${SQLDI_UI_PORT:-8713}:${SQLDI_UI_PORT:-8713}
+    depends_on: *after_database
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import http.client as h, sys; c = h.HTTPConnection("127.0.0.1", sys.argv[1]);
+          c.request("GET", "/"); sys.exit(c.getresponse().status != 401)
+        - ${SQLDI_UI_PORT:-8713}
+      interval: 30s
+      timeout: 10s
       start_period: 30s
     init: true
     cap_drop: [ALL]

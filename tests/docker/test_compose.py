@@ -37,7 +37,7 @@ def test_every_password_must_be_chosen():
         for name, value in service["environment"].items()
         if "PASSWORD" in name
     ]
-    assert len(passwords) == 3
+    assert len(passwords) == 4
     assert all(re.fullmatch(r"\$\{\w+:\?[^}]+\}", value) for value in passwords)
 
 
@@ -54,6 +54,12 @@ def test_the_worker_is_no_superuser_of_either_kind():
     assert worker["environment"]["PGUSER"] == SERVICES["database"]["environment"]["SQLDI_USER"]
     assert "ports" not in worker
     assert worker["depends_on"]["database"]["condition"] == "service_healthy"
+
+
+def test_the_interface_is_private_and_has_the_worker_s_role():
+    ui = SERVICES["ui"]
+    assert ui["ports"] == [f"127.0.0.1:{ui['command'][-1]}:{ui['command'][-1]}"]
+    assert ui["environment"] == SERVICES["worker"]["environment"]
 
 
 @pytest.mark.parametrize("service", SERVICES)

@@ -8,11 +8,13 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+import yaml
 from packaging.requirements import Requirement
 
 from support.cli import cli_environment, run_cli
 from support.servers import REPOSITORY
 from support.waiting import wait_for
+from support.web import serving
 
 
 def installed_for(requirements, extras=()):
@@ -71,3 +73,13 @@ def test_the_worker_trains_and_the_commands_work(python, db, dsn, tmp_path):
     assert "of 300 rows" in sqldi("match", "keyed", "--into", "twins")
     assert "Version 2" in sqldi("refresh", "orders")
     assert sqldi("translate", input="SELECT 1 WITH UR") == "SELECT 1"
+
+    with serving(dsn, command) as site:
+        port = site.root.rpartition(":")[2]
+        compose = yaml.safe_load((REPOSITORY / "docker-compose.yml").read_text())
+        check = [python, *compose["services"]["ui"]["healthcheck"]["test"][2:-1], port]
+        subprocess.run(check, check=True)
+        assert "Version 3" in site.finish("objects/orders/train")["headline"]
+        for path in ("map?", "segments?", "ask/outliers?format=parquet&"):
+            assert site.get(f"objects/orders/{path}column=vendor").is_success
+    assert subprocess.run(check, check=False, capture_output=True).returncode == 1

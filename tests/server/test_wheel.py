@@ -44,7 +44,9 @@ def test_wheel_carries_sources_but_no_build_products(wheel):
         for path in REPOSITORY.glob(pattern)
         if path.is_file()
     }
-    assert sources | {"sqldi/py.typed"} <= names
+    package = REPOSITORY / "training"
+    pages = {str(path.relative_to(package)) for path in package.glob("sqldi/web/static/**/*.*")}
+    assert sources | pages | {"sqldi/py.typed", "sqldi/web/static/index.html"} <= names
     assert [name for name in names if name.endswith((".o", ".so", ".d", ".pyc"))] == []
 
 

@@ -10,7 +10,7 @@ from sqldi.pg.relation import describe_columns, find_relation
 from sqldi.pg.session import read_only, require_catalog
 from sqldi.query.deployed import find_deployed
 from sqldi.query.objects import ObjectState, read_buckets, read_objects
-from sqldi.store.versions import find_version
+from sqldi.store.versions import find_version, require_readable
 
 
 @dataclass(frozen=True)
@@ -60,5 +60,9 @@ def buckets(session: Session, table: str, version: int | None) -> Table:
     """Return each numeric column's buckets, with their rows at training."""
     with session.connection() as connection:
         require_catalog(connection)
-        found = read_buckets(connection, find_relation(connection, table), version)
+        relation = find_relation(connection, table)
+        require_readable(
+            connection, relation, chosen := find_version(connection, relation, version)
+        )
+        found = read_buckets(connection, relation, chosen.version)
     return Table.of_rows(("column", "bucket", "rows"), found)

@@ -18,7 +18,7 @@ _SEVERITIES = {3: ("Urgent", "bold red"), 2: ("Warning", "bold yellow"), 1: ("Hi
 _MOST_COMMAND_ROWS = 4
 
 
-class Level(StrEnum):
+class Severity(StrEnum):
     HINT = "hint"
     WARNING = "warning"
     URGENT = "urgent"
@@ -35,7 +35,7 @@ def report(
     since: Annotated[str | None, _time("The start of the time to look at")] = None,
     until: Annotated[str | None, _time("Its end")] = None,
     fail_on: Annotated[
-        Level | None,
+        Severity | None,
         typer.Option(
             case_sensitive=False, help="Exit with 1 for a finding of this level or worse."
         ),
@@ -52,7 +52,7 @@ def report(
     else:
         for line in _in_full(found) if everything else _on_one_screen(found):
             stdout.print(line)
-    if fail_on and any(each.severity > list(Level).index(fail_on) for each in found.findings):
+    if fail_on and any(each.severity > list(Severity).index(fail_on) for each in found.findings):
         raise typer.Exit(1)
 
 

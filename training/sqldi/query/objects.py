@@ -40,7 +40,7 @@ ORDER BY has_model DESC, name
 """
 _BUCKETS = """
 SELECT column_name::text, token, rows FROM sqldi.buckets
-WHERE object = %s::oid AND coalesce(version = %s, deployed) AND low IS NOT NULL
+WHERE object = %s::oid AND version = %s AND low IS NOT NULL
 ORDER BY column_name, bucket
 """
 
@@ -77,6 +77,6 @@ def read_objects(
 
 
 def read_buckets(
-    connection: Connection, relation: Relation, version: int | None
+    connection: Connection, relation: Relation, version: int
 ) -> list[tuple[str, str, int]]:
     return connection.execute(_BUCKETS, [relation.oid, version]).fetchall()

@@ -30,7 +30,7 @@ class Site:
         self.uploads.folder.cleanup()
 
 
-class Body(BaseModel):
+class StrictBody(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 

@@ -10,19 +10,19 @@ from sqldi.api import audit, matching, sql_box, tables
 from sqldi.api.table_files import as_records
 from sqldi.engines.matching.request import MatchRequest
 from sqldi.web import limits, work
-from sqldi.web.context import Body, Offset, TableName, TheSession, TheSite
+from sqldi.web.context import Offset, StrictBody, TableName, TheSession, TheSite
 from sqldi.web.tasks import TaskState
 
 router = APIRouter(tags=["Cleaning"])
 
 
-class Auditing(Body):
+class Auditing(StrictBody):
     columns: list[str] | None = None
     where: str | None = None
     k: int = Field(100, ge=1, le=limits.ROWS_SHOWN)
 
 
-class Matching(Body):
+class Matching(StrictBody):
     """The options of `sqldi match`."""
 
     table: str
@@ -34,7 +34,7 @@ class Matching(Body):
     one_to_one: bool = False
 
 
-class Deciding(Body):
+class Deciding(StrictBody):
     """`same` is null to take a decision back."""
 
     source: str

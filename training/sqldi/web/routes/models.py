@@ -17,7 +17,7 @@ from sqldi.engines.analysis import TableProfile
 from sqldi.options import TrainRequest
 from sqldi.store.versions import ModelVersion
 from sqldi.web import work
-from sqldi.web.context import Body, TableName, TheSession, TheSite
+from sqldi.web.context import StrictBody, TableName, TheSession, TheSite
 from sqldi.web.replies import AnswerBody, Form, reply
 from sqldi.web.tasks import TaskState
 
@@ -26,7 +26,7 @@ router = APIRouter(tags=["Models"])
 _Version = Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the deployed one.")]
 
 
-class Training(Body):
+class TrainingChoices(StrictBody):
     """The options of `sqldi train`. Those that are left out stay as the model has them."""
 
     key: list[str] | None = None
@@ -56,7 +56,9 @@ def profile(site: TheSite, session: TheSession, table: TableName) -> TableProfil
 
 
 @router.post("/objects/{table:path}/train", status_code=202)
-def train(site: TheSite, session: TheSession, table: TableName, given: Training) -> TaskState:
+def train(
+    site: TheSite, session: TheSession, table: TableName, given: TrainingChoices
+) -> TaskState:
     name = tables.find_table(session, table).name
     request = TrainRequest.from_mapping(given.model_dump(exclude_unset=True))
     return site.tasks.start("train", name, partial(work.train, name, request))

@@ -10,13 +10,13 @@ from sqldi.api.objects import ObjectDetails
 from sqldi.ingest.options import LoadOptions
 from sqldi.query.objects import ObjectState
 from sqldi.web import work
-from sqldi.web.context import Body, Count, Offset, TableName, TheSession, TheSite
+from sqldi.web.context import Count, Offset, StrictBody, TableName, TheSession, TheSite
 from sqldi.web.tasks import TaskState
 
 router = APIRouter(tags=["Objects"])
 
 
-class Loading(Body):
+class Loading(StrictBody):
     """The options of `sqldi load`. What is left out is worked out from the file."""
 
     table: str | None = None

@@ -11,7 +11,7 @@ from sqldi.api.segments import segments
 from sqldi.api.values import Answer
 from sqldi.errors import InputError
 from sqldi.web import limits
-from sqldi.web.context import Body, ColumnName, Count, TableName, TheSession, Where
+from sqldi.web.context import ColumnName, Count, StrictBody, TableName, TheSession, Where
 from sqldi.web.replies import AnswerBody, Form, reply
 
 router = APIRouter(tags=["Questions"])
@@ -20,7 +20,7 @@ _Values = Annotated[list[str], Query(alias="value", default_factory=list, max_le
 _Points = Annotated[int, Query(ge=1, le=limits.MAP_POINTS, description="More values are sampled.")]
 
 
-class Predicting(Body):
+class Predicting(StrictBody):
     """Give a `key` or a `row`."""
 
     column: str | None = None
@@ -28,7 +28,7 @@ class Predicting(Body):
     row: dict[str, Any] | None = None
 
 
-class Selecting(Body):
+class Selecting(StrictBody):
     sql: str = Field(min_length=1, max_length=100_000)
     dialect: sql_box.Dialect = "either"
 
