@@ -69,7 +69,7 @@ def body_of(response):
 def refusal_of(response, status=400):
     """The message and the hint, as one text."""
     assert response.status_code == status, response.text
-    assert set(response.json()) == {"message", "hint"}
+    assert [name for name, text in response.json().items() if text] == ["message", "hint"]
     return f"{response.json()['message']} {response.json()['hint']}"
 
 

@@ -287,6 +287,17 @@ def test_empty_and_error_states(page, place, text):
     expect(page.locator("main")).to_contain_text(text)
 
 
+@pytest.mark.parametrize(
+    "place", ["sql?sql=", "ask?table=orders&column=id&where=", "map?table=orders&where="]
+)
+def test_sql_in_a_link_waits_for_a_click(page, place):
+    asked = []
+    page.on("request", lambda request: asked.append(f"{request.url} {request.post_data}"))
+    visit(page, f"{place}smuggled")
+    assert [each for each in asked if "/api/" in each]
+    assert not [each for each in asked if "/api/" in each and "smuggled" in each]
+
+
 def test_the_openapi_page_needs_no_network(page):
     follow(page, "API")
     expect(page.get_by_text("/api/objects", exact=True)).to_be_visible()

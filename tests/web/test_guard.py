@@ -1,10 +1,12 @@
 """Who may use the server, and what the SQL box may do, even as a superuser."""
 
 import http.client
+import io
 import re
 
 import httpx
 import psycopg
+import pyarrow.parquet as pq
 import pytest
 
 from sqldi.api import sql_box
@@ -13,10 +15,13 @@ from sqldi.errors import QueryError
 from sqldi.web import limits
 from sqldi.web.refusals import refusal_of as as_refusal
 from support.cli import assert_refused, run_cli
-from support.models import orders_database, value_of
+from support.databases import fresh_database
+from support.models import create_orders, value_of
 from support.servers import reachable_directory
+from support.waiting import wait_for
 from support.web import body_of, cells_of, refusal_of, serving
 
+NEVER_RESET = "SELECT stats_reset IS NULL FROM pg_stat_database WHERE datname = current_database()"
 FUNCTIONS = """
 CREATE SEQUENCE counter;
 CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM orders RETURNING 1';
@@ -26,19 +31,20 @@ CREATE VIEW wiping AS SELECT wipe();
 
 @pytest.fixture(scope="module")
 def address(server):
-    with orders_database(server) as dsn:
+    with fresh_database(server) as dsn:
         yield dsn
 
 
 @pytest.fixture(scope="module")
 def admin(address):
     with psycopg.connect(address, autocommit=True) as connection:
+        create_orders(connection, address, predict=["kind"])
         connection.execute(FUNCTIONS)
         yield connection
 
 
 @pytest.fixture(scope="module")
-def site(address):
+def site(address, admin):
     with serving(address) as running:
         yield running
 
@@ -128,6 +134,7 @@ def test_a_file_cannot_choose_its_place(site, name):
         "SELECT set_config('transaction_read_only', 'off', false)",
         "SELECT query_to_xml('SELECT pg_stat' || '_reset()', true, true, '')",
         "SELECT sqldi.disable_ai_query('orders')",
+        "SELECT sqldi._suspect_cells('orders', 1, '{{kind}}', 'pg_stat' || '_reset() IS NULL')",
         "SELECT wipe()",
         "TABLE wiping",
         "DELETE FROM orders WITH UR",
@@ -137,6 +144,7 @@ def test_the_sql_box_cannot_write(site, admin, open_folder, statement):
     for dialect in ("either", "db2"):
         refusal_of(site.select(statement.format(file=open_folder / "out"), dialect=dialect))
     assert value_of(admin, "SELECT count(*) FROM orders") == 400
+    assert value_of(admin, NEVER_RESET)
     assert value_of(admin, "SELECT NOT is_called AND to_regclass('copied') IS NULL FROM counter")
     assert not list(open_folder.iterdir())
 
@@ -157,7 +165,12 @@ def test_a_condition_cannot_write(site, admin, where):
             "SELECT random() < 2, 9007199254740993, NULL, '{1}'::int[]",
             [[True, "9007199254740993", None, "{1}"]],
         ),
-        ("SELECT 'infinity'::date, 'NaN'::float8, 1.50", [["infinity", None, 1.5]]),
+        ("SELECT 'infinity'::date, 'NaN'::float8, 1.50", [["infinity", "NaN", 1.5]]),
+        (
+            "SELECT ';--' AS \"share (%)\", 'menu&\"'; /* the best match (so far) */",
+            [[";--", 'menu&"']],
+        ),
+        ("SELECT 1; " + "-" * 200 + "\n;", [[1]]),
         ("SELECT count(*) FROM sqldi.most_similar('orders', 'vendor', 'v1', 3)", [[3]]),
         ("SELECT STRIP(' a ') FROM SYSIBM.SYSDUMMY1 WITH UR", [["a"]]),
         (
@@ -184,6 +197,34 @@ def test_rows_are_limited_and_a_download_is_whole_or_refused(site):
         site.select("SELECT repeat('a', 99999), repeat('b', 99999) FROM orders, orders o")
     )
     assert 0 < len(wide["rows"]) < limits.ROWS_SHOWN
+
+
+def test_a_download_is_never_cut_and_can_be_read(site):
+    long = "SELECT repeat('a', 40000)"
+    assert "cut" in body_of(site.select(long))["notes"][0]
+    assert "32,767" in refusal_of(site.post("sql?format=csv", json={"sql": long}))
+    many = {"sql": "SELECT 1, 2, 3, 4, 5, 6 FROM generate_series(1, 90000)"}
+    assert "CSV" in refusal_of(site.post("sql?format=xlsx", json=many))
+    twice = site.post(
+        "sql?format=parquet", json={"sql": "SELECT 1 a, 'Infinity'::numeric a, 3 a_2"}
+    )
+    assert pq.read_table(io.BytesIO(twice.content)).to_pylist() == [
+        {"a": 1, "a_3": "Infinity", "a_2": 3}
+    ]
+
+
+def test_a_query_ends_when_nobody_waits_for_it(site, admin, address):
+    sleeping = "EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')"
+    with serving(address) as other:
+        for running in (site, other):
+            connection = http.client.HTTPConnection(running.root.removeprefix("http://"))
+            headers = {"Content-Type": "application/json"}
+            body = '{"sql": "SELECT pg_sleep(59)"}'
+            connection.request("POST", f"/api/sql?token={running.token}", body, headers)
+            wait_for(admin, sleeping)
+            running.process.terminate() if running is other else connection.close()
+            wait_for(admin, f"NOT {sleeping}", seconds=40)
+            connection.close()
 
 
 def test_time_is_limited(site, address):

@@ -13,7 +13,7 @@ from support.models import temporary_role, train_quickly
 from support.shops import PURCHASES, train_purchases
 from support.web import body_of, cells_of, path_of, refusal_of, serving
 
-ODD = '"a/b ""%s"" {x} $1"'
+ODD = '"a/ask/b\n""%s"" {x} $1"'
 ODD_TABLE = f"""
 CREATE TABLE {ODD} AS
 SELECT (ARRAY['=1+1', '<b>it''s</b>', '100%', 'a\\b'])[i % 4 + 1] AS "n%me {{0}}", i % 2 AS flag
@@ -119,11 +119,12 @@ def test_the_map_is_a_sample_that_holds_what_was_searched_for(site):
     for path in ("map", "segments"):
         found = site.read(f"objects/orders/{path}", points=40, value=wanted, k=2)
         assert set(cells_of(found, "id")) == {*shown, wanted}
-    assert len(set(zip(cells_of(found, "segment"), cells_of(found, "kind"), strict=True))) == 2
+    assert len({(int(key[1:]) % 20 < 10, segment) for key, segment, *_ in found["rows"]}) == 2
 
 
 def test_names_and_values_stay_text(site):
     path, params = path_of(ODD, "ask/similar"), {"column": "n%me {0}", "value": "<b>it's</b>"}
+    assert site.read(path_of(ODD, "")[:-1])["state"]["name"] == ODD
     answer = site.read(path, **params)
     assert {row[0] for row in answer["rows"]} == {"=1+1", "100%", "a\\b"}
     assert {row[0] for row in body_of(site.select(answer["sql"]))["rows"]} == {
@@ -180,6 +181,7 @@ def test_it_has_the_rights_of_its_role_and_no_more(edition_server, address):
         ]
         assert site.read("objects") == []
         admin.execute(f"GRANT SELECT (id, vendor) ON orders TO {role}")
+        assert site.read("objects/orders")["state"]["has_model"]
         for path in reading:
             assert site.get(f"objects/orders/{path}").status_code in (400, 403), path
         refusal_of(site.select("TABLE orders"), 403)

@@ -81,6 +81,9 @@ def test_bad_options_are_refused_before_a_task_starts(site):
     before = site.read("tasks")
     assert "dimensions" in refusal_of(site.post("objects/orders/train", json={"dimensions": 0}))
     assert "master" in refusal_of(site.post("objects/orders/train", json={"master": "a"}), 422)
+    as_json = {"Content-Type": "application/json"}
+    for body in (r'{"key": ["\ud800"]}', r'{"weights": {"\ud800": 2}}', r'{"\ud800": 1}'):
+        refusal_of(site.post("objects/orders/train", content=body, headers=as_json), 422)
     assert site.read("tasks") == before
 
 

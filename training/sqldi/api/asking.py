@@ -61,6 +61,8 @@ def rank(
         query = ranking_statement(
             model, question, values.column, ranked, given, values.condition, k
         )
+        if ranked.kind.has_buckets:
+            notes.append("The answer lists buckets, and its SQL the numbers in them.")
     shown = list(map(short, given))
     return Answer(headline.format(*shown, all=", ".join(shown)), lines, query, notes)
 

@@ -166,7 +166,9 @@ class Values:
 
     def describe(self, tokens: Sequence[str]) -> tuple[list[int], Table]:
         """Return each token's number of rows, and a table of its value and its typical cells."""
-        names, rows = describing.typical_rows(self.model, self.column, tokens, self.condition)
+        # A typical cell takes sorting all of a value's rows, which a sample is meant to avoid.
+        only = None if self.sample is None else ()
+        names, rows = describing.typical_rows(self.model, self.column, tokens, self.condition, only)
         by_token = {row[0]: row for row in rows}
         gone = (None, 0, *[None] * len(names))
         found = [by_token.get(token, gone) for token in tokens]

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from typing import Self
 
@@ -63,6 +63,12 @@ class Session:
         self._require_answer()
         with spelled(self._spelling), own_errors():
             yield self.target.dsn
+
+    def cancel(self) -> None:
+        """Cancel the statement that another thread is running, if there is one."""
+        if (connection := self._connection) is not None:
+            with suppress(psycopg.Error):
+                connection.cancel_safe()
 
     def close(self) -> None:
         """Close the connection. The next call opens a new one."""

@@ -1,5 +1,6 @@
 """Queries and conditions from a browser, which may only read."""
 
+from math import isnan
 from typing import Literal, TypeAlias
 
 from psycopg import errors
@@ -11,6 +12,7 @@ from sqldi.db2.translation import translate
 from sqldi.errors import InputError
 from sqldi.pg.errors import Hints, own_errors
 from sqldi.query import reading_only
+from sqldi.query.reading_only import LONGEST_CELL
 
 Dialect: TypeAlias = Literal["either", "postgresql", "db2"]
 
@@ -43,8 +45,17 @@ def select(
             f"The answer is too large: only its first {count:,} rows would fit.",
             "Add a LIMIT, or export it with psql's \\copy.",
         )
+    if any(isinstance(c, str) and len(c) > LONGEST_CELL for row in found.rows for c in row):
+        if must_be_whole:
+            raise InputError(
+                f"A cell has more than {LONGEST_CELL:,} characters.",
+                "Shorten it with left(), or export it with psql's \\copy.",
+            )
+        notes.append("The longest cells are cut short.")
+    # In an answer, NaN would stand for NULL.
+    rows = [["NaN" if isinstance(c, float) and isnan(c) else c for c in row] for row in found.rows]
     headline = f"{'The first ' if found.is_cut else ''}{count:,} row{'s' * (count != 1)}"
-    return Answer(headline, Table.of_rows(found.names, found.rows), text, notes)
+    return Answer(headline, Table.of_rows(found.names, rows), text, notes)
 
 
 def harmless(session: Session, where: str | None) -> str | None:

@@ -7,6 +7,7 @@ import os
 import re
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -135,10 +136,18 @@ def _write_parquet(table: Table, file: IO[bytes]) -> None:
     def as_array(cells: Any) -> pa.Array:
         try:
             return pa.array(cells)
-        except (pa.ArrowException, OverflowError):
+        except (pa.ArrowException, OverflowError, TypeError):
             return pa.array([None if cell is None else str(cell) for cell in cells])
 
-    pq.write_table(pa.table([*map(as_array, table.columns)], list(table.names)), file)
+    names: list[str] = []
+    for name in table.names:  # Readers refuse a name that occurs twice.
+        numbered = (f"{name}_{number}" for number in count(2))
+        names.append(
+            name
+            if name not in names
+            else next(n for n in numbered if n not in {*names, *table.names})
+        )
+    pq.write_table(pa.table([*map(as_array, table.columns)], names), file)
 
 
 _WRITERS = {".csv": _write_csv, ".xlsx": _write_xlsx, ".parquet": _write_parquet}

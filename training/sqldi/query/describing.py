@@ -183,13 +183,13 @@ def typical_rows(
     column: TrainedColumn,
     tokens: Sequence[str],
     condition: sql.Composable | None,
-    only: Sequence[str] = (),
+    only: Sequence[str] | None = None,
 ) -> tuple[list[str], Rows]:
     """Return the other columns' names, and each token with its row count and typical cells."""
     if not model.may_read(column):
         query = "SELECT value, rows FROM sqldi.embeddings($1::oid, $2) WHERE value = ANY ($3)"
         return [], model.query(query, model.relation.oid, column.name, list(tokens))
-    names = list(only) or [name for name in model.source_columns if name != column.name]
+    names = [n for n in model.source_columns if n != column.name] if only is None else list(only)
     rows_sql = model.rows_sql(column, condition, only_listed=True)
     if column.tokens == column.rows:
         # Each token had one row at training. If that still holds, the rows need no grouping.

@@ -28,7 +28,8 @@ SELECT name, CASE relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view'
                           WHEN 'f' THEN 'foreign table' ELSE 'table' END AS kind,
        coalesce(nullif(reltuples, -1)::bigint, m.source_rows) AS rows,
        sqldi._owns(l.oid) AS is_owner,
-       has_model, m.version, m.trained_at, h.status, h.problem, h.remedy, h.changed_share,
+       has_model OR sqldi._has_model(l.oid) AS has_model,
+       m.version, m.trained_at, h.status, h.problem, h.remedy, h.changed_share,
        j.job_id, j.state AS job_state, j.percent AS job_percent
 FROM listed l
 LEFT JOIN sqldi._listed_models m ON m.object = l.oid AND m.is_deployed
@@ -36,7 +37,7 @@ LEFT JOIN LATERAL (SELECT * FROM sqldi._health(l.oid, NULL) WHERE has_model) h O
 LEFT JOIN (SELECT DISTINCT ON (object) * FROM sqldi.training_jobs
            WHERE state IN ('queued', 'running')
            ORDER BY object, state DESC, job_id) j ON j.object = l.oid
-ORDER BY has_model DESC, name
+ORDER BY l.has_model DESC, name
 """
 _BUCKETS = """
 SELECT column_name::text, token, rows FROM sqldi.buckets

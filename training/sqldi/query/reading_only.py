@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import psycopg
+import sqlglot
 from psycopg import postgres
 
 from sqldi.errors import InputError
@@ -28,18 +29,20 @@ _HARMLESS = """
 """
 # The text is searched as it stands, strings and comments too, so no way of quoting hides a name.
 # A function of one argument can be called as if it were a column, without parentheses. Some stable
-# functions run SQL that they are given.
+# functions run SQL that they are given, also among sqldi's private ones.
 _SUSPECTS = r"""
 SELECT proname::text,
        pronargs > 0 AND pronargs - pronargdefaults <= 1 AND pg_function_is_visible(p.oid)
 FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
 WHERE strpos(lower(%(text)s COLLATE "C"), replace(lower(proname::text), '"', '""')) > 0
   AND 'internal'::regtype <> ALL (proargtypes)
+  AND (pg_function_is_visible(p.oid)
+       OR strpos(lower(%(text)s COLLATE "C"), replace(lower(nspname::text), '"', '""')) > 0)
   AND (provolatile = 'v'
        AND NOT (proname = ANY (%(harmless)s)
                 AND (probin IS NOT NULL OR nspname IN ('pg_catalog', 'sqldi_perf')))
        OR proname ~ '^(crosstab\d?|connectby|xpath_table)$'
-       OR nspname ~ '^sqldi' AND starts_with(proname, '_') AND prosrc ~ 'EXECUTE')
+       OR nspname ~ '^sqldi' AND starts_with(proname, '_'))
 """
 _TYPED = {
     postgres.types[name].oid
@@ -56,7 +59,7 @@ class Selected:
 
 
 def require_harmless(connection: Connection, text: str) -> None:
-    if re.search(r'(?i)u&"', text):
+    if re.search(r'(?i)(?<![a-z_])u&"', text):
         raise InputError("Names cannot be written with Unicode escapes here.", "Spell them out.")
     suspects = connection.execute(
         _SUSPECTS, {"text": text, "harmless": _HARMLESS.split()}
@@ -72,16 +75,19 @@ def require_harmless(connection: Connection, text: str) -> None:
 
 
 def select(connection: Connection, text: str, most_rows: int) -> Selected:
-    """Run one query. Numbers, dates and booleans keep their types, and the rest becomes text."""
+    """Run one query. Numbers, dates and booleans keep their types, and the rest becomes text.
+
+    A text that is too long keeps one character more than LONGEST_CELL.
+    """
+    text = _without_last_semicolons(text)
     require_harmless(connection, text)
-    text = re.sub(r";(\s|;|--.*)*\Z", "", text)
     with _undone(connection):
         columns = _columns_of(connection, text)
         aliases = [f"c{number}" for number in range(len(columns))]
         cells = [
             alias
             if column.type_code in _TYPED
-            else f"pg_catalog.left({alias}::text, {LONGEST_CELL})"
+            else f"pg_catalog.left({alias}::text, {LONGEST_CELL + 1})"
             for alias, column in zip(aliases, columns, strict=True)
         ]
         source = f"(\n{text}\n) AS q ({', '.join(aliases)})"
@@ -95,6 +101,16 @@ def select(connection: Connection, text: str, most_rows: int) -> Selected:
                     return Selected([column.name for column in columns], rows, True)
                 rows.append(row)
     return Selected([column.name for column in columns], rows, False)
+
+
+def _without_last_semicolons(text: str) -> str:
+    try:
+        tokens = sqlglot.tokenize(text, "postgres")
+    except sqlglot.TokenError:
+        return text
+    while tokens and tokens[-1].token_type is sqlglot.TokenType.SEMICOLON:
+        text = text[: tokens.pop().start]
+    return text
 
 
 def _streamed(cursor: psycopg.Cursor[Any], query: str) -> Generator[tuple[Any, ...]]:

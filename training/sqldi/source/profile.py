@@ -7,8 +7,13 @@ from psycopg import sql
 from sqldi.pg.session import fetch_row
 from sqldi.source.snapshot import Source
 
+# count(DISTINCT) would sort all rows, where this can hash them.
 _DISTINCT = sql.SQL("""
-count(DISTINCT {text}) FILTER (WHERE pg_catalog.hashtext({text}) % {stride} = 0)
+SELECT place, count(*) FROM (
+    SELECT DISTINCT cell.place, cell.value
+    FROM {table} AS source, LATERAL (VALUES {cells}) AS cell (place, value, stride)
+    WHERE pg_catalog.hashtext(cell.value) % cell.stride = 0) AS counted
+GROUP BY 1
 """)
 
 
@@ -23,14 +28,10 @@ def estimate_distinct(source: Source, strides: Mapping[str, int]) -> dict[str, i
     """Count one in so many of each column's values. Unlike a sample of rows, that is unbiased."""
     if not strides:
         return {}
-    counts = [
-        _DISTINCT.format(
-            text=sql.SQL('({}::text COLLATE "C")').format(source.columns[name].cell), stride=stride
-        )
-        for name, stride in strides.items()
+    cells = [
+        sql.SQL('({}, {}::text COLLATE "C", {})').format(place, source.columns[name].cell, stride)
+        for place, (name, stride) in enumerate(strides.items())
     ]
-    query = sql.SQL("SELECT {} FROM {}").format(
-        sql.SQL(", ").join(counts), source.relation.identifier
-    )
-    found = fetch_row(source.connection, query)
-    return {name: count * strides[name] for name, count in zip(strides, found, strict=True)}
+    query = _DISTINCT.format(table=source.relation.identifier, cells=sql.SQL(", ").join(cells))
+    found: dict[int, int] = dict(source.connection.execute(query).fetchall())
+    return {name: found.get(place, 0) * strides[name] for place, name in enumerate(strides)}

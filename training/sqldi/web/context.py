@@ -1,8 +1,10 @@
 """What the routes are given, and the parameters that several of them share."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from typing import Annotated, TypeAlias
+from weakref import WeakSet
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import BaseModel, ConfigDict
@@ -24,14 +26,18 @@ class Site:
         self.tasks = Tasks(session.target.dsn)
         self.uploads = Uploads()
         self.connections = asyncio.Semaphore(limits.CONNECTIONS)
+        self.in_use: WeakSet[Session] = WeakSet()
 
     def close(self) -> None:
+        for session in [*self.in_use]:
+            session.cancel()
         self.tasks.close()
         self.uploads.folder.cleanup()
 
 
 class StrictBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    # A length also makes pydantic refuse lone surrogates.
+    model_config = ConfigDict(extra="forbid", str_max_length=limits.BODY_BYTES)
 
 
 async def _site(request: Request) -> Site:
@@ -42,10 +48,25 @@ async def _site(request: Request) -> Site:
 TheSite: TypeAlias = Annotated[Site, Depends(_site)]
 
 
-async def _session(site: TheSite) -> AsyncIterator[Session]:
+async def _session(site: TheSite, request: Request) -> AsyncIterator[Session]:
     async with site.connections:
-        with spelled(WebSpelling()):
-            yield site.session.limited(limits.SECONDS)
+        session = site.session.limited(limits.SECONDS)
+        site.in_use.add(session)
+        watching = asyncio.create_task(_cancel_when_unwanted(session, request))
+        try:
+            with spelled(WebSpelling()):
+                yield session
+        finally:
+            watching.cancel()
+
+
+async def _cancel_when_unwanted(session: Session, request: Request) -> None:
+    """A question can have many statements, each of which has the whole time."""
+    deadline = time.monotonic() + limits.SECONDS
+    while True:
+        await asyncio.sleep(0.25)
+        if time.monotonic() > deadline or await request.is_disconnected():
+            await asyncio.to_thread(session.cancel)
 
 
 TheSession: TypeAlias = Annotated[Session, Depends(_session)]

@@ -97,7 +97,9 @@ class Guard:
         if (origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")) or (
             is_foreign and request.scope["path"].startswith("/api")
         ):
-            raise RefusalError(403, "Pages of other sites may not use this server.")
+            raise RefusalError(
+                403, "Pages of other sites may not use this server.", "Use its own pages."
+            )
 
     def _require_token(self, request: HTTPConnection) -> None:
         given = (

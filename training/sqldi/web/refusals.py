@@ -27,14 +27,18 @@ class WebSpelling:
 
 class RefusalError(HTTPException):
     def __init__(self, status: int, message: str, hint: str | None = None) -> None:
-        super().__init__(status, message)
-        self.status, self.hint = status, hint
+        super().__init__(status, _encodable(message))
+        self.status, self.hint = status, _encodable(hint or "Correct the request, and try again.")
 
     def reply(self) -> JSONResponse:
         headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else None
         return JSONResponse(
             {"message": printable(self.detail), "hint": self.hint}, self.status, headers
         )
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 def refusal_of(error: Exception) -> RefusalError:

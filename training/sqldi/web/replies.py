@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from sqldi.api.table_files import file_bytes, json_rows
 from sqldi.api.values import Answer
+from sqldi.errors import InputError
+from sqldi.web import limits
 
 Form: TypeAlias = Annotated[
     Literal["json", "csv", "xlsx", "parquet"], Query(alias="format", description="Or a file.")
@@ -32,11 +34,14 @@ class AnswerBody(BaseModel):
 
 
 def reply(answer: Answer, form: Form) -> Response:
+    cells = sum(map(len, answer.table.columns))
+    if form == "xlsx" and cells > limits.WORKBOOK_CELLS:
+        raise InputError(f"{cells:,} cells are too many for a workbook.", "Download it as CSV.")
     if form != "json":
         headers = {"Content-Disposition": f'attachment; filename="answer.{form}"'}
         return Response(file_bytes(answer.table, f".{form}"), 200, headers, _TYPES[form])
     rows = [
-        [str(c) if isinstance(c, int | float) and abs(c) >= _LARGEST_EXACT else c for c in row]
+        [str(c) if isinstance(c, int) and abs(c) >= _LARGEST_EXACT else c for c in row]
         for row in json_rows(answer.table)
     ]
     names, notes = list(answer.table.names), list(answer.notes)

@@ -39,8 +39,7 @@ def create_app(site: Site) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.site = site
-    # A table's name may hold slashes, so the route that ends in one goes last.
-    for routes in (models, questions, cleaning, watching, objects):
+    for routes in (objects, models, questions, cleaning, watching):
         app.include_router(routes.router, prefix="/api")
     for failure in (SqldiError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(failure, refuse)

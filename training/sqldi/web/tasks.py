@@ -73,7 +73,7 @@ class Task:
                 self._process.kill()
 
     def _listen(self) -> None:
-        ending = ("failed", (500, "The work was killed, perhaps for want of memory.", None))
+        ending = ("failed", (500, "The work was killed, perhaps for want of memory.", "Try again."))
         with self._news, suppress(EOFError, OSError):
             while (news := self._news.recv())[0] == "running":
                 self.status.activity, self.status.share = news[1]
@@ -119,7 +119,7 @@ class Tasks:
             message = f"That took more than {limits.SECONDS} seconds."
             raise RefusalError(408, message, "The command line has no such limit.")
         if task.status.state != "succeeded":
-            raise task.failure or RefusalError(503, "The server is stopping.")
+            raise task.failure or RefusalError(503, "The server is stopping.", "Start it again.")
         return task.result
 
     def listed(self) -> list[TaskState]:

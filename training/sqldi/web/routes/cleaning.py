@@ -44,7 +44,7 @@ class Deciding(StrictBody):
     same: bool | None
 
 
-@router.post("/objects/{table:path}/audit", status_code=202)
+@router.post("/objects/{table:name}/audit", status_code=202)
 def find_suspect_cells(
     site: TheSite, session: TheSession, table: TableName, given: Auditing
 ) -> TaskState:
@@ -68,7 +68,7 @@ def match(site: TheSite, session: TheSession, given: Matching) -> TaskState:
     return site.tasks.start("match", name, partial(work.match, request))
 
 
-@router.get("/matches/{result:path}/pairs")
+@router.get("/matches/{result:name}/pairs")
 def list_pairs(
     session: TheSession,
     result: str,
@@ -80,7 +80,7 @@ def list_pairs(
     return matching.pairs(session, result, show, k, offset)
 
 
-@router.put("/matches/{result:path}/decisions", status_code=204)
+@router.put("/matches/{result:name}/decisions", status_code=204)
 def decide(session: TheSession, result: str, given: Deciding) -> None:
     """The next match into this result obeys the decision, and learns from it."""
     ends = [given.source, given.key, given.other_source, given.other_key]

@@ -48,14 +48,14 @@ class TrainingChoices(StrictBody):
     reset_options: bool = False
 
 
-@router.get("/objects/{table:path}/profile")
+@router.get("/objects/{table:name}/profile")
 def profile(site: TheSite, session: TheSession, table: TableName) -> TableProfile:
     """Each column's statistics and suggested kind, as `sqldi analyze` gives them."""
     found: TableProfile = site.tasks.run(partial(work.analyze, tables.full_name(session, table)))
     return found
 
 
-@router.post("/objects/{table:path}/train", status_code=202)
+@router.post("/objects/{table:name}/train", status_code=202)
 def train(
     site: TheSite, session: TheSession, table: TableName, given: TrainingChoices
 ) -> TaskState:
@@ -64,7 +64,7 @@ def train(
     return site.tasks.start("train", name, partial(work.train, name, request))
 
 
-@router.post("/objects/{table:path}/refresh", status_code=202)
+@router.post("/objects/{table:name}/refresh", status_code=202)
 def refresh(site: TheSite, session: TheSession, table: TableName) -> TaskState:
     name = tables.find_table(session, table).name
     return site.tasks.start("refresh", name, partial(work.refresh, name))
@@ -76,18 +76,18 @@ def cancel_job(session: TheSession, job_id: int) -> dict[str, bool]:
     return {"cancelled": jobs.cancel_job(session, job_id)}
 
 
-@router.get("/objects/{table:path}/versions")
+@router.get("/objects/{table:name}/versions")
 def list_versions(session: TheSession, table: TableName) -> list[ModelVersion]:
     return models.list_models(session, table)
 
 
-@router.post("/objects/{table:path}/versions/{version}/deploy")
+@router.post("/objects/{table:name}/versions/{version}/deploy")
 def deploy(session: TheSession, table: TableName, version: int) -> dict[str, str | int]:
     """Serve this version. To roll back, deploy an older one."""
     return {"table": models.deploy(session, table, version), "version": version}
 
 
-@router.get("/objects/{table:path}/evaluation")
+@router.get("/objects/{table:name}/evaluation")
 def evaluate(
     site: TheSite, _session: TheSession, table: TableName, version: _Version = None
 ) -> Evaluation:
@@ -95,14 +95,14 @@ def evaluate(
     return found
 
 
-@router.get("/objects/{table:path}/buckets", response_model=AnswerBody)
+@router.get("/objects/{table:name}/buckets", response_model=AnswerBody)
 def buckets(
     session: TheSession, table: TableName, version: _Version = None, form: Form = "json"
 ) -> Response:
     return reply(Answer("Buckets", objects.buckets(session, table, version)), form)
 
 
-@router.get("/objects/{table:path}/export", response_class=FileResponse)
+@router.get("/objects/{table:name}/export", response_class=FileResponse)
 def export(
     site: TheSite, session: TheSession, table: TableName, version: _Version = None
 ) -> Response:

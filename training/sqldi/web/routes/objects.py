@@ -1,6 +1,7 @@
 """Tables, and the files that become tables."""
 
 from functools import partial
+from typing import Annotated
 
 from fastapi import APIRouter, Request
 from pydantic import Field
@@ -15,6 +16,8 @@ from sqldi.web.tasks import TaskState
 
 router = APIRouter(tags=["Objects"])
 
+_Small = Annotated[int, Field(lt=2**31)]
+
 
 class Loading(StrictBody):
     """The options of `sqldi load`. What is left out is worked out from the file."""
@@ -26,12 +29,12 @@ class Loading(StrictBody):
     quotes: bool = True
     encoding: str | None = None
     sheet: str | None = None
-    header_line: int | None = None
-    first_line: int | None = None
-    last_line: int | None = None
+    header_line: _Small | None = None
+    first_line: _Small | None = None
+    last_line: _Small | None = None
     decimal_mark: str | None = None
     date_order: str | None = None
-    first_year: int | None = None
+    first_year: _Small | None = None
     null_values: list[str] | None = None
     types: dict[str, str] = Field(default_factory=dict)
 
@@ -44,7 +47,7 @@ def list_objects(
     return objects.list_objects(session, search, k, offset)
 
 
-@router.get("/objects/{table:path}")
+@router.get("/objects/{table:name}")
 def describe_object(session: TheSession, table: TableName) -> ObjectDetails:
     return objects.describe_object(session, table)
 

@@ -33,7 +33,7 @@ class Selecting(StrictBody):
     dialect: sql_box.Dialect = "either"
 
 
-@router.get("/objects/{table:path}/values")
+@router.get("/objects/{table:name}/values")
 def complete(
     session: TheSession, table: TableName, column: ColumnName = None, text: str = "", k: Count = 10
 ) -> list[str]:
@@ -41,7 +41,7 @@ def complete(
     return asking.complete(session, table, column, text, k)
 
 
-@router.get("/objects/{table:path}/ask/{question}", response_model=AnswerBody)
+@router.get("/objects/{table:name}/ask/{question}", response_model=AnswerBody)
 def rank(
     session: TheSession,
     table: TableName,
@@ -57,7 +57,7 @@ def rank(
     return reply(asking.rank(session, table, question, values, column, among, where, k), form)
 
 
-@router.post("/objects/{table:path}/predict", response_model=AnswerBody)
+@router.post("/objects/{table:name}/predict", response_model=AnswerBody)
 def predict(
     session: TheSession, table: TableName, given: Predicting, form: Form = "json"
 ) -> Response:
@@ -67,7 +67,7 @@ def predict(
     return reply(asking.predict(session, table, row, given.column), form)
 
 
-@router.get("/objects/{table:path}/recommend", response_model=AnswerBody)
+@router.get("/objects/{table:name}/recommend", response_model=AnswerBody)
 def recommend(
     session: TheSession,
     table: TableName,
@@ -81,7 +81,7 @@ def recommend(
     return reply(asking.recommend(session, table, among, values, column, k), form)
 
 
-@router.get("/objects/{table:path}/map", response_model=AnswerBody)
+@router.get("/objects/{table:name}/map", response_model=AnswerBody)
 def value_map(
     session: TheSession,
     table: TableName,
@@ -99,7 +99,7 @@ def value_map(
     return reply(Answer(f"{shown} values of {found.column.name}", places), form)
 
 
-@router.get("/objects/{table:path}/segments", response_model=AnswerBody)
+@router.get("/objects/{table:name}/segments", response_model=AnswerBody)
 def map_segments(
     session: TheSession,
     table: TableName,

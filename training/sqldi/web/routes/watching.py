@@ -28,7 +28,7 @@ def task_result(site: TheSite, task_id: str, form: Form = "json") -> Response:
     task = site.tasks.find(task_id)
     if task.status.state != "succeeded":
         raise task.failure or RefusalError(
-            409, f"The task is {task.status.state}, and has no result."
+            409, f"The task is {task.status.state}, and has no result.", "See its state."
         )
     return reply(task.result, form)
 

@@ -49,7 +49,10 @@ export async function answer(path, options, name, { isPlain = false } = {}) {
   const problems = h("div");
   return card(
     null,
-    row(h("h2", { "aria-live": "polite" }, found.headline), downloads(path, options, name, problems)),
+    row(
+      h("h2", { "aria-live": "polite" }, found.headline),
+      downloads(path, options, name, problems),
+    ),
     problems,
     found.rows.length || isPlain ? linesOf(found, isPlain) : muted("Nothing was found."),
     found.notes.map((note) => muted(note)),

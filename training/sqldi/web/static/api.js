@@ -17,6 +17,9 @@ export function remember(page, params) {
   history[next === location.hash ? "replaceState" : "pushState"]({ isOwn: true }, "", next);
 }
 
+/** SQL that came in someone else's link must wait for a click. */
+export const mayRun = (sql) => !sql || history.state?.isOwn;
+
 export const redraw = () => window.dispatchEvent(new HashChangeEvent("hashchange"));
 
 export const objectPath = (table, rest) =>

@@ -58,16 +58,17 @@ async function objectPage(page, params) {
   return [top, tabs("This object", "tabs", links), content];
 }
 
-function withoutModel({ name: table, has_model, version, problem }) {
-  const [title, page, label] = has_model
-    ? [
-        version ? "You may not use this model" : "No version is deployed",
-        "model",
-        "See its versions",
-      ]
-    : ["This object has no model yet", "enable", "Enable AI queries"];
-  const link = h("a", { class: "button primary", href: address(page, { table }) }, label);
-  return empty(title, problem && h("p", null, problem), link);
+function withoutModel({ name: table, has_model, status, problem }) {
+  const link = (page, label) =>
+    h("a", { class: "button primary", href: address(page, { table }) }, label);
+  if (!has_model) return empty("This object has no model yet", link("enable", "Enable AI queries"));
+  if (problem && status !== "stale")
+    return empty(
+      "Its model cannot answer",
+      h("p", null, problem),
+      link("model", "See its versions"),
+    );
+  return empty("You may not use this model", h("p", null, "Ask its owner for SELECT, or a share."));
 }
 
 function draw() {

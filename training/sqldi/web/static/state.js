@@ -10,7 +10,7 @@ const TONES = { ok: "good", stale: "warn", broken: "bad", failed: "bad" };
 export function stateBadge(state) {
   if (state.job_state === "queued") return badge("queued", "busy");
   if (state.job_state) return badge(`working, ${percent((state.job_percent ?? 0) / 100)}`, "busy");
-  if (!state.status) return badge(state.has_model ? "not deployed" : "no model");
+  if (!state.status) return badge(state.has_model ? "no access" : "no model");
   return badge(state.status === "ok" ? "ready" : state.status, TONES[state.status] ?? "warn");
 }
 

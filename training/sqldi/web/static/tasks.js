@@ -15,13 +15,14 @@ export async function runningTask(table, kinds) {
 
 /** Show a task's progress and then what `done` makes of it, or what `failed` makes of its error. */
 export function follow(id, title, done, failed = failure) {
+  const path = `tasks/${encodeURIComponent(id)}`;
   const place = h("div", { class: "stack" });
   const [activity, problems] = [h("p", { class: "muted" }, "Starting"), h("div")];
   const progress = h("progress", { "aria-label": title });
-  const cancel = action("Cancel", problems, () => call(`tasks/${id}/cancel`, { method: "POST" }));
+  const cancel = action("Cancel", problems, () => call(`${path}/cancel`, { method: "POST" }));
 
   async function watch() {
-    let task = await call(`tasks/${id}`);
+    let task = await call(path);
     if (task.state === "running") {
       show(place, card(null, row(h("h2", null, title), cancel), progress, activity, problems));
     }
@@ -33,10 +34,10 @@ export function follow(id, title, done, failed = failure) {
       );
       await pause(POLL_MS);
       if (!place.isConnected) return null;
-      task = await call(`tasks/${id}`);
+      task = await call(path);
     }
     if (task.state === "cancelled") return notice("plain", task.message);
-    return task.state === "failed" ? failed(task) : done(`tasks/${id}/result`);
+    return task.state === "failed" ? failed(task) : done(`${path}/result`);
   }
 
   watch()

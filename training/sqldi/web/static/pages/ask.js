@@ -1,7 +1,7 @@
 // Questions to the deployed model.
 
 import { answer } from "../answer.js";
-import { address, objectPath, remember } from "../api.js";
+import { address, mayRun, objectPath, remember } from "../api.js";
 import {
   button,
   card,
@@ -179,7 +179,7 @@ export default function askPage(context) {
     remember("ask", { table, question, ...filled(data) });
     run(filled(data));
   };
-  if (params.has("column")) run(filled(params));
+  if (params.has("column") && mayRun(params.getAll("where").join(""))) run(filled(params));
   const fields =
     question === "predict"
       ? predictionFields(context, params)

@@ -1,7 +1,7 @@
 // A column's values in two dimensions, with their segments.
 
 import { downloads } from "../answer.js";
-import { address, call, objectPath, remember } from "../api.js";
+import { address, call, mayRun, objectPath, remember } from "../api.js";
 import {
   card,
   field,
@@ -126,6 +126,8 @@ export default function map({ table, trained_columns, params }) {
       submit("Draw"),
     ),
   );
-  draw({ ...Object.fromEntries(new FormData(fields)), value: params.get("value") });
+  if (mayRun(params.get("where"))) {
+    draw({ ...Object.fromEntries(new FormData(fields)), value: params.get("value") });
+  } else show(place, muted("Read the condition, and then press Draw."));
   return [card(null, fields), place];
 }

@@ -1,7 +1,7 @@
 // The read-only SQL box.
 
 import { answer } from "../answer.js";
-import { remember } from "../api.js";
+import { mayRun, remember } from "../api.js";
 import { card, empty, field, form, h, load, muted, row, select, submit } from "../dom.js";
 
 const DIALECTS = [
@@ -31,7 +31,6 @@ export default function sqlPage({ params }) {
     field("Query", h("textarea", attributes, params.get("sql"))),
     row(field("Syntax", select("dialect", DIALECTS, params.get("dialect"))), submit("Run")),
   );
-  // A query that came in someone else's link waits for Run.
-  if (params.has("sql") && history.state?.isOwn) run(Object.fromEntries(new FormData(fields)));
+  if (params.get("sql") && mayRun(params.get("sql"))) run(Object.fromEntries(new FormData(fields)));
   return [h("h1", null, "SQL"), card(null, fields), place];
 }
