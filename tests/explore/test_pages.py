@@ -26,7 +26,7 @@ FROM generate_series(1, 200) i
 PAYMENTS = """
 CREATE TABLE payments AS
 SELECT i AS id, date '2016-01-01' + i % 7 AS trans_date,
-       (ARRAY['asda home shopping', 'asda home delivery', 'shell', 'rail', 'books'])[i % 5 + 1]
+       (ARRAY['asda home shopping', 'ASDA Home Shopping.', 'shell', 'rail', 'books'])[i % 5 + 1]
            AS vendor,
        (ARRAY[20, 20, 60, 150, 8])[kind] + i % 3 + 0.5 AS amount,
        (ARRAY['Purchases Food', 'Purchases Food', 'Vehicle Fuel', 'Travel', 'Books'])[kind]
@@ -47,8 +47,9 @@ def database(address):
     with sqldi.connect(address, quiet=True) as opened:
         opened.load(opened.sql(CUSTOMERS), "customers")
         opened.sql(PAYMENTS)
-        for table in ("customers", "payments"):
-            opened.train(table, dimensions=16, threads=1)
+        for table, column in (("customers", "churn"), ("payments", "expense_category")):
+            opened.train(table, predict=column, dimensions=16, threads=1)
+        opened.match("payments", into="vendors", column="vendor")
         yield opened
 
 
@@ -57,11 +58,13 @@ def test_the_recipes(database):
     blocks = [block for block in code_blocks(DOCS / "recipes.md", "sql") if "TRIGGER" not in block]
     statements = "".join(blocks).split(";\n")[:-1]
     answers = [database.sql(statement) for statement in statements]
-    assert not any(answer.empty for answer in answers)
-    alike, _, at_risk, duplicates, _, _, unlike_its_vendor, analogy, _ = answers
+    assert not [s for s, answer in zip(statements, answers, strict=True) if answer.empty]
+    alike, _, at_risk, _, miscoded, spellings, offers, _, _, unlike_its_vendor, analogy = answers
     assert set(alike["contract"]) == {"One year"}
     assert set(at_risk["contract"]) == {"Month-to-month"}
-    assert list(duplicates.iloc[0, :2]) == ["asda home shopping", "asda home delivery"]
+    assert list(miscoded.iloc[0, :3]) == ["600", "Vehicle Fuel", "Purchases Food"]
+    assert set(spellings["spellings"][0]) == {"asda home shopping", "ASDA Home Shopping."}
+    assert set(offers["item"]) == {"ASDA Home Shopping.", "rail", "books"}
     assert unlike_its_vendor["id"][0] == 600
     assert analogy["vendor"][0] == "shell"
 
@@ -105,6 +108,9 @@ def test_the_tutorial(address, tmp_path, monkeypatch):
 
     assert "LAX" in result_of('most_similar("SFO"')["text/plain"]
     assert re.search(r"(?m)^0 +AA ", result_of("analogy(")["text/plain"])
+    assert re.search(r"(?m)^0 +DL ", result_of("model.predict(")["text/plain"])
+    assert "N14228" in result_of("model.audit(")["text/plain"]
+    assert re.search("DELTA AIR LINES +Delta Air Lines", result_of("db.match(")["text/plain"])
     assert "is deployed" in result_of("db.train(")["text/html"]
     assert any(update.startswith("Refining by skip-gram: ") for update in updates)
     assert all("image/png" in cell.outputs[-1].data for cell in code if ".plot" in cell.source)

@@ -14,6 +14,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from typing import Any, Literal, TypeAlias
 
@@ -97,6 +98,7 @@ class Tasks:
         self._dsn = dsn
         self._tasks: dict[str, Task] = {}
         self._lock = threading.Lock()
+        forkserver.ensure_running()  # It takes seconds to load the libraries.
 
     def start(self, kind: str, table: str, work: Work) -> TaskState:
         with self._lock:

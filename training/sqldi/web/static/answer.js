@@ -11,6 +11,10 @@ function cellOf(value) {
   return value === null ? h("span", { class: "null" }, "null") : String(value);
 }
 
+/** An expected number is a mean, whose last digits say nothing. */
+const rounded = (cell) =>
+  /^-?\d+\.\d{7,}$/.test(cell) ? Number(Number(cell).toPrecision(7)) : cell;
+
 /** Only an answer of a model has scores and reasons. In plain SQL, those are just names. */
 function linesOf({ columns, rows }, isPlain) {
   const styles = columns.map((name, place) => {
@@ -25,7 +29,7 @@ function linesOf({ columns, rows }, isPlain) {
     each.map((cell, place) =>
       styles[place] === "score" && cell !== null
         ? bar(cell / longest[place], cell.toFixed(3))
-        : cellOf(cell),
+        : cellOf(!isPlain && columns[place] === "expected" ? rounded(cell) : cell),
     ),
   );
   return table(columns, lines, styles);

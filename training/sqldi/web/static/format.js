@@ -1,6 +1,8 @@
 // Figures as people read them.
 
 const DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+// A year has no comma.
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0, useGrouping: "min2" });
 const BRIEF = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
 
 export const count = (number) => (number == null ? "" : number.toLocaleString("en"));
@@ -9,7 +11,7 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 
 export function figure(value) {
   if (typeof value !== "number") return value ?? "";
-  return Math.abs(value) < 1000 ? DIGITS.format(value) : count(Math.round(value));
+  return Math.abs(value) < 1000 ? DIGITS.format(value) : WHOLE.format(value);
 }
 
 export const size = (bytes) =>
