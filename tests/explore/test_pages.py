@@ -23,14 +23,15 @@ SELECT CASE i WHEN 1 THEN '7590-VHVEG' WHEN 2 THEN '5575-GNVDE' ELSE 'C-' || i E
 FROM generate_series(1, 200) i
 """
 # One supermarket under two names, and a payment to it, the 600th, that is for fuel.
+# The 300th is miscoded.
 PAYMENTS = """
 CREATE TABLE payments AS
 SELECT i AS id, date '2016-01-01' + i % 7 AS trans_date,
        (ARRAY['asda home shopping', 'ASDA Home Shopping.', 'shell', 'rail', 'books'])[i % 5 + 1]
            AS vendor,
        (ARRAY[20, 20, 60, 150, 8])[kind] + i % 3 + 0.5 AS amount,
-       (ARRAY['Purchases Food', 'Purchases Food', 'Vehicle Fuel', 'Travel', 'Books'])[kind]
-           AS expense_category,
+       (ARRAY['Purchases Food', 'Purchases Food', 'Vehicle Fuel', 'Travel', 'Books'])
+           [CASE i WHEN 300 THEN 5 ELSE kind END] AS expense_category,
        (ARRAY['Schools', 'Schools', 'Roads', 'Corporate', 'Libraries'])[kind] AS directorate
 FROM generate_series(1, 600) i, CAST(CASE i WHEN 600 THEN 3 ELSE i % 5 + 1 END AS integer) AS kind
 """
@@ -62,7 +63,7 @@ def test_the_recipes(database):
     alike, _, at_risk, _, miscoded, spellings, offers, _, _, unlike_its_vendor, analogy = answers
     assert set(alike["contract"]) == {"One year"}
     assert set(at_risk["contract"]) == {"Month-to-month"}
-    assert list(miscoded.iloc[0, :3]) == ["600", "Vehicle Fuel", "Purchases Food"]
+    assert list(miscoded.iloc[0, :3]) == ["300", "Books", "Purchases Food"]
     assert set(spellings["spellings"][0]) == {"asda home shopping", "ASDA Home Shopping."}
     assert set(offers["item"]) == {"ASDA Home Shopping.", "rail", "books"}
     assert unlike_its_vendor["id"][0] == 600

@@ -7,12 +7,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.databases import fresh_database
 from support.editions import connect
 from support.models import create_orders, train_quickly, value_of
 from support.shops import PURCHASES, train_purchases
 from support.waiting import wait_for
-from support.web import serving
 
 MARKUP = "<img src=x onerror=alert(1)>"
 TABLES = f"""
@@ -48,12 +46,6 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def address(server):
-    with fresh_database(server) as dsn:
-        yield dsn
-
-
-@pytest.fixture(scope="module")
 def admin(address):
     with connect(address) as db:
         create_orders(db, address)
@@ -61,12 +53,6 @@ def admin(address):
         train_quickly(address, f'"{MARKUP}"', categorical=[MARKUP])
         train_purchases(address, predict=["colour"])
         yield db
-
-
-@pytest.fixture(scope="module")
-def site(address, admin):
-    with serving(address) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

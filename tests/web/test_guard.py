@@ -15,7 +15,6 @@ from sqldi.errors import QueryError
 from sqldi.web import limits
 from sqldi.web.refusals import refusal_of as as_refusal
 from support.cli import assert_refused, run_cli
-from support.databases import fresh_database
 from support.models import create_orders, value_of
 from support.servers import reachable_directory
 from support.waiting import wait_for
@@ -30,23 +29,11 @@ CREATE VIEW wiping AS SELECT wipe();
 
 
 @pytest.fixture(scope="module")
-def address(server):
-    with fresh_database(server) as dsn:
-        yield dsn
-
-
-@pytest.fixture(scope="module")
 def admin(address):
     with psycopg.connect(address, autocommit=True) as connection:
         create_orders(connection, address, predict=["kind"])
         connection.execute(FUNCTIONS)
         yield connection
-
-
-@pytest.fixture(scope="module")
-def site(address, admin):
-    with serving(address) as running:
-        yield running
 
 
 @pytest.fixture

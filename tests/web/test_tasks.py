@@ -6,7 +6,6 @@ import psycopg
 import pytest
 
 from support.cli import run_cli
-from support.databases import fresh_database
 from support.models import create_orders, value_of
 from support.waiting import wait_for
 from support.web import body_of, cells_of, refusal_of, serving
@@ -21,23 +20,11 @@ CREATE VIEW held AS SELECT * FROM orders WHERE pg_advisory_xact_lock_shared(7) I
 
 
 @pytest.fixture(scope="module")
-def address(server):
-    with fresh_database(server) as dsn:
-        yield dsn
-
-
-@pytest.fixture(scope="module")
 def admin(address):
     with psycopg.connect(address, autocommit=True) as connection:
         create_orders(connection, address)
         connection.execute(HELD)
         yield connection
-
-
-@pytest.fixture(scope="module")
-def site(address, admin):
-    with serving(address) as running:
-        yield running
 
 
 def test_an_ambiguous_file_is_settled_without_sending_it_again(site, admin):

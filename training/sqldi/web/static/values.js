@@ -1,7 +1,7 @@
-// A field that completes a column's values as one types.
+// Fields that choose values: by name, completed as one types, or by a condition.
 
 import { call, objectPath } from "./api.js";
-import { h, input, show } from "./dom.js";
+import { field, h, input, show } from "./dom.js";
 
 const PAUSE_MS = 150;
 let fields = 0;
@@ -33,3 +33,9 @@ export function valueInput(table, column, value, attributes) {
   });
   return [control, list];
 }
+
+export const conditionField = (params) =>
+  field(
+    "Only rows where",
+    input("where", params.get("where"), { placeholder: "a condition in SQL" }),
+  );

@@ -19,7 +19,7 @@ import {
   tabs,
 } from "../dom.js";
 import { capital } from "../format.js";
-import { valueInput } from "../values.js";
+import { conditionField, valueInput } from "../values.js";
 
 // What each asks, the labels of its values, and the label of a second column.
 const QUESTIONS = new Map([
@@ -87,11 +87,7 @@ function rankingFields(question, { table, trained_columns }, params) {
     field("Column", column),
     amongLabel && field(amongLabel, among),
     values,
-    !isOffer &&
-      field(
-        "Only rows where",
-        input("where", params.get("where"), { placeholder: "a condition in SQL" }),
-      ),
+    !isOffer && conditionField(params),
     field("Answers", input("k", params.get("k") ?? 10, { type: "number", min: 1, max: 1000 })),
   ];
 }

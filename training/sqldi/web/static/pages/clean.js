@@ -17,6 +17,7 @@ import {
   tabs,
 } from "../dom.js";
 import { follow, runningTask } from "../tasks.js";
+import { conditionField } from "../values.js";
 import matches from "./matches.js";
 
 async function cells({ table, columns, trained_columns, params, changed }) {
@@ -48,10 +49,7 @@ async function cells({ table, columns, trained_columns, params, changed }) {
       "Column",
       select("column", [["", "all labels and numbers"], ...names], params.get("column")),
     ),
-    field(
-      "Only rows where",
-      input("where", params.get("where"), { placeholder: "a condition in SQL" }),
-    ),
+    conditionField(params),
     field(
       "Cells",
       input("k", params.get("k") ?? 100, { type: "number", min: 1, max: 1000, required: true }),

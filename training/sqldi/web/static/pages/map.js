@@ -18,7 +18,7 @@ import {
 } from "../dom.js";
 import { count } from "../format.js";
 import { Scatter } from "../scatter.js";
-import { valueInput } from "../values.js";
+import { conditionField, valueInput } from "../values.js";
 
 async function legend(table, params, scatter) {
   const path = objectPath(table, "segments");
@@ -118,10 +118,7 @@ export default function map({ table, trained_columns, params }) {
           params.get("column") ?? best,
         ),
       ),
-      field(
-        "Only rows where",
-        input("where", params.get("where"), { placeholder: "a condition in SQL" }),
-      ),
+      conditionField(params),
       field("Segments", input("k", params.get("k") ?? 6, { type: "number", min: 1, max: 10 })),
       submit("Draw"),
     ),
