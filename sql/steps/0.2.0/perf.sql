@@ -2,6 +2,7 @@
 -- A new database runs this too. See docs/development.md.
 
 CALL pg_temp.retire('sqldi_perf._add_counter_source(text)');
+CALL pg_temp.retire('sqldi_perf._activity_findings');
 
 -- Under a publication, PostgreSQL refuses to update or delete rows that have no replica identity.
 DO $$
