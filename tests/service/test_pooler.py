@@ -21,6 +21,7 @@ from support.first_release import run_old_cli
 from support.models import column_of, train_quickly, value_of
 from support.training import CREATE_PURCHASES, Once, catalog_state, run_in_a_child
 from support.waiting import wait_for
+from support.web import body_of, serving
 
 pytestmark = pytest.mark.skipif(not can_have_pooler(), reason="PgBouncer cannot be had here")
 
@@ -121,3 +122,12 @@ def test_a_worker_and_its_history(edition_db, edition_dsn, start_sqldi, run_cli)
         assert run_cli("worker", "--check", "--dsn", dsn).returncode == 0
         worker.terminate()
         assert worker.wait(60) == 0
+
+
+def test_the_web_interface(trained_dsn):
+    with clean_pool(trained_dsn) as through, serving(through) as site:
+        assert len(site.read("objects/orders/ask/similar", value="c1")["rows"]) == 10
+        for _ in range(2):
+            limit = site.select("SELECT current_setting('statement_timeout') FROM orders, orders o")
+            assert body_of(limit)["rows"][0] == ["1min"]
+        assert "Version 2" in site.finish("objects/orders/refresh")["headline"]

@@ -29,6 +29,13 @@ CREATE TABLE neglected (n int) WITH (autovacuum_enabled = off);
 CREATE SEQUENCE nearly_spent AS smallint START 32700; SELECT nextval('nearly_spent');
 {PURCHASES}
 """
+SHOP = """
+CREATE SCHEMA shop;
+CREATE TABLE shop.item AS SELECT i AS item, 'k' || i % 3 AS sort FROM generate_series(0, 11) AS i;
+ALTER TABLE shop.item ADD PRIMARY KEY (item);
+CREATE TABLE shop.line (id int PRIMARY KEY, item int REFERENCES shop.item, size text);
+INSERT INTO shop.line SELECT i, i % 12, 's' || i % 4 FROM generate_series(1, 200) AS i;
+"""
 PAGES = [
     "objects",
     "add",
@@ -170,6 +177,28 @@ def test_a_training_outlasts_its_page_and_can_be_cancelled(page, admin):
             page.close()
         admin.execute("SELECT pg_advisory_unlock(7)")
     wait_for(admin, "sqldi._has_model('held')")
+
+
+def test_a_composite_key_and_related_tables_are_kept_when_training_again(page, admin):
+    admin.execute(SHOP)
+    trained = """SELECT options -> 'key', options -> 'follow' FROM sqldi.models
+                 WHERE object = 'shop.line'::regclass AND deployed"""
+    for version in (1, 2):
+        visit(page, "enable?table=shop.line")
+        if version == 1:
+            page.get_by_label("Kind of item", exact=True).select_option("key")
+            page.get_by_text("Options").click()
+            page.get_by_label("Follow foreign keys").check()
+        press(page, "Train")
+        expect(page.get_by_text(f"Version {version} of the model")).to_be_visible()
+        assert admin.execute(trained).fetchone() == (["id", "item"], True)
+    follow(page, "Ask a question")
+    page.get_by_label("Value", exact=True).fill("(1,1)")
+    press(page, "Ask")
+    expect(page.locator("tbody tr")).to_have_count(10)
+    follow(page, "Edit in the SQL box")
+    press(page, "Run")
+    expect(page.get_by_role("heading", name="10 rows")).to_be_visible()
 
 
 def test_refresh_roll_back_and_export(page):

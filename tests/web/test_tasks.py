@@ -75,7 +75,8 @@ def test_bad_options_are_refused_before_a_task_starts(site):
 
 
 @pytest.mark.parametrize("ending", ["cancel", signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_training_that_is_ended_leaves_nothing(site, admin, address, ending):
+def test_a_training_that_is_ended_leaves_nothing(site, admin, address, tmp_path_factory, ending):
+    files = tmp_path_factory.mktemp("ui")
     admin.execute("SELECT pg_advisory_lock(7)")
     try:
         if ending == "cancel":
@@ -84,11 +85,12 @@ def test_a_training_that_is_ended_leaves_nothing(site, admin, address, ending):
             body_of(site.post(f"tasks/{body_of(started)['id']}/cancel"))
             assert site.follow(started)["state"] == "cancelled"
         else:
-            with serving(address) as other:
+            with serving(address, env={"TMPDIR": files}) as other:
                 body_of(other.post("objects/held/train", json={}))
                 wait_for(admin, f"EXISTS ({WAITING})")
                 other.process.send_signal(ending)
                 other.process.wait(60)
+            assert ending == signal.SIGKILL or not list(files.glob("sqldi-ui-*"))
         wait_for(admin, f"NOT EXISTS ({WAITING})")
     finally:
         admin.execute("SELECT pg_advisory_unlock(7)")

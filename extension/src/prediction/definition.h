@@ -1,4 +1,4 @@
-/* How one column is predicted, as its row in the part `predictors` says. See store/model_file.py. */
+/* How one column is predicted, as the part `predictors` says. See store/model_file.py. */
 #ifndef SQLDI_DEFINITION_H
 #define SQLDI_DEFINITION_H
 

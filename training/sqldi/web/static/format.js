@@ -21,3 +21,9 @@ export const moment = (time) =>
   time ? new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "";
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
+export const listOf = (text) =>
+  text
+    .split(",")
+    .map((each) => each.trim())
+    .filter(Boolean);

@@ -19,12 +19,11 @@ import {
   submit,
   table,
 } from "../dom.js";
-import { capital } from "../format.js";
+import { capital, listOf } from "../format.js";
 import { follow } from "../tasks.js";
 
 const FOUND = ["", "from the file"];
-const list = (text) => text.split(",").map((each) => each.trim());
-const typesOf = (text) => Object.fromEntries(list(text).map((each) => each.split(/\s*=\s*/)));
+const typesOf = (text) => Object.fromEntries(listOf(text).map((each) => each.split(/\s*=\s*/)));
 const text = (placeholder) => (name) => input(name, "", { placeholder });
 const whole = (name) => input(name, "", { type: "number", min: 0 });
 const choice =
@@ -43,7 +42,7 @@ const OPTIONS = {
   first_line: [whole, Number],
   last_line: [whole, Number],
   first_year: [whole, Number],
-  null_values: [text("NA, -"), list],
+  null_values: [text("NA, -"), listOf],
   types: [text("zip = text"), typesOf],
 };
 const SWITCHES = {

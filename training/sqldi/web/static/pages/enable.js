@@ -18,7 +18,7 @@ import {
   select,
   submit,
 } from "../dom.js";
-import { count, figure, percent, size } from "../format.js";
+import { count, figure, listOf, percent, size } from "../format.js";
 import { followTraining, jobNotice } from "../state.js";
 import { runningTask } from "../tasks.js";
 
@@ -63,27 +63,25 @@ function line(column, place, predicted, isOwn) {
 }
 
 /** Only changed kinds are sent, so that the others stay free to follow the data. */
-function requestOf(data, { columns, options }) {
+function requestOf(data, { columns, options }, ownColumns) {
   const kindOf = (place) => data.get(`kind-${place}`);
   const changed = columns.filter((column, place) => column.kind !== kindOf(place));
   const named = (kind) => columns.filter((_, place) => kindOf(place) === kind);
   const request = {
     predict: data.getAll("predict"),
-    null_values: data
-      .get("null_values")
-      .split(",")
-      .map((each) => each.trim())
-      .filter(Boolean),
     dimensions: Number(data.get("dimensions")),
     epochs: Number(data.get("epochs")),
     memory: data.get("memory") || null,
     deploy: data.has("deploy"),
   };
   for (const kind of KINDS) {
-    const names = named(kind)
-      .filter((c) => changed.includes(c))
-      .map((c) => c.name);
-    if (names.length) request[kind === "ignored" ? "ignore" : kind] = names;
+    const fresh = named(kind).filter((column) => changed.includes(column));
+    // A key is given whole. One that is made of columns is not itself a column.
+    const sent = kind === "key" ? named(kind).filter((c) => ownColumns.includes(c.name)) : fresh;
+    if (fresh.length) request[kind === "ignored" ? "ignore" : kind] = sent.map((c) => c.name);
+  }
+  if (data.get("null_values") !== options.null_values.join(", ")) {
+    request.null_values = listOf(data.get("null_values"));
   }
   if (data.has("follow") !== follows(options)) request.follow = data.has("follow");
   return request;
@@ -98,7 +96,7 @@ function choices(profile, ownColumns, train) {
   );
   const sampled = sampled_rows < rows ? `, judged from ${count(sampled_rows)} of them` : "";
   return form(
-    (data) => train(requestOf(data, profile)),
+    (data) => train(requestOf(data, profile, ownColumns)),
     card(
       null,
       row(h("h2", null, "Columns"), train && submit("Train")),
