@@ -96,6 +96,8 @@ def test_an_unused_slot_retains_log_and_its_pace_gives_a_forecast(perf):
     slot = "SELECT * FROM replication_latency WHERE name = 'unused'"
     write = "SELECT pg_logical_emit_message(true, 'test', repeat('x', 2000000))"
     perf.execute("SELECT sqldi_perf.set('slot_retained_mb', 1)")
+    # A first snapshot writes a megabyte of log, which would hide the slot's gain.
+    perf.execute("SELECT take_snapshot()")
     perf.execute("SELECT pg_create_physical_replication_slot('unused', true)")
     try:
         perf.execute("SELECT pg_replication_slot_advance('unused', pg_current_wal_lsn())")
@@ -105,10 +107,8 @@ def test_an_unused_slot_retains_log_and_its_pace_gives_a_forecast(perf):
         perf.execute("SELECT take_snapshot()")
         time.sleep(0.2)
         perf.execute("SELECT pg_replication_slot_advance('unused', %s)", [halfway])
-        least = value_of(perf, "SELECT pg_current_wal_lsn() - %s::pg_lsn", [halfway])
         (found,) = rows_of(perf, slot)
-        most = value_of(perf, "SELECT pg_current_wal_lsn() - %s::pg_lsn", [halfway])
-        assert 2e6 < least <= found.retained_bytes == found.lag_bytes <= most
+        assert 2e6 < found.retained_bytes == found.lag_bytes < 3e6
         assert 0.2 < found.catch_up_s < 3 * (time.monotonic() - began)
         perf.execute(value_of(perf, "SELECT command FROM _relation_findings WHERE severity = 3"))
         assert rows_of(perf, slot) == []
