@@ -34,16 +34,16 @@ def column_names(headers: Sequence[str], reserved: Collection[str]) -> list[str]
         plain_name(header, reserved, "column") or f"column_{position}"
         for position, header in enumerate(headers, 1)
     ]
-    return _numbered_apart(wanted)
+    return numbered_apart(wanted)
 
 
 def kept_names(headers: Sequence[str]) -> list[str]:
     """Change only what PostgreSQL would refuse or cut off."""
     wanted = [header.replace("\0", "") or f"column_{n}" for n, header in enumerate(headers, 1)]
-    return _numbered_apart([_fitted(name, "_" * (name in _SYSTEM_COLUMNS)) for name in wanted])
+    return numbered_apart([_fitted(name, "_" * (name in _SYSTEM_COLUMNS)) for name in wanted])
 
 
-def _numbered_apart(wanted: Sequence[str]) -> list[str]:
+def numbered_apart(wanted: Sequence[str]) -> list[str]:
     names: list[str] = []
     taken = set(wanted)
     for base in wanted:

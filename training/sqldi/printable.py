@@ -27,6 +27,10 @@ def printable_line(text: str) -> str:
     return _CONTROL.sub(lambda c: ascii(c[0])[1:-1], text)
 
 
+def clipped(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
 def printable_sql(text: str) -> str:
     """Use SQL's own escapes in strings and names, so that a statement is right when pasted."""
     return printable(_QUOTED_SQL.sub(_with_sql_escapes, text))

@@ -7,6 +7,7 @@ from statistics import median
 import numpy as np
 
 from sqldi.model.arrays import Doubles
+from sqldi.printable import clipped
 from sqldi.query.deployed import Deployed, TrainedColumn
 from sqldi.query.holdings import Held, Holding, bucket_ranks, holdings, usual_shares
 from sqldi.query.ranking import Known
@@ -163,4 +164,4 @@ def _joined(clauses: Sequence[str]) -> str:
 
 
 def short(text: str, longest: int = _LONGEST_VALUE) -> str:
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+    return clipped(text, longest)

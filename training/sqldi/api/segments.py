@@ -28,7 +28,8 @@ def segments(values: Values, k: int, seed: int) -> Table:
     order = np.lexsort((-scores, numbers))
     tokens, numbers, scores = [tokens[place] for place in order], numbers[order], scores[order]
     rows, cells = values.describe(tokens)
-    steps = [max(each // (values.most_rows or each or 1), 1) for each in rows]
+    most = values.most_rows
+    steps = [max(each // most, 1) if most else 1 for each in rows]
     members = (tokens, numbers.tolist(), steps)
     traits: dict[int, list[Trait]] = {number: [] for number in range(1, count + 1)}
     for trait in segment_traits(model, column, condition, members):

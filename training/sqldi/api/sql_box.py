@@ -28,15 +28,17 @@ def select(
     """A query that both would read is PostgreSQL's, since Db2 gives some casts another result."""
     notes: list[str] = []
     with session.connection() as connection, own_errors(_HINTS):
-        found = None
+        found, translated = None, None
         if dialect != "db2":
             try:
                 found = reading_only.select(connection, text, most_rows)
             except (errors.ProgrammingError, errors.DataError):
-                if dialect == "postgresql" or translate(text, Catalog(connection, [])) == text:
+                if dialect == "postgresql":
+                    raise
+                if (translated := translate(text, Catalog(connection, notes))) == text:
                     raise
         if found is None:
-            text = translate(text, Catalog(connection, notes))
+            text = translated or translate(text, Catalog(connection, notes))
             notes.append("It was read as Db2's SQL, and translated.")
             found = reading_only.select(connection, text, most_rows)
     count = len(found.rows)

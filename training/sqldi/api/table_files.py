@@ -7,12 +7,12 @@ import os
 import re
 from datetime import date, datetime, time
 from decimal import Decimal
-from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
 from sqldi.api.values import Table
 from sqldi.errors import InputError
+from sqldi.names import numbered_apart
 from sqldi.printable import printable
 from sqldi.store.replacing import replacing
 
@@ -139,14 +139,7 @@ def _write_parquet(table: Table, file: IO[bytes]) -> None:
         except (pa.ArrowException, OverflowError, TypeError):
             return pa.array([None if cell is None else str(cell) for cell in cells])
 
-    names: list[str] = []
-    for name in table.names:  # Readers refuse a name that occurs twice.
-        numbered = (f"{name}_{number}" for number in count(2))
-        names.append(
-            name
-            if name not in names
-            else next(n for n in numbered if n not in {*names, *table.names})
-        )
+    names = numbered_apart(table.names)  # Readers refuse a name that occurs twice.
     pq.write_table(pa.table([*map(as_array, table.columns)], names), file)
 
 

@@ -13,7 +13,7 @@ from sqldi.cli.common import DsnOption, JsonOption, TableArgument, connect, stde
 from sqldi.cli.tables import plain_table
 from sqldi.errors import InputError
 from sqldi.options import TrainRequest
-from sqldi.printable import shell_word
+from sqldi.printable import clipped, shell_word
 
 if TYPE_CHECKING:
     from sqldi.engines.analysis import ColumnProfile, TableProfile
@@ -98,9 +98,7 @@ def _show(found: "TableProfile") -> None:
 def _most_common(column: "ColumnProfile") -> str:
     if column.most_common is None:
         return ""
-    value = " ".join(column.most_common.split())
-    if len(value) > _LONGEST_SHOWN_VALUE:
-        value = value[: _LONGEST_SHOWN_VALUE - 1] + "…"
+    value = clipped(" ".join(column.most_common.split()), _LONGEST_SHOWN_VALUE)
     return f"{value} ({column.most_common_share:.0%})"
 
 

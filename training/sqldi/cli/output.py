@@ -10,7 +10,7 @@ import typer
 from sqldi.api.table_files import as_records, require_writable, write_table
 from sqldi.api.values import Table
 from sqldi.cli.common import stderr
-from sqldi.printable import printable_line
+from sqldi.printable import clipped, printable_line
 
 _SHOWN_BESIDE_A_FILE = 20
 _LONGEST_VALUE = 200
@@ -51,5 +51,4 @@ def hand_over(
 
 
 def shortened(cell: object) -> str:
-    text = "" if cell is None else str(cell)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
+    return clipped("" if cell is None else str(cell), _LONGEST_VALUE)

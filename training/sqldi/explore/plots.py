@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from sqldi.api.contrasts import COMMON_TO_ALL, THEMSELVES
-from sqldi.printable import printable
+from sqldi.printable import clipped, printable
 
 _BLUE, _ORANGE, _GREY = "#2b6cb0", "#dd6b20", "#b8bec6"
 _PALETTE = [color for name, color in TABLEAU_COLORS.items() if name != "tab:gray"]
@@ -165,9 +165,7 @@ def column_scores(table: str, columns: pd.DataFrame) -> Figure:
 def _plain(text: object, longest: int = 32) -> str:
     """Put a user's text on one short line, and keep it from being read as mathematics."""
     line = printable(" ".join(str(text).split()))
-    if len(line) > longest:
-        line = line[: longest - 1] + "…"
-    return line.replace("$", r"\$")
+    return clipped(line, longest).replace("$", r"\$")
 
 
 def _as_amounts(colors: pd.Series) -> NDArray[np.float64] | None:
